@@ -1,0 +1,54 @@
+// Error text that can be composed at compile time, so that one shape rule serves `Fuse`, `Model` and the walker.
+#pragma once
+
+#include <concepts>
+#include <string_view>
+
+#include "dims.hpp"
+#include "error.hpp"
+
+namespace zant::inline ZANT_TARGET::detail {
+
+/// Why a shape rule declined; empty while all is well.
+struct Fault {
+    static constexpr Index capacity = 320;
+    char text[capacity]{};
+    Index length = 0;
+
+    constexpr explicit operator bool() const { return length > 0; }
+
+    /// Records the first cause only: later ones follow from it.
+    template <class... Parts>
+    ZANT_COLD constexpr void report(const Parts&... parts) {
+        if (length == 0) (append(parts), ...);
+    }
+
+    constexpr void raise_if_any() const {
+        if (length > 0) raise_error(text);
+    }
+
+    ZANT_NOINLINE constexpr void append(std::string_view part) {
+        for (const char letter : part) {
+            if (length + 1 < capacity) text[length++] = letter;
+        }
+    }
+
+    ZANT_NOINLINE constexpr void append(Index number) {
+        if (number < 0) append("-");
+        if (number / 10 != 0) append(magnitude(number / 10));
+        append(std::string_view{&"0123456789"[magnitude(number % 10)], 1});
+    }
+
+    ZANT_NOINLINE constexpr void append(const Dims& shape) {
+        if (shape.empty()) append("a scalar");
+        for (Index axis = 0; axis < shape.size(); ++axis) {
+            if (axis > 0) append("x");
+            append(shape[axis]);
+        }
+    }
+
+    constexpr void append(const char* part) { append(std::string_view{part}); }
+    constexpr void append(std::integral auto number) { append(static_cast<Index>(number)); }
+};
+
+}  // namespace zant::inline ZANT_TARGET::detail

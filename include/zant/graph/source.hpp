@@ -1,0 +1,70 @@
+// An ONNX model as plain structs: what io/ reads, and what a plan is made from.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tensor.hpp"
+
+namespace zant::inline ZANT_TARGET {
+
+/// A graph's input or output, as the file declares it.
+struct Port {
+    std::string name;
+    ElementType type = ElementType::float32;
+    /// Absent if even the rank is unknown; -1 where a size is symbolic or unknown.
+    std::optional<Shape> shape;
+    /// Per axis, the name of a symbolic size, or "".
+    std::vector<std::string> symbols;
+    /// Whether an initializer stands in when the caller gives nothing.
+    bool has_default = false;
+};
+
+namespace detail {
+
+struct SourceGraph;
+
+/// A single int or float is stored as a list of one.
+struct SourceAttribute {
+    std::string name;
+    std::vector<std::int64_t> ints;
+    std::vector<float> floats;
+    std::vector<std::string> strings;
+    Tensor tensor;
+    std::shared_ptr<const SourceGraph> graph;
+};
+
+struct SourceNode {
+    /// Never empty: an unnamed node is called after its operator and position.
+    std::string name;
+    std::string op_type;
+    /// "" for the standard domain.
+    std::string domain;
+    /// The version of `domain` that holds for this node.
+    std::int64_t opset = 0;
+    /// "" stands for an absent optional input or output.
+    std::vector<std::string> inputs;
+    std::vector<std::string> outputs;
+    std::vector<SourceAttribute> attributes;
+};
+
+struct SourceInitializer {
+    std::string name;
+    Tensor tensor;
+};
+
+/// Local functions are inlined, nodes are in topological order, and every name has one definition.
+struct SourceGraph {
+    std::vector<Port> inputs;
+    std::vector<Port> outputs;
+    std::vector<SourceInitializer> initializers;
+    std::vector<SourceNode> nodes;
+    /// In a subgraph, the names that it or its own subgraphs read from enclosing graphs.
+    std::vector<std::string> captures;
+};
+
+}  // namespace detail
+}  // namespace zant::inline ZANT_TARGET

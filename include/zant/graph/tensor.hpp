@@ -1,0 +1,105 @@
+// A dense tensor whose element type is known at run time.
+#pragma once
+
+#include <cstring>
+#include <memory>
+#include <span>
+#include <type_traits>
+
+#include "../core/buffer.hpp"
+#include "../core/dims.hpp"
+#include "../core/element.hpp"
+#include "fail.hpp"
+
+namespace zant::inline ZANT_TARGET {
+
+namespace detail {
+
+/// The bytes of a dense tensor. Declines negative sizes, and sizes whose strides would overflow.
+ZANT_NOINLINE inline Index checked_bytes(ElementType type, const Shape& shape) {
+    // Leaves room for the small factors by which kernels pad and pack.
+    constexpr Index most = Index{1} << (sizeof(Index) == 8 ? 48 : 30);
+    Index bytes = size_of(type);
+    for (const Index size : shape) {
+        if (size < 0) fail("the shape ", shape, " has a negative size");
+        if (__builtin_mul_overflow(bytes, greater(size, 1), &bytes) || bytes > most) {
+            fail("the shape ", shape, " is too large to address");
+        }
+    }
+    return shape.product() == 0 ? 0 : bytes;
+}
+
+}  // namespace detail
+
+/// Row-major elements in ONNX's layout. Copies share the elements, as copies of a `std::shared_ptr` do.
+class Tensor {
+public:
+    /// No tensor: an absent input, or an output that `Session::run` is to allocate.
+    Tensor() = default;
+
+    /// Allocates uninitialized elements.
+    ZANT_NOINLINE Tensor(ElementType type, const Shape& shape) : type_{type}, shape_{shape} {
+        owner_ = std::make_shared<detail::Buffer>(detail::checked_bytes(type, shape));
+        data_ = owner_->data();
+    }
+
+    /// Refers to the caller's memory, which must outlive the tensor. Constant memory may serve only as an input.
+    template <class T>
+    static Tensor borrow(T* data, const Shape& shape) {
+        Tensor tensor;
+        tensor.type_ = detail::element_type_of<std::remove_const_t<T>>();
+        tensor.shape_ = shape;
+        tensor.data_ = reinterpret_cast<std::byte*>(const_cast<std::remove_const_t<T>*>(data));
+        tensor.borrowed_ = true;
+        if (detail::checked_bytes(tensor.type_, shape) > 0 && data == nullptr) {
+            detail::fail("a tensor of ", shape, " cannot borrow a null pointer");
+        }
+        return tensor;
+    }
+
+    explicit operator bool() const { return borrowed_ || owner_ != nullptr; }
+    [[nodiscard]] ElementType type() const { return type_; }
+    [[nodiscard]] const Shape& shape() const { return shape_; }
+    [[nodiscard]] Index size() const { return *this ? shape_.product() : 0; }
+    [[nodiscard]] bool is_borrowed() const { return borrowed_; }
+    /// Whether another `Tensor` owns these elements too.
+    [[nodiscard]] bool is_shared() const { return owner_.use_count() > 1; }
+
+    [[nodiscard]] std::span<std::byte> bytes() const {
+        return {data_, static_cast<std::size_t>(size() * detail::size_of(type_))};
+    }
+
+    /// The elements; `T` must be their type.
+    template <class T>
+    [[nodiscard]] std::span<T> values() const {
+        constexpr ElementType asked = detail::element_type_of<std::remove_const_t<T>>();
+        if (asked != type_) detail::fail("the tensor holds ", type_, ", not ", asked);
+        return {reinterpret_cast<T*>(data_), static_cast<std::size_t>(size())};
+    }
+
+    /// The same elements under another shape.
+    [[nodiscard]] ZANT_NOINLINE Tensor reshaped(const Shape& shape) const {
+        detail::checked_bytes(type_, shape);
+        if (shape.product() != size()) detail::fail("cannot reshape ", shape_, " to ", shape);
+        Tensor result = *this;
+        result.shape_ = shape;
+        return result;
+    }
+
+    /// A tensor that owns a copy of the elements.
+    [[nodiscard]] ZANT_NOINLINE Tensor clone() const {
+        if (!*this) return {};
+        Tensor result{type_, shape_};
+        if (size() > 0) std::memcpy(result.data_, data_, bytes().size());
+        return result;
+    }
+
+private:
+    ElementType type_ = ElementType::float32;
+    bool borrowed_ = false;
+    Shape shape_;
+    std::byte* data_ = nullptr;
+    std::shared_ptr<detail::Buffer> owner_;
+};
+
+}  // namespace zant::inline ZANT_TARGET

@@ -1,0 +1,34 @@
+// Names the instruction set that this translation unit is built for. Macros only, so every folder may include it.
+//
+// All code sits in the inline namespace ZANT_TARGET. Units built with different flags therefore share no symbol, and
+// the linker cannot hand an AVX-512 copy of a helper to a caller that runs on SSE.
+#pragma once
+
+#if defined(ZANT_NO_SIMD)
+#define ZANT_TARGET scalar
+#define ZANT_SIMD_SCALAR 1
+#elif defined(__AVX512F__) && defined(__AVX512DQ__) && defined(__AVX512BW__) && defined(__AVX512VL__)
+#define ZANT_TARGET avx512
+#define ZANT_SIMD_AVX512 1
+#elif defined(__AVX2__) && defined(__FMA__)
+#define ZANT_TARGET avx2
+#define ZANT_SIMD_AVX2 1
+#elif defined(__AVX2__)
+#define ZANT_TARGET sse_avx2
+#define ZANT_SIMD_SSE 1
+#elif defined(__AVX__)
+#define ZANT_TARGET sse_avx
+#define ZANT_SIMD_SSE 1
+#elif defined(__SSE4_1__)
+#define ZANT_TARGET sse4
+#define ZANT_SIMD_SSE 1
+#elif defined(__SSE2__)
+#define ZANT_TARGET sse2
+#define ZANT_SIMD_SSE 1
+#elif defined(__aarch64__) && defined(__ARM_NEON)
+#define ZANT_TARGET neon
+#define ZANT_SIMD_NEON 1
+#else
+#define ZANT_TARGET scalar
+#define ZANT_SIMD_SCALAR 1
+#endif
