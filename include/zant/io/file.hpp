@@ -1,0 +1,151 @@
+// Reads files, and replaces them whole or not at all.
+#pragma once
+
+#include <cerrno>
+#include <climits>
+#include <cstdint>
+#include <cstdio>
+#include <filesystem>
+#include <new>
+#include <span>
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <utility>
+#include <vector>
+
+#include "../graph/fail.hpp"
+
+namespace zant::inline ZANT_TARGET::detail {
+
+inline std::string_view as_chars(std::span<const std::byte> bytes) {
+    return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+ZANT_COLD inline std::string errno_text() { return std::generic_category().message(errno); }
+
+/// A regular file, open for reading. Its errors leave the path to the caller.
+class InputFile {
+public:
+    ZANT_COLD explicit InputFile(const std::filesystem::path& path) {
+        std::error_code error;
+        const std::filesystem::file_status status = std::filesystem::status(path, error);
+        if (error) fail("cannot open the file: ", error.message());
+        if (std::filesystem::is_directory(status)) fail("this is a directory, not a file");
+        // A pipe or a device may never end.
+        if (!std::filesystem::is_regular_file(status)) fail("this is not a regular file");
+        const std::uintmax_t size = std::filesystem::file_size(path, error);
+        if (error) fail("cannot open the file: ", error.message());
+        if (size > LONG_MAX) fail("the file is too large to address");
+        size_ = static_cast<Index>(size);
+        file_ = std::fopen(path.string().c_str(), "rb");
+        if (file_ == nullptr) fail("cannot open the file: ", errno_text());
+    }
+    InputFile(const InputFile&) = delete;
+    InputFile& operator=(const InputFile&) = delete;
+    ~InputFile() { std::fclose(file_); }
+
+    [[nodiscard]] Index size() const { return size_; }
+
+    [[nodiscard]] ZANT_COLD std::vector<std::byte> read(Index offset, Index count) const try {
+        std::vector<std::byte> bytes(count);
+        if (count > 0 && (std::fseek(file_, static_cast<long>(offset), SEEK_SET) != 0 ||
+                          std::fread(bytes.data(), 1, bytes.size(), file_) != bytes.size())) {
+            fail("cannot read the file: ", std::feof(file_) != 0 ? "it ended early" : errno_text());
+        }
+        return bytes;
+    } catch (const std::bad_alloc&) {
+        fail("there is not enough memory to read ", count, " bytes");
+    }
+
+private:
+    std::FILE* file_ = nullptr;
+    Index size_ = 0;
+};
+
+/// The whole file. Errors begin with the path.
+ZANT_COLD inline std::vector<std::byte> read_file(const std::filesystem::path& path) try {
+    const InputFile file{path};
+    return file.read(0, file.size());
+} catch (const Error& error) {
+    fail(path.string(), ": ", error.what());
+}
+
+struct FileToWrite {
+    std::filesystem::path path;
+    std::span<const std::byte> bytes;
+};
+
+/// New contents in a temporary file beside their destination, which is removed unless they are committed.
+class StagedFile {
+public:
+    StagedFile() = default;
+    StagedFile(const StagedFile&) = delete;
+    StagedFile& operator=(const StagedFile&) = delete;
+    ~StagedFile() {
+        if (!temporary_.empty()) std::remove(temporary_.c_str());
+    }
+
+    ZANT_COLD void stage(const FileToWrite& file) {
+        std::error_code error;
+        shown_path_ = file.path.string();
+        destination_ = file.path;
+        const std::filesystem::file_status old = std::filesystem::status(file.path, error);
+        if (std::filesystem::exists(old)) {
+            if (std::filesystem::is_directory(old)) decline("it is a directory");
+            // Renaming would put a file in the place of a device or a pipe.
+            if (!std::filesystem::is_regular_file(old)) decline("it is not a regular file");
+            destination_ = std::filesystem::canonical(file.path, error);  // A symbolic link stays one.
+            if (error) decline(error.message());
+        }
+
+        std::FILE* const stream = create_temporary();
+        if (std::filesystem::exists(old)) std::filesystem::permissions(temporary_, old.permissions(), error);
+        const std::size_t size = file.bytes.size();
+        std::string cause;
+        if (size > 0 && std::fwrite(file.bytes.data(), 1, size, stream) != size) cause = errno_text();
+        if (std::fclose(stream) != 0 && cause.empty()) cause = errno_text();
+        if (!cause.empty()) decline(cause);
+    }
+
+    ZANT_COLD void commit() {
+        std::error_code error;
+        std::filesystem::rename(temporary_, destination_, error);
+        if (error) decline(error.message());
+        temporary_.clear();
+    }
+
+private:
+    ZANT_COLD std::FILE* create_temporary() {
+        for (Index attempt = 0;; ++attempt) {
+            std::string name = (destination_.parent_path() / text(".zant-", attempt, ".tmp")).string();
+            // "x" fails if the name is taken, so writers that share a folder never share a temporary.
+            if (std::FILE* const stream = std::fopen(name.c_str(), "wbx")) {
+                temporary_ = std::move(name);
+                return stream;
+            }
+            if (errno != EEXIST) decline(errno_text());
+        }
+    }
+
+    [[noreturn]] void decline(std::string_view cause) const { fail(shown_path_, ": cannot write the file: ", cause); }
+
+    std::string shown_path_;
+    std::filesystem::path destination_;
+    std::string temporary_;
+};
+
+/// Replaces no file until the contents of all are written. The folders must exist.
+ZANT_COLD inline void write_files(const std::vector<FileToWrite>& files) {
+    std::vector<StagedFile> staged(files.size());
+    for (std::size_t i = 0; i < files.size(); ++i) staged[i].stage(files[i]);
+    for (StagedFile& file : staged) file.commit();
+}
+
+ZANT_COLD inline void write_file(const std::filesystem::path& path, std::span<const std::byte> bytes) {
+    StagedFile file;
+    file.stage({path, bytes});
+    file.commit();
+}
+
+}  // namespace zant::inline ZANT_TARGET::detail

@@ -1,0 +1,91 @@
+// Reads ONNX's TensorProto.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <iterator>
+#include <string_view>
+
+#include "external_data.hpp"
+#include "onnx_schema.hpp"
+#include "stored_type.hpp"
+#include "wire.hpp"
+
+namespace zant::inline ZANT_TARGET::detail {
+
+/// Where a TensorProto without `raw_data` keeps its elements.
+struct TypedField {
+    std::uint32_t tag;
+    WireType encoding;
+};
+
+inline TypedField typed_field(const StoredType& type) {
+    using enum StoredType::Conversion;
+    if (type.conversion == float64) return {proto::Tensor::double_data, WireType::fixed64};
+    if (type.conversion == wide_unsigned) return {proto::Tensor::uint64_data, WireType::varint};
+    if (type.loaded == ElementType::int64) return {proto::Tensor::int64_data, WireType::varint};
+    if (type.loaded == ElementType::float32 && type.conversion == none) {
+        return {proto::Tensor::float_data, WireType::fixed32};
+    }
+    return {proto::Tensor::int32_data, WireType::varint};
+}
+
+/// Counts the elements in the typed field, and stores them unless `elements` is null.
+ZANT_NOINLINE inline Index scan_typed_field(std::string_view message, const StoredType& type, std::byte* elements) {
+    const auto [tag, encoding] = typed_field(type);
+    Index count = 0;
+    for (WireField field{message}; field.next(tag);) {
+        if (encoding != WireType::varint && field.has_bytes()) {
+            // Packed floating-point numbers look like raw data, which is quicker to read.
+            if (std::ssize(field.bytes()) % type.size != 0) fail_damaged("a number is malformed");
+            if (elements != nullptr) store_elements(type, field.bytes(), std::endian::little, elements, count);
+            count += std::ssize(field.bytes()) / type.size;
+            continue;
+        }
+        for (WireNumber number{field, encoding}; number.next(); ++count) {
+            if (elements != nullptr) store_element(type, number.bits(), elements, count);
+        }
+    }
+    return count;
+}
+
+ZANT_COLD inline Tensor decode_tensor_proto(std::string_view message, ExternalData& external, const Limits& limits) {
+    Shape shape;
+    std::int64_t data_type = 0;
+    std::string_view raw;
+    bool is_external = false;
+    for (WireField field{message}; field.next();) {
+        switch (field.tag()) {
+            case proto::Tensor::dims:
+                for (WireNumber size{field, WireType::varint}; size.next();) append_stored_axis(shape, size.integer());
+                break;
+            case proto::Tensor::data_type: data_type = field.integer(); break;
+            case proto::Tensor::raw_data: raw = field.bytes(); break;
+            case proto::Tensor::data_location: is_external = field.integer() == proto::external_location; break;
+            case proto::Tensor::segment: fail("tensors in segments are not supported");
+            default: break;
+        }
+    }
+    if (data_type == 0) fail_damaged("the tensor has no element type");
+    const StoredType type = stored_type(data_type);
+    if (is_external) return external.read(message, type, shape);
+
+    const Index needed = stored_bytes(type, shape, limits);
+    if (!raw.empty()) {
+        if (std::ssize(raw) != needed) {
+            fail("the shape ", shape, " needs ", needed, " bytes of ", data_type_name(data_type),
+                 ", but the file holds ", raw.size());
+        }
+        Tensor tensor{type.loaded, shape};
+        store_elements(type, raw, std::endian::little, tensor.bytes().data());
+        return tensor;
+    }
+    if (const Index count = scan_typed_field(message, type, nullptr); count != shape.product()) {
+        fail("the shape ", shape, " needs ", shape.product(), " elements, but the file holds ", count);
+    }
+    Tensor tensor{type.loaded, shape};
+    scan_typed_field(message, type, tensor.bytes().data());
+    return tensor;
+}
+
+}  // namespace zant::inline ZANT_TARGET::detail
