@@ -91,6 +91,7 @@ public:
         shown_path_ = file.path.string();
         destination_ = file.path;
         const std::filesystem::file_status old = std::filesystem::status(file.path, error);
+        if (!std::filesystem::status_known(old)) decline(error.message());
         if (std::filesystem::exists(old)) {
             if (std::filesystem::is_directory(old)) decline("it is a directory");
             // Renaming would put a file in the place of a device or a pipe.
