@@ -35,7 +35,8 @@ ZANT_NOINLINE inline void store_fortran_order(const NpyHeader& header, std::stri
     Dims index = Dims::filled(shape.size(), 0);
     Index position = 0;
     for (Index offset = 0; offset < std::ssize(stored); offset += header.type.size) {
-        store_element(header.type, load_bits(&stored[offset], header.type.size, header.order), elements, position);
+        store_element(header.type, load_bits(stored.substr(offset, header.type.size), header.order), elements,
+                      position);
         for (Index axis = 0; axis < shape.size(); ++axis) {
             position += strides[axis];
             if (++index[axis] < shape[axis]) break;
@@ -51,7 +52,7 @@ ZANT_COLD inline Tensor parse_npy(std::span<const std::byte> bytes, const Limits
     const int version = static_cast<std::uint8_t>(take_npy_bytes(rest, 2)[0]);
     if (version < 1 || version > 3) fail("the .npy format has versions 1 to 3, but this file claims ", version);
     const std::string_view length = take_npy_bytes(rest, version == 1 ? 2 : 4);
-    const std::uint64_t header_bytes = load_bits(length.data(), std::ssize(length), std::endian::little);
+    const std::uint64_t header_bytes = load_bits(length, std::endian::little);
     const NpyHeader header = NpyHeaderParser{take_npy_bytes(rest, header_bytes)}.parse();
 
     const Index needed = stored_bytes(header.type, header.shape, limits);

@@ -106,7 +106,8 @@ inline void store_element(const StoredType& type, std::uint64_t bits, std::byte*
     }
 }
 
-inline std::uint64_t load_bits(const char* bytes, Index size, std::endian order) {
+inline std::uint64_t load_bits(std::string_view bytes, std::endian order) {
+    const Index size = std::ssize(bytes);
     std::uint64_t bits = 0;
     for (Index i = 0; i < size; ++i) {
         bits = (bits << 8U) | static_cast<std::uint8_t>(bytes[order == std::endian::big ? i : size - 1 - i]);
@@ -124,7 +125,7 @@ ZANT_NOINLINE inline void store_elements(const StoredType& type, std::string_vie
     }
     const Index count = std::ssize(stored) / type.size;
     for (Index i = 0; i < count; ++i) {
-        store_element(type, load_bits(&stored[i * type.size], type.size, order), elements, first + i);
+        store_element(type, load_bits(stored.substr(i * type.size, type.size), order), elements, first + i);
     }
 }
 
