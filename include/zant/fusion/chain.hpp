@@ -1,0 +1,163 @@
+// A wired chain with its operator objects, and the loop that runs its elementwise part.
+#pragma once
+
+#include "../kernels/call.hpp"
+#include "../ops/along_axes.hpp"
+#include "wiring.hpp"
+
+namespace zant::inline ZANT_TARGET::detail {
+
+/// Every entry of `Wired` is an `On<Op, ...>` whose operands are `Arg`, `Result` or `Constant`.
+template <class... Wired>
+struct Chain {
+    static constexpr Index size = sizeof...(Wired);
+    static constexpr std::array<Link, sizeof...(Wired)> links{Spelling<Wired>::link()...};
+    static constexpr Index arguments = count_arguments(links);
+
+    Tuple<OpOf<Wired>...> ops;
+
+    constexpr Chain() = default;
+    constexpr explicit Chain(const OpOf<Wired>&... objects)
+        requires(size > 0)
+        : ops{objects...} {}
+
+    /// The chain's value for one vector of each argument.
+    ZANT_INLINE Floats operator()(const Floats* inputs) const {
+        return evaluate(inputs, std::index_sequence_for<Wired...>{});
+    }
+
+    /// A `Pass::Function`.
+    ZANT_NOINLINE static void apply(const void* object, const Rect* inputs, Rect output, Index rows, Index columns) {
+        const Chain chain = *static_cast<const Chain*>(object);
+        for (Index row = 0; row < rows; ++row) {
+            // An operand that repeats along the row is read from one vector, by masking the column away.
+            float repeated[arguments + 1][lanes];
+            const float* from[arguments + 1];
+            Index masks[arguments + 1];
+            ZANT_UNROLL
+            for (Index i = 0; i < arguments; ++i) {
+                from[i] = inputs[i].data + row * inputs[i].row_stride;
+                masks[i] = -inputs[i].column_stride;
+                if (masks[i] != 0) continue;
+                store(repeated[i], load_one(from[i]));
+                from[i] = repeated[i];
+            }
+            float* const to = output.data + row * output.row_stride;
+            Floats x[arguments + 1];
+            Index column = 0;
+            for (; column + lanes <= columns; column += lanes) {
+                ZANT_UNROLL
+                for (Index i = 0; i < arguments; ++i) x[i] = load(from[i] + (column & masks[i]));
+                store(to + column, chain(x));
+            }
+            if (lanes > 1 && column < columns) {
+                ZANT_UNROLL
+                for (Index i = 0; i < arguments; ++i)
+                    x[i] = load_first(from[i] + (column & masks[i]), columns - column);
+                store_first(to + column, chain(x), columns - column);
+            }
+        }
+    }
+
+    /// The chain as the only pass of a step. After an anchor, argument 0 is its result.
+    [[nodiscard]] constexpr Pass pass(bool anchored) const {
+        Pass result{apply, this, arguments};
+        for (Index i = anchored ? 1 : 0; i < arguments; ++i) {
+            result.inputs[i] = {Slot::Kind::tensor, static_cast<std::uint8_t>(anchored ? i : i + 1)};
+        }
+        return result;
+    }
+
+private:
+    template <std::size_t... I>
+    ZANT_INLINE Floats evaluate(const Floats* inputs, std::index_sequence<I...> /*positions*/) const {
+        Floats results[size];
+        ((results[I] = compute(member<I>(ops), Wired{}, inputs, results)), ...);
+        return results[size - 1];
+    }
+
+    template <class Op, class... Operands>
+    ZANT_INLINE static Floats compute(const Op& op, On<Op, Operands...> /*link*/, const Floats* inputs,
+                                      const Floats* results) {
+        return op(fetch<Operands>(inputs, results)...);
+    }
+
+    template <class Source>
+    ZANT_INLINE static Floats fetch(const Floats* inputs, const Floats* results) {
+        constexpr Operand operand = Source::operand;
+        if constexpr (operand.is(Operand::Kind::constant)) {
+            return operand.value;
+        } else {
+            return (operand.is(Operand::Kind::result) ? results : inputs)[operand.index];
+        }
+    }
+};
+
+template <const auto& All, std::size_t... I, class... Ops>
+constexpr auto chain_at(std::index_sequence<I...> /*positions*/, const Ops&... ops) {
+    return Chain<SpelledOut<Ops, All, I>...>{ops...};
+}
+
+/// The chain of `ops`, wired as the array `All` says.
+template <const auto& All, class... Ops>
+constexpr auto chain_of(const Ops&... ops) {
+    return chain_at<All>(std::index_sequence_for<Ops...>{}, ops...);
+}
+
+/// The type of a chain as written.
+template <class... Spelled>
+using Written = decltype(chain_of<wired<Spelled...>>(std::declval<OpOf<Spelled>>()...));
+
+template <class Whole, std::size_t Position>
+using OpAt = std::remove_cvref_t<decltype(member<Position>(std::declval<Whole>().ops))>;
+
+/// `Count` links of a chain from `First` on, as a chain of their own.
+template <class Whole, Index First, Index Count, bool Anchored>
+struct Section {
+    struct Wiring {
+        std::array<Link, Count> links{};
+        Bindings inputs;
+    };
+
+    static constexpr Wiring wiring = [] {
+        Wiring result;
+        if (Anchored) result.inputs.intern(Operand::result(First - 1));
+        for (Index i = 0; i < Count; ++i) result.links[i] = detached(Whole::links[First + i], First, result.inputs);
+        return result;
+    }();
+    static constexpr std::array<Link, Count> links = wiring.links;
+    /// What the section's arguments are in the whole chain.
+    static constexpr Bindings inputs = wiring.inputs;
+
+    static constexpr auto of(const Whole& whole) {
+        return with_indices<Count>([&]<std::size_t... I> { return chain_of<links>(member<First + I>(whole.ops)...); });
+    }
+};
+
+/// A chain as a kernel takes it: perhaps an anchor, perhaps an activation in its registers, and the tail.
+template <class Whole>
+struct Stage {
+    using Head = OpAt<Whole, 0>;
+    static constexpr bool anchored = Anchor<Head>;
+
+    static constexpr bool activated = [] {
+        // The anchors that work along axes leave their results in memory.
+        if constexpr (anchored && follows_anchor_alone(Whole::links) && !AlongAxes<Head>) {
+            return RunsInRegisters<OpAt<Whole, 1>>;
+        }
+        return false;
+    }();
+
+    static constexpr Index tail_begin = Index{anchored} + Index{activated};
+    using Tail = Section<Whole, tail_begin, Whole::size - tail_begin, anchored>;
+
+    static constexpr auto activation(const Whole& whole) {
+        if constexpr (activated) {
+            return member<1>(whole.ops).in_registers();
+        } else {
+            return NoActivation{};
+        }
+    }
+};
+
+}  // namespace zant::inline ZANT_TARGET::detail

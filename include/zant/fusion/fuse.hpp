@@ -1,0 +1,130 @@
+// Fuse and Unfused: a chain of operators, called on views.
+#pragma once
+
+#include "runners.hpp"
+#include "standard.hpp"
+
+namespace zant::inline ZANT_TARGET {
+
+namespace detail {
+
+/// Takes the place of a chain that `check_chain` declined, so that its sentence is the only error.
+struct DeclinedChain {
+    DeclinedChain(const auto&... /*objects*/) {}  // NOLINT(google-explicit-constructor)
+    void operator()(const auto&... /*views*/) const {}
+};
+
+/// For each operator of a chain, which of the constructor's objects is its own, or -1; then how many found a place.
+template <class... Ops, class... Objects>
+constexpr auto assign_objects(List<Ops...> /*chain*/, List<Objects...> /*given*/) {
+    constexpr std::string_view wanted[]{qualified_name<Ops>()...};
+    constexpr std::string_view given[]{qualified_name<Objects>()..., ""};
+    std::array<Index, sizeof...(Ops) + 1> places{};
+    for (std::size_t i = 0; i < sizeof...(Ops); ++i)
+        places[i] = wanted[i] == given[places.back()] ? places.back()++ : -1;
+    return places;
+}
+
+/// The chain as written, from the objects of some of its operators; the others keep their defaults.
+template <class... Spelled, class... Objects>
+constexpr Written<Spelled...> written_from(const Objects&... objects) {
+    constexpr auto places = assign_objects(List<OpOf<Spelled>...>{}, List<Objects...>{});
+    static_assert(places.back() == sizeof...(Objects),
+                  "zant: a chain is constructed from objects of its own operators, in the chain's order");
+    const Tuple<const Objects*...> given{&objects...};
+    const auto object = [&]<class Op, Index Place> {
+        if constexpr (Place < 0) {
+            return Op{};
+        } else {
+            return *member<Place>(given);
+        }
+    };
+    return with_indices<sizeof...(Spelled)>([&]<std::size_t... I> {
+        return Written<Spelled...> { object.template operator()<OpOf<Spelled>, places[I]>()... };
+    });
+}
+
+template <class Whole>
+inline constexpr Fault chain_name = [] {
+    Fault name;
+    with_indices<Whole::size>(
+        [&]<std::size_t... I> { ((name.append(I == 0 ? "" : ", "), name.append(label_of<OpAt<Whole, I>>())), ...); });
+    return name;
+}();
+
+/// A chain after the vocabulary's rules, behind the call that `Fuse` and `Unfused` share.
+template <template <class> class Runner, class Vocabulary, class... Spelled>
+class CallableChain {
+    using Whole = AfterRules<Vocabulary, Written<Spelled...>>;
+
+public:
+    /// Takes the operators that have weights or attributes, in the chain's order. Weights are copied.
+    template <class... Objects>
+        requires((arity_of<Objects>() > 0 && !std::is_base_of_v<CallableChain, Objects>) && ...)
+    explicit(sizeof...(Objects) > 0) CallableChain(const Objects&... objects)
+        : runner_{Rewriter<Vocabulary>::rewrite(written_from<Spelled...>(objects...))} {}
+
+    /// The operators that run, after the rules: "Conv2D, Silu".
+    static constexpr std::string_view name() { return chain_name<Whole>.text; }
+
+    /// Takes the input, the other tensors, and last the output. Any number of threads may call at once.
+    template <class... Elements>
+    void operator()(const View<Elements>&... views) const {
+        (*this)(Executor{}, views...);
+    }
+
+    /// The same on the executor's threads.
+    template <class... Elements>
+    void operator()(const Executor& executor, const View<Elements>&... views) const {
+        using Head = OpAt<Whole, 0>;
+        constexpr Index inputs = Index{sizeof...(Elements)} - 1;
+        constexpr Index weights = inputs - Whole::arguments;
+        if constexpr (weights < 0) {
+            static_assert(never<Whole>,
+                          "zant: too few tensors: pass the input, one for each bare binary operator, and the output");
+        } else if constexpr (weights > Prepared<Head>::most_weights) {
+            static_assert(never<Whole>, "zant: too many tensors: the chain does not read them all");
+        } else if constexpr (!(std::is_same_v<const Elements, const float> && ...)) {
+            static_assert(never<Whole>, "zant: this chain takes views of float");
+        } else if constexpr (std::is_const_v<At<inputs, Elements...>>) {
+            static_assert(never<Whole>, "zant: the last view is the output, and must not be const");
+        } else {
+            const Input all[]{views...};
+            const Output output{const_cast<float*>(all[inputs].data), all[inputs].layout};
+            const Arguments arguments{{all, static_cast<std::size_t>(inputs)}, weights, output, executor};
+            Invocation call{label_of<Head>()};
+            call.output = &output;
+            call.check_pointers(all);
+            if constexpr (!Anchor<Head>) call.check_broadcast(arguments.tensors);
+            runner_.run(arguments);
+        }
+    }
+
+private:
+    Runner<Whole> runner_;
+};
+
+template <template <class> class Runner, class Vocabulary, class... Spelled>
+using CheckedChain =
+    std::conditional_t<check_chain<Spelled...>(), CallableChain<Runner, Vocabulary, Spelled...>, DeclinedChain>;
+
+}  // namespace detail
+
+/// `Fuse`, with the rules of another vocabulary.
+template <class Vocabulary, class... Spelled>
+using FuseWith = detail::CheckedChain<detail::FusedRunner, Vocabulary, Spelled...>;
+
+/// A chain of operators, run as one kernel. A class and not an alias, so that `Standard` can list it.
+template <class... Spelled>
+class Fuse : public FuseWith<Standard, Spelled...> {
+    using Base = FuseWith<Standard, Spelled...>;
+
+public:
+    using Base::Base;
+};
+
+/// The same chain with no rule applied, and each operator a pass over memory of its own.
+template <class... Spelled>
+using Unfused = detail::CheckedChain<detail::UnfusedRunner, List<>, Spelled...>;
+
+}  // namespace zant::inline ZANT_TARGET

@@ -1,0 +1,190 @@
+// One call of a chain on the caller's views: checks them, finds scratch memory, and launches the kernel.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "../core/buffer.hpp"
+#include "../core/view.hpp"
+#include "../kernels/copy.hpp"
+#include "../kernels/launch.hpp"
+
+namespace zant::inline ZANT_TARGET::detail {
+
+using Input = View<const float>;
+using Output = View<float>;
+
+enum class Workspace : std::uint8_t { scratch, input, output, values };
+
+/// Memory that the calling thread keeps between calls, so a chain allocates only when it meets a larger size.
+ZANT_NOINLINE inline std::byte* workspace(Workspace purpose, Index bytes) {
+    thread_local Buffer buffers[4];
+    Buffer& buffer = buffers[static_cast<int>(purpose)];
+    buffer.reserve(bytes);
+    return buffer.data();
+}
+
+inline Output workspace(Workspace purpose, const Layout& layout) {
+    return {reinterpret_cast<float*>(workspace(purpose, layout.shape.product() * float_bytes)), layout};
+}
+
+/// Whether two views may share an element. Different channels of one channels-last image do not.
+ZANT_NOINLINE inline bool may_overlap(const Input& a, const Input& b) {
+    const Extent in_a = extent_of(a.layout);
+    const Extent in_b = extent_of(b.layout);
+    const Index distance =
+        static_cast<Index>(reinterpret_cast<std::uintptr_t>(b.data) - reinterpret_cast<std::uintptr_t>(a.data)) /
+        float_bytes;
+    if (distance + in_b.begin >= in_a.end || distance + in_b.end <= in_a.begin) return false;
+    // The length of a view's dense runs, if all its other strides are multiples of `period`.
+    const auto run = [](const Layout& layout, Index period) {
+        Index length = 1;
+        for (Index axis = 0; axis < layout.rank(); ++axis) {
+            if (layout.strides[axis] % period != 0)
+                length += (layout.shape[axis] - 1) * magnitude(layout.strides[axis]);
+            if (layout.strides[axis] < 0) return period;
+        }
+        return length;
+    };
+    for (const Index period : a.layout.strides) {
+        if (period <= 1) continue;
+        const Index phase = (distance % period + period) % period;
+        if (run(a.layout, period) <= phase && phase + run(b.layout, period) <= period) return false;
+    }
+    return true;
+}
+
+ZANT_NOINLINE inline void copy_view(const Input& from, const Output& to) {
+    const Layout layouts[]{to.layout, from.layout};
+    const Grid grid = make_grid(CopyKernel::traversal(to.layout, from.layout), layouts, 2);
+    void* const tensors[]{to.data, const_cast<float*>(from.data)};
+    const Epilogue both{&grid, tensors, nullptr, 0, nullptr, nullptr};
+    for_each_block(grid, {0, grid.sizes.product()}, [&](const Block& block) { CopyKernel::copy_floats(both, block); });
+}
+
+/// What an anchor has planned for a call.
+struct Planned {
+    Shape result;
+    Traversal traversal;
+    const void* inputs[3]{};
+    /// The caller's views among the kernel's inputs.
+    const Input* views[3]{};
+};
+
+struct Invocation {
+    /// The name of the chain's first operator, for messages.
+    std::string_view label;
+    /// What the tail reads.
+    const Input* operands[max_operands]{};
+    Index operand_count = 0;
+    const Pass* pass = nullptr;
+    const Output* output = nullptr;
+    const Executor* executor = nullptr;
+
+    void check(const Fault& fault) const {
+        if (!fault) return;
+        Fault named;
+        named.report(label, ": ", fault.text);
+        raise_error(named.text);
+    }
+
+    template <class Kernel, class Activation>
+    ZANT_INLINE void launch(const Kernel& kernel, const Activation& activation, const Planned& planned) const {
+        // The other kernels store a result and then let the tail read it back, in their own order.
+        constexpr bool writes_last = TakesActivation<Kernel> || std::is_same_v<Kernel, MapKernel>;
+        const auto needs = [](const void* erased, const Grid& grid, Index passes) {
+            return needs_of(*static_cast<const Kernel*>(erased), grid, passes, 0);
+        };
+        run({run_kernel<Kernel, Activation>, &kernel, &activation}, needs, planned, writes_last);
+    }
+
+    /// Runs elementwise operators alone, whose operands broadcast to the output's shape.
+    ZANT_NOINLINE void map() const {
+        const Shape& shape = output->shape();
+        launch(MapKernel{{shape.product()}}, NoActivation{}, {shape, {order_of(output->layout)}});
+    }
+
+    ZANT_NOINLINE void check_pointers(std::span<const Input> tensors) const {
+        for (const Input& tensor : tensors) {
+            if (tensor.data != nullptr || tensor.shape().product() == 0) continue;
+            Fault fault;
+            fault.report("a view of ", tensor.shape(), " has a null pointer");
+            check(fault);
+        }
+    }
+
+    /// Checks that a chain without an anchor, reading `tensors`, gives the output's shape.
+    ZANT_NOINLINE void check_broadcast(std::span<const Input> tensors) const {
+        Fault fault;
+        Shape shape;
+        for (const Input& tensor : tensors) {
+            const std::optional<Shape> wider = broadcast_shapes(shape, tensor.shape());
+            if (!wider) fault.report("the shapes ", shape, " and ", tensor.shape(), " do not broadcast");
+            shape = wider.value_or(shape);
+        }
+        if (shape != output->shape())
+            fault.report("the result is ", shape, ", but the output view is ", output->shape());
+        check(fault);
+    }
+
+private:
+    using NeedsFunction = Needs (*)(const void* kernel, const Grid& grid, Index passes);
+
+    ZANT_NOINLINE void check_views(const Planned& planned) const {
+        Fault fault;
+        const Layout& layout = output->layout;
+        if (layout.shape != planned.result) {
+            fault.report("the result is ", planned.result, ", but the output view is ", layout.shape);
+        }
+        for (Index axis = 0; axis < layout.rank(); ++axis) {
+            if (layout.shape[axis] > 1 && layout.strides[axis] == 0) fault.report("the output view has a stride of 0");
+        }
+        for (Index i = 0; i < operand_count; ++i) {
+            if (!broadcasts_to(operands[i]->shape(), planned.result)) {
+                fault.report("an operand of ", operands[i]->shape(), " does not broadcast to the result, ",
+                             planned.result);
+            }
+        }
+        check(fault);
+    }
+
+    /// Whether writing to the output could spoil something that is still to be read.
+    [[nodiscard]] bool is_hazardous(const Planned& planned, bool writes_last) const {
+        bool found = !writes_last && !is_dense(output->layout, planned.traversal.order);
+        for (const Input* input : planned.views) found = found || (input != nullptr && may_overlap(*input, *output));
+        for (Index i = 0; i < operand_count; ++i) {
+            const Input& operand = *operands[i];
+            const bool is_output = operand.data == output->data && same_places(operand.layout, output->layout);
+            found = found || (!(is_output && writes_last) && may_overlap(operand, *output));
+        }
+        return found;
+    }
+
+    ZANT_NOINLINE void run(Launch launch, NeedsFunction find_needs, const Planned& planned, bool writes_last) const {
+        check_views(planned);
+        if (planned.result.product() == 0) return;
+        const bool detours = is_hazardous(planned, writes_last);
+        const Output target =
+            detours ? workspace(Workspace::output, dense(planned.result, planned.traversal.order)) : *output;
+        Layout layouts[1 + max_operands];
+        void* tensors[1 + max_operands + 3];
+        layouts[0] = target.layout;
+        tensors[0] = target.data;
+        for (Index i = 0; i < operand_count; ++i) {
+            layouts[1 + i] = operands[i]->layout;
+            tensors[1 + i] = const_cast<float*>(operands[i]->data);
+        }
+        for (Index i = 0; i < 3; ++i) tensors[1 + operand_count + i] = const_cast<void*>(planned.inputs[i]);
+        const Grid grid = make_grid(planned.traversal, layouts, 1 + operand_count);
+        launch.grid = &grid;
+        launch.passes = pass;
+        launch.pass_count = pass != nullptr ? 1 : 0;
+        const Needs needs = find_needs(launch.kernel, grid, launch.pass_count);
+        launch.needs = &needs;
+        const Index workers = clamped(executor->threads, 1, needs.workers);
+        launch.run(tensors, workspace(Workspace::scratch, needs.scratch_bytes() * workers), nullptr, *executor);
+        if (detours) copy_view(target, *output);
+    }
+};
+
+}  // namespace zant::inline ZANT_TARGET::detail

@@ -1,0 +1,162 @@
+// Rules, and their application to a chain's type.
+#pragma once
+
+#include "chain.hpp"
+
+namespace zant::inline ZANT_TARGET {
+
+/// A pattern, spelled and wired as a chain is.
+template <class... Spelled>
+struct When {};
+
+/// Replaces a match of the pattern with one operator, which takes the pattern's `Arg`s as its operands.
+template <class Pattern, class Replacement>
+struct Rule {};
+
+/// `Entries` in front of the vocabulary `Base`, where their rules are tried first.
+template <class Base, class... Entries>
+using Extend = detail::Join<List<Entries...>, Base>;
+
+namespace detail {
+
+/// What a vocabulary's entry means to the rewriter; only a rule means anything.
+template <class Entry>
+struct RuleTraits {
+    static constexpr std::array<Link, 0> pattern{};
+};
+
+template <class... Spelled, class Op>
+struct RuleTraits<Rule<When<Spelled...>, Op>> {
+    using Replacement = Op;
+    using Matched = List<OpOf<Spelled>...>;
+    static constexpr auto pattern = wired<Spelled...>;
+
+    static_assert(count_arguments(pattern) == arity_of<Op>(),
+                  "zant: a rule's replacement must take as many operands as its pattern reads");
+
+    static constexpr Op build(const OpOf<Spelled>&... matched) {
+        if constexpr (requires { Op::from(matched...); }) {
+            return Op::from(matched...);
+        } else {
+            static_assert((std::is_empty_v<OpOf<Spelled>> && ...),
+                          "zant: this rule would drop attributes: give its replacement a static from(matched...)");
+            return Op{};
+        }
+    }
+};
+
+struct Match {
+    Index rule = -1;
+    Index position = 0;
+    Bindings bindings;
+};
+
+/// The first of the patterns that matches anywhere, at its first place. Empty patterns are passed over.
+constexpr Match first_match(Links chain, std::span<const Links> patterns) {
+    Match match;
+    for (match.rule = 0; match.rule < static_cast<Index>(patterns.size()); ++match.rule) {
+        const Links pattern = patterns[match.rule];
+        for (match.position = 0; !pattern.empty() && match.position < size_of(chain); ++match.position) {
+            if (chain[match.position].op != pattern[0].op) continue;
+            if (matches(chain, match.position, pattern, match.bindings)) return match;
+        }
+    }
+    return {};
+}
+
+/// Link `i` of the chain that results when `replacement` takes the place of `length` matched links.
+constexpr Link link_after_rewrite(Links chain, const Match& match, Index length, Link replacement, Index i) {
+    if (i < match.position) return chain[i];
+    if (i > match.position) return renumbered(chain[i + length - 1], match.position, length - 1);
+    for (Index k = 0; k < replacement.arity; ++k) replacement.operands[k] = match.bindings.operands[k];
+    return replacement;
+}
+
+/// More rewrites than this in one chain mean that the rules go round in a circle.
+inline constexpr Index most_rewrites = 64;
+
+template <class Vocabulary>
+struct Rewriter;
+
+template <class... Entries>
+struct Rewriter<List<Entries...>> {
+    static constexpr std::array<Links, sizeof...(Entries)> patterns{Links{RuleTraits<Entries>::pattern}...};
+
+    template <class Before>
+    struct Once {
+        static constexpr Match match = first_match(Before::links, patterns);
+        using Traits = RuleTraits<At<match.rule, Entries...>>;
+        static constexpr Index length = Traits::Matched::size;
+
+        static constexpr auto links = [] {
+            std::array<Link, Before::size - length + 1> result{};
+            for (Index i = 0; i < size_of(result); ++i) {
+                result[i] =
+                    link_after_rewrite(Before::links, match, length, link_of<typename Traits::Replacement>(), i);
+            }
+            return result;
+        }();
+
+        template <std::size_t I>
+        static constexpr auto op(const Before& before) {
+            constexpr auto at = static_cast<std::size_t>(match.position);
+            if constexpr (I == at) {
+                return with_indices<length>(
+                    [&]<std::size_t... K> { return Traits::build(member<at + K>(before.ops)...); });
+            } else {
+                return member<(I < at ? I : I + length - 1)>(before.ops);
+            }
+        }
+
+        static constexpr auto apply(const Before& before) {
+            return with_indices<size_of(links)>([&]<std::size_t... I> { return chain_of<links>(op<I>(before)...); });
+        }
+    };
+
+    template <Index Done = 0, class Before>
+    static constexpr auto rewrite(const Before& chain) {
+        static_assert(Done < most_rewrites, "zant: the rules rewrite this chain in a circle");
+        if constexpr (first_match(Before::links, patterns).rule < 0 || Done == most_rewrites) {
+            return chain;
+        } else {
+            return rewrite<Done + 1>(Once<Before>::apply(chain));
+        }
+    }
+};
+
+template <class Vocabulary, class Before>
+using AfterRules = decltype(Rewriter<Vocabulary>::rewrite(std::declval<Before>()));
+
+/// A wired chain as a person would write it: bare where that means the same, and with `Last`.
+template <class Whole>
+struct Respelled {
+    static constexpr bool is_bare(std::size_t position) {
+        const Link& link = Whole::links[position];
+        const Link bare = wired_bare(Links{Whole::links}.first(position), link);
+        bool same = true;
+        for (Index i = 0; i < link.arity; ++i) same = same && bare.operands[i] == link.operands[i];
+        return same;
+    }
+
+    static constexpr auto links = [] {
+        auto result = Whole::links;
+        for (Index i = 1; i < Whole::size; ++i) {
+            for (Operand& operand : result[i].operands) operand = operand == value_before(i) ? Last::operand : operand;
+        }
+        return result;
+    }();
+
+    template <std::size_t... I>
+    static List<std::conditional_t<is_bare(I), OpAt<Whole, I>, SpelledOut<OpAt<Whole, I>, links, I>>...> spell(
+        std::index_sequence<I...> /*positions*/);
+
+    using Type = decltype(spell(std::make_index_sequence<Whole::size>{}));
+};
+
+}  // namespace detail
+
+/// The list that is left of a chain when no rule of the vocabulary matches any more.
+template <class Vocabulary, class... Spelled>
+using RewrittenWith = typename detail::Respelled<detail::AfterRules<Vocabulary, detail::Written<Spelled...>>>::Type;
+
+}  // namespace zant::inline ZANT_TARGET

@@ -1,0 +1,163 @@
+// How a chain is spelled, and how bare operators get their operands.
+#pragma once
+
+#include <array>
+
+#include "../ops/arithmetic.hpp"
+#include "links.hpp"
+
+namespace zant::inline ZANT_TARGET {
+
+/// The call's tensor at `Position`; 0 is the chain's input.
+template <Index Position>
+struct Arg {
+    static constexpr detail::Operand operand = detail::Operand::argument(Position);
+};
+
+/// The result of the operator at `Position` in the list as written.
+template <Index Position>
+struct Result {
+    static constexpr detail::Operand operand = detail::Operand::result(Position);
+};
+
+/// The result of the operator just before; at the head of a chain, its input.
+struct Last {
+    static constexpr detail::Operand operand{detail::Operand::Kind::last};
+};
+
+/// A number: `Constant<1>`, `Constant<0.5F>`.
+template <auto Value>
+struct Constant {
+    static constexpr detail::Operand operand = detail::Operand::constant(static_cast<float>(Value));
+};
+
+/// `Op` with every operand named, in order: `On<Div, Constant<1>, Last>` is 1 / x.
+template <class Op, class... Operands>
+struct On {};
+
+namespace detail {
+
+template <class Spelled>
+struct Spelling {
+    using Op = Spelled;
+    static constexpr bool is_bare = true;
+    static constexpr bool is_complete = true;
+    static constexpr Link link() { return link_of<Op>(); }
+};
+
+template <class Operator, class... Operands>
+struct Spelling<On<Operator, Operands...>> {
+    using Op = Operator;
+    static constexpr bool is_bare = false;
+    static constexpr bool is_complete =
+        sizeof...(Operands) == arity_of<Op>() && (requires { Operands::operand; } && ...);
+
+    static constexpr Link link() {
+        Link link = link_of<Op>();
+        if constexpr (is_complete) {
+            Index position = 0;
+            ((link.operands[position++] = Operands::operand), ...);
+        }
+        return link;
+    }
+};
+
+template <class Spelled>
+using OpOf = typename Spelling<Spelled>::Op;
+
+constexpr Operand value_before(Index position) {
+    return position == 0 ? Operand::argument(0) : Operand::result(position - 1);
+}
+
+/// The link that `link`'s operator makes when it stands bare after `before`.
+constexpr Link wired_bare(Links before, Link link) {
+    const Index position = size_of(before);
+    link.operands[0] = value_before(position);
+    Index next = greater(count_arguments(before), 1);
+    for (Index i = 1; i < link.arity; ++i) link.operands[i] = Operand::argument(next++);
+    if (position > 0 && before.back().is_gate && link.op == qualified_name<Mul>()) {
+        link.operands[1] = before.back().operands[0];
+    }
+    return link;
+}
+
+/// The links of a chain as written.
+template <class... Spelled>
+inline constexpr auto wired = [] {
+    std::array<Link, sizeof...(Spelled)> links{Spelling<Spelled>::link()...};
+    const std::array<bool, sizeof...(Spelled)> bare{Spelling<Spelled>::is_bare...};
+    for (std::size_t i = 0; i < links.size(); ++i) {
+        if (bare[i]) links[i] = wired_bare(Links{links.data(), i}, links[i]);
+        for (Operand& operand : links[i].operands) {
+            if (operand.is(Operand::Kind::last)) operand = value_before(static_cast<Index>(i));
+        }
+    }
+    return links;
+}();
+
+template <Operand::Kind Kind, Index Position, float Value>
+using OperandType =
+    std::conditional_t<Kind == Operand::Kind::argument, Arg<Position>,
+                       std::conditional_t<Kind == Operand::Kind::result, Result<Position>,
+                                          std::conditional_t<Kind == Operand::Kind::last, Last, Constant<Value>>>>;
+
+template <class Op, const auto& All, std::size_t Position, std::size_t... I>
+On<Op, OperandType<All[Position].operands[I].kind, All[Position].operands[I].index, All[Position].operands[I].value>...>
+    spell_out(std::index_sequence<I...> /*operands*/);
+
+/// The link at `Position` of the array `All`, as a type.
+template <class Op, const auto& All, std::size_t Position>
+using SpelledOut =
+    decltype(spell_out<Op, All, Position>(std::make_index_sequence<static_cast<std::size_t>(arity_of<Op>())>{}));
+
+constexpr bool reads_only_earlier_results(Links links) {
+    bool sound = true;
+    for (Index position = 0; position < size_of(links); ++position) {
+        for (const Operand& operand : links[position].operands) {
+            sound = sound && operand.index >= 0 && (!operand.is(Operand::Kind::result) || operand.index < position);
+        }
+    }
+    return sound;
+}
+
+constexpr bool reads_all(Links links, Operand::Kind kind, Index count) {
+    bool read = true;
+    for (Index i = 0; i < count; ++i) read = read && last_reader(links, {kind, i}) >= 0;
+    return read;
+}
+
+template <class>
+inline constexpr bool never = false;
+
+/// Stops at the first thing that makes no sense, with one sentence.
+template <class... Spelled>
+consteval bool check_chain() {
+    using Chain = List<Spelled...>;
+    if constexpr (Chain::size == 0) {
+        static_assert(never<Chain>, "zant: a chain needs at least one operator");
+    } else if constexpr (((arity_of<OpOf<Spelled>>() == 0) || ...)) {
+        static_assert(never<Chain>,
+                      "zant: an entry of the chain is no operator: it needs a const operator() on simd::Batch");
+    } else if constexpr (!(Spelling<Spelled>::is_complete && ...)) {
+        static_assert(never<Chain>,
+                      "zant: On<Op, ...> must name each operand of Op once, as Last, Arg, Result or Constant");
+    } else if constexpr ((Index{Anchor<OpOf<Spelled>>} + ...) > Index{Anchor<OpOf<At<0, Spelled...>>>}) {
+        static_assert(never<Chain>,
+                      "zant: an anchor such as Conv2D or MatMul can only be the first operator of a chain");
+    } else if constexpr (!reads_only_earlier_results(wired<Spelled...>)) {
+        static_assert(never<Chain>, "zant: Result<I> must name an operator that stands earlier in the chain");
+    } else if constexpr (!reads_all(wired<Spelled...>, Operand::Kind::result, Chain::size - 1)) {
+        static_assert(never<Chain>, "zant: the result of an operator in the chain is never used");
+    } else if constexpr (count_arguments(wired<Spelled...>) > max_operands) {
+        static_assert(never<Chain>, "zant: a chain reads at most 7 tensors");
+    } else if constexpr (!reads_all(wired<Spelled...>, Operand::Kind::argument,
+                                    greater(count_arguments(wired<Spelled...>), 1))) {
+        static_assert(never<Chain>, "zant: the chain skips a tensor of the call: number Arg<I> from 0 without gaps");
+    } else {
+        return true;
+    }
+    return false;
+}
+
+}  // namespace detail
+}  // namespace zant::inline ZANT_TARGET

@@ -1,0 +1,90 @@
+// What a kernel is, and what it is called with.
+//
+// A kernel is a literal struct of parameters without pointers, made by a constexpr function. Nothing in it depends on
+// the instruction set, so the code generator can print it. It owns nothing, allocates nothing and throws nothing:
+//
+//     Index items() const;             pieces of work that can run in any order, on any thread
+//     Index scratch_floats() const;    for each thread
+//     double flops() const;
+//     void run(const Call&, Range items) const;
+//
+// A kernel that keeps its results in registers takes an activation as a third argument, and writes through a `Sink`.
+#pragma once
+
+#include <cstdint>
+
+#include "epilogue.hpp"
+
+namespace zant::inline ZANT_TARGET::detail {
+
+/// An index in the data that a kernel found out of range.
+struct BadIndex {
+    bool found = false;
+    std::int64_t index = 0;
+    Index size = 0;
+};
+
+struct Call {
+    /// The kernel's own tensors; an absent one is null.
+    void* const* inputs;
+    float* scratch;
+    /// The `Sink`'s buffer.
+    float* block;
+    Epilogue epilogue;
+    BadIndex* bad_index;
+
+    template <class T = float>
+    [[nodiscard]] const T* input(Index position) const {
+        return static_cast<const T*>(inputs[position]);
+    }
+
+    template <class T = float>
+    [[nodiscard]] T* output() const {
+        return static_cast<T*>(epilogue.tensors[0]);
+    }
+};
+
+/// The largest block that a kernel hands to a `Sink`.
+inline constexpr Index block_rows = 72;
+inline constexpr Index block_columns = 64;
+
+/// Where a kernel's blocks go: straight to the output, or by way of a buffer in L1 and the tail.
+class Sink {
+public:
+    explicit Sink(const Call& call) : call_{call}, direct_{call.epilogue.plan->direct} {}
+
+    [[nodiscard]] bool direct() const { return direct_; }
+
+    /// The rows to write `block` to. Their column stride is 1.
+    [[nodiscard]] Rect open(const Block& block) const {
+        if (!direct_) return {call_.block, block.columns, 1};
+        const Index stride = call_.epilogue.grid->strides[0][0];
+        return {call_.output() + block.row * stride + block.column, stride, 1};
+    }
+
+    void close(const Block& block) const {
+        if (!direct_) finish(call_.epilogue, open(block), block);
+    }
+
+private:
+    const Call& call_;
+    bool direct_;
+};
+
+/// The activation of a step that has none.
+struct NoActivation {
+    ZANT_INLINE Floats operator()(Floats x) const { return x; }
+};
+
+template <class Kernel>
+concept TakesActivation =
+    requires(const Kernel& kernel, const Call& call, Range items) { kernel.run(call, items, NoActivation{}); };
+
+/// The floats of scratch that hold `count` objects, in whole cache lines.
+template <class T>
+constexpr Index floats_for(Index count) {
+    // A table entry is counted as on a 64-bit target, so that a plan is the same everywhere.
+    return round_up(count * Index{sizeof(T) / sizeof(void*)} * 2, 16);
+}
+
+}  // namespace zant::inline ZANT_TARGET::detail

@@ -1,0 +1,82 @@
+// The strided copy that every change of layout comes down to.
+#pragma once
+
+#include <cstddef>
+
+#include "map.hpp"
+
+namespace zant::inline ZANT_TARGET::detail {
+
+/// Copies the grid's tensor 1 to its tensor 0.
+struct CopyKernel {
+    Elements elements;
+    Index element_bytes = float_bytes;
+
+    /// Follows the target, with the source's fastest axis as the rows, so that a transposition goes by squares.
+    static constexpr Traversal traversal(const Layout& target, const Layout& source) {
+        Dims order = order_of(target);
+        Index inner = -1;
+        for (Index i = 0; i < order.size(); ++i) {
+            if (source.shape[order[i]] > 1 && source.strides[order[i]] == 1) inner = i;
+        }
+        // Axes that merge in both tensors move together.
+        const auto merges = [&](Index i) {
+            const Index slow = order[i];
+            const Index fast = order[i + 1];
+            return target.shape[slow] == 1 || target.shape[fast] == 1 ||
+                   (target.strides[slow] == target.strides[fast] * target.shape[fast] &&
+                    source.strides[slow] == source.strides[fast] * source.shape[fast]);
+        };
+        Index columns = order.size() - 1;
+        while (columns > 0 && merges(columns - 1)) --columns;
+        if (inner < 0 || inner >= columns - 1) return {order};
+        Index rows = inner;
+        while (rows > 0 && merges(rows - 1)) --rows;
+        const Dims others = concatenated(part(order, 0, rows), part(order, inner + 1, columns));
+        return {concatenated(concatenated(others, part(order, rows, inner + 1)), part(order, columns, order.size()))};
+    }
+
+    [[nodiscard]] constexpr Index items() const { return elements.items(); }
+    [[nodiscard]] static constexpr Index scratch_floats() { return 0; }
+    [[nodiscard]] static constexpr double flops() { return 0; }
+
+    void run(const Call& call, Range items) const {
+        const Epilogue& both = call.epilogue;
+        for_each_block(*both.grid, elements.of(items), [&](const Block& block) {
+            switch (element_bytes) {
+                case 1: copy_block<1>(both, block); break;
+                case 2: copy_block<2>(both, block); break;
+                case 8: copy_block<8>(both, block); break;
+                default: copy_floats(both, block);
+            }
+        });
+    }
+
+    static void copy_floats(const Epilogue& both, const Block& block) {
+        copy_rect(both.rect(1, block.row, block.column), both.rect(0, block.row, block.column), block.rows,
+                  block.columns);
+    }
+
+    template <Index Bytes>
+    static void copy_block(const Epilogue& both, const Block& block) {
+        const Grid& grid = *both.grid;
+        const Index to_step = grid.column_stride(0) * Bytes;
+        const Index from_step = grid.column_stride(1) * Bytes;
+        auto* const to_first =
+            static_cast<std::byte*>(both.tensors[0]) + grid.offset(0, block.row, block.column) * Bytes;
+        auto* const from_first =
+            static_cast<std::byte*>(both.tensors[1]) + grid.offset(1, block.row, block.column) * Bytes;
+        for (Index row = 0; row < block.rows; ++row) {
+            std::byte* to = to_first + row * grid.row_stride(0) * Bytes;
+            const std::byte* from = from_first + row * grid.row_stride(1) * Bytes;
+            if (to_step == Bytes && from_step == Bytes) {
+                __builtin_memcpy(to, from, static_cast<std::size_t>(block.columns * Bytes));
+                continue;
+            }
+            for (Index i = 0; i < block.columns; ++i) __builtin_memcpy(to + i * to_step, from + i * from_step, Bytes);
+        }
+    }
+};
+ZANT_FIELDS(CopyKernel, elements, element_bytes)
+
+}  // namespace zant::inline ZANT_TARGET::detail

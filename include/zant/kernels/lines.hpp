@@ -1,0 +1,123 @@
+// Lines of a tensor that are reduced or normalized, whichever way they lie in memory.
+#pragma once
+
+#include <optional>
+
+#include "call.hpp"
+
+namespace zant::inline ZANT_TARGET::detail {
+
+/// An input as [outer][length][inner], with a step of 1 along `inner`. The output is dense in the same order.
+struct Lines {
+    Index outer = 1;
+    Index outer_step = 0;
+    Index length = 1;
+    Index step = 1;
+    Index inner = 1;
+
+    /// Whether a vector holds neighbours within one line, and not one element each of neighbouring lines.
+    [[nodiscard]] constexpr bool lengthwise() const { return inner == 1 && step == 1; }
+    [[nodiscard]] constexpr double elements() const { return static_cast<double>(outer * length * inner); }
+};
+ZANT_FIELDS(Lines, outer, outer_step, length, step, inner)
+
+/// The lines along `axes` of a tensor traversed in `order`, if those axes are neighbours there and the strides allow.
+constexpr std::optional<Lines> find_lines(const Layout& layout, const Dims& order, const Dims& axes) {
+    Shape sizes{1, 1, 1};
+    Index group = 0;
+    for (const Index axis : order) {
+        if (layout.shape[axis] == 1) continue;
+        const bool along = contains(axes, axis);
+        if (along && group == 2) return std::nullopt;
+        group = along ? 1 : (group == 0 ? 0 : 2);
+        sizes[group] *= layout.shape[axis];
+    }
+    const std::optional<Layout> merged = reshaped(transposed(layout, order), sizes);
+    if (!merged || (sizes[2] > 1 && merged->strides[2] != 1)) return std::nullopt;
+    return Lines{sizes[0], merged->strides[0], sizes[1], sizes[1] > 1 ? merged->strides[1] : sizes[2], sizes[2]};
+}
+
+/// One line that is dense in memory.
+struct Lengthwise {
+    Index length;
+
+    /// `combine` over `term` of every element, in every lane.
+    template <class Term, class Combine>
+    ZANT_INLINE Floats fold(const float* x, Index /*step*/, Floats neutral, Term term, Combine combine) const {
+        Floats sum = neutral;
+        Index i = 0;
+        if (length >= 4 * lanes) {
+            Floats sums[4]{neutral, neutral, neutral, neutral};
+            for (; i + 4 * lanes <= length; i += 4 * lanes) {
+                ZANT_UNROLL
+                for (Index v = 0; v < 4; ++v) sums[v] = combine(sums[v], term(load(x + i + v * lanes)));
+            }
+            sum = combine(combine(sums[0], sums[1]), combine(sums[2], sums[3]));
+        }
+        for (; i + lanes <= length; i += lanes) sum = combine(sum, term(load(x + i)));
+        if (i < length) sum = combine(sum, keep_first(term(load_first(x + i, length - i)), length - i, neutral));
+        return across_lanes(sum, combine);
+    }
+
+    template <class Function>
+    ZANT_INLINE void map(const float* x, Index /*step*/, float* y, Index /*y_step*/, Function function) const {
+        Index i = 0;
+        for (; i + lanes <= length; i += lanes) store(y + i, function(load(x + i)));
+        if (i < length) store_first(y + i, function(load_first(x + i, length - i)), length - i);
+    }
+};
+
+/// Up to `lanes` lines side by side, one in each lane.
+struct Crosswise {
+    Index length;
+    Index count;
+
+    template <class Term, class Combine>
+    ZANT_INLINE Floats fold(const float* x, Index step, Floats neutral, Term term, Combine combine) const {
+        Floats even = neutral;
+        Floats odd = neutral;
+        Index i = 0;
+        for (; i + 2 <= length; i += 2) {
+            even = combine(even, term(load_up_to(x + i * step, count)));
+            odd = combine(odd, term(load_up_to(x + (i + 1) * step, count)));
+        }
+        if (i < length) even = combine(even, term(load_up_to(x + i * step, count)));
+        return combine(even, odd);
+    }
+
+    template <class Function>
+    ZANT_INLINE void map(const float* x, Index step, float* y, Index y_step, Function function) const {
+        for (Index i = 0; i < length; ++i)
+            store_up_to(y + i * y_step, function(load_up_to(x + i * step, count)), count);
+    }
+};
+
+struct AsIs {
+    ZANT_INLINE Floats operator()(Floats x) const { return x; }
+};
+struct Plus {
+    ZANT_INLINE Floats operator()(Floats a, Floats b) const { return a + b; }
+};
+
+/// Calls `function(line, x, y)` for the lines of `outer` slabs, and then the tail over what it wrote.
+template <class Function>
+ZANT_INLINE void map_lines(const Lines& lines, const Call& call, Range outer, Function function) {
+    const Index slab = lines.length * lines.inner;
+    Index finished = outer.begin * slab;
+    for (Index i = outer.begin; i < outer.end; ++i) {
+        const float* x = call.input(0) + i * lines.outer_step;
+        float* y = call.output() + i * slab;
+        if (lines.lengthwise()) {
+            function(Lengthwise{lines.length}, x, y);
+        } else {
+            for (Index j = 0; j < lines.inner; j += lanes)
+                function(Crosswise{lines.length, lines.inner - j}, x + j, y + j);
+        }
+        const Index written = (i + 1) * slab;
+        if (written - finished < 2048 && i + 1 < outer.end) continue;
+        finish_in_place(call.epilogue, {finished, written});
+        finished = written;
+    }
+}
+
+}  // namespace zant::inline ZANT_TARGET::detail

@@ -1,0 +1,63 @@
+// Softmax and the normalizations: each line is reduced and then rescaled while it is in cache.
+#pragma once
+
+#include "../simd/math.hpp"
+#include "lines.hpp"
+
+namespace zant::inline ZANT_TARGET::detail {
+
+struct SoftmaxKernel {
+    Lines lines;
+    bool logarithm = false;
+
+    [[nodiscard]] constexpr Index items() const { return lines.outer; }
+    [[nodiscard]] static constexpr Index scratch_floats() { return 0; }
+    [[nodiscard]] constexpr double flops() const { return 24 * lines.elements(); }
+
+    void run(const Call& call, Range items) const {
+        map_lines(lines, call, items, [&](const auto& line, const float* x, float* y) ZANT_LAMBDA_INLINE {
+            // A NaN may be lost here; it spreads through the sum.
+            const Floats top =
+                line.fold(x, lines.step, -infinity(), AsIs{}, [](Floats a, Floats b) { return at_least(a, b); });
+            const auto power = [=](Floats value) ZANT_LAMBDA_INLINE { return exp_of_negative(value - top); };
+            if (logarithm) {
+                const Floats shift = log(line.fold(x, lines.step, 0, power, Plus{}));
+                line.map(x, lines.step, y, lines.inner, [=](Floats value) { return opaque(value - top) - shift; });
+            } else {
+                line.map(x, lines.step, y, lines.inner, power);
+                const Floats scale = 1 / line.fold(y, lines.inner, 0, AsIs{}, Plus{});
+                line.map(y, lines.inner, y, lines.inner, [=](Floats value) { return value * scale; });
+            }
+        });
+    }
+};
+ZANT_FIELDS(SoftmaxKernel, lines, logarithm)
+
+/// y = d / sqrt(max(weight * sum(d^2) + epsilon, floor)), where d is x, less its mean if `centered`.
+/// A learned scale and bias are the step's tail.
+struct NormalizeKernel {
+    Lines lines;
+    bool centered = true;
+    float weight = 1;
+    float epsilon = 0;
+    float floor = 0;
+
+    [[nodiscard]] constexpr Index items() const { return lines.outer; }
+    [[nodiscard]] static constexpr Index scratch_floats() { return 0; }
+    [[nodiscard]] constexpr double flops() const { return 6 * lines.elements(); }
+
+    void run(const Call& call, Range items) const {
+        map_lines(lines, call, items, [&](const auto& line, const float* x, float* y) ZANT_LAMBDA_INLINE {
+            // Two passes: the mean of the squares, less the squared mean, would cancel where the mean is large.
+            const Floats mean =
+                centered ? line.fold(x, lines.step, 0, AsIs{}, Plus{}) / static_cast<float>(lines.length) : 0;
+            const auto square = [=](Floats value) { return (value - mean) * (value - mean); };
+            const Floats spread = fma(line.fold(x, lines.step, 0, square, Plus{}), weight, epsilon);
+            const Floats scale = 1 / sqrt(at_least(spread, floor));
+            line.map(x, lines.step, y, lines.inner, [=](Floats value) { return (value - mean) * scale; });
+        });
+    }
+};
+ZANT_FIELDS(NormalizeKernel, lines, centered, weight, epsilon, floor)
+
+}  // namespace zant::inline ZANT_TARGET::detail

@@ -1,0 +1,192 @@
+// Matrix products: Gemm, MatMul and fully connected layers.
+#pragma once
+
+#include <type_traits>
+
+#include "tile.hpp"
+
+namespace zant::inline ZANT_TARGET::detail {
+
+/// The strides of a batch of matrices.
+struct Matrices {
+    Dims batch;
+    Index row = 0;
+    Index column = 0;
+};
+ZANT_FIELDS(Matrices, batch, row, column)
+
+/// Y = activation(alpha A B + beta C). The inputs are A, B (packed, or as it arrives) and an optional C.
+struct ProductKernel {
+    Dims batch;
+    Index rows = 0;
+    Index depth = 0;
+    Index columns = 0;
+    Matrices a;
+    Matrices b;
+    Matrices c;
+    /// Packed, B is one matrix that already holds alpha.
+    bool packed = false;
+    float alpha = 1;
+    float beta = 1;
+
+    [[nodiscard]] constexpr Index packed_floats() const { return depth * columns + packing_slack; }
+
+    constexpr void pack(const float* weights, float* to) const {
+        if (std::is_constant_evaluated()) {
+            pack_panels(to, depth, columns,
+                        [&](Index k, Index n) { return alpha * weights[k * b.row + n * b.column]; });
+            clear_slack(to + depth * columns);
+        } else {
+            pack_columns(input_rect(weights, b.row, b.column), columns, to);
+        }
+    }
+
+    /// Columns go in groups whose panels stay in L2 while all the rows pass by.
+    [[nodiscard]] constexpr Index group_columns() const {
+        const Index fitting = (Index{48} << 10) / greater(depth, 1) / block_columns * block_columns;
+        return lesser(columns, clamped(fitting, block_columns, rows > block_rows ? 1024 : 256));
+    }
+
+    [[nodiscard]] constexpr Index row_blocks() const { return ceil_div(rows, rows_per_block(rows)); }
+    [[nodiscard]] constexpr Index groups() const { return ceil_div(columns, group_columns()); }
+    [[nodiscard]] constexpr Index items() const { return batch.product() * groups() * row_blocks(); }
+
+    [[nodiscard]] constexpr double flops() const {
+        return 2 * static_cast<double>(batch.product() * rows * columns) * static_cast<double>(depth);
+    }
+
+    [[nodiscard]] constexpr bool gathers_a() const { return a.column != 1 && depth > 1; }
+    /// Whether the tile can read C as it is: a plain bias.
+    [[nodiscard]] constexpr bool c_is_bias() const {
+        return c.row == 0 && (c.column == 1 || columns == 1) && beta == 1;
+    }
+
+    [[nodiscard]] constexpr Index a_floats() const {
+        return gathers_a() ? round_up(rows_per_block(rows) * depth, 16) : 0;
+    }
+    [[nodiscard]] constexpr Index b_floats() const {
+        return packed ? 0 : round_up(depth * group_columns() + packing_slack, 16);
+    }
+    [[nodiscard]] constexpr Index scratch_floats() const {
+        return a_floats() + b_floats() + (c_is_bias() ? 0 : (rows_per_block(rows) + 8) * block_columns);
+    }
+
+    template <class Activation>
+    void run(const Call& call, Range items, const Activation& activation) const {
+        const Sink sink{call};
+        const Index height = rows_per_block(rows);
+        const Index width = group_columns();
+        RowTable left;
+        Multiplication m{&left, {no_offset, depth > 0 ? 1 : 0, depth}, {call.input(1), depth, columns}, nullptr, 0};
+        Position at = position_of(items.begin);
+        for (Index item = items.begin; item < items.end; ++item) {
+            const Index last = lesser(at.column + width, columns);
+            if (!packed && (item == items.begin || at.row == 0)) m.right = load_b(call, at, last - at.column);
+            load_a(call, at, lesser(height, rows - at.row), left);
+            const Index step = sink.direct() && c_is_bias() ? width : block_columns;
+            for (Index column = at.column; column < last; column += step) {
+                const Block block{at.matrix * rows + at.row, left.count, column, lesser(step, last - column)};
+                if (call.input(2) != nullptr) load_c(call, at, block, m);
+                multiply(m, packed ? column : column - at.column, block.columns, sink.open(block), activation);
+                sink.close(block);
+            }
+            at.row += height;
+            if (at.row >= rows) at = last < columns ? Position{at.matrix, 0, last} : Position{at.matrix + 1, 0, 0};
+        }
+    }
+
+    struct Position {
+        Index matrix;
+        Index row;
+        Index column;
+    };
+
+    [[nodiscard]] Position position_of(Index item) const {
+        if (item == 0) return {0, 0, 0};
+        const Index group = item / row_blocks();
+        return {group / groups(), item % row_blocks() * rows_per_block(rows), group % groups() * group_columns()};
+    }
+
+    [[nodiscard]] Rect matrix(const float* data, const Matrices& strides, Index position) const {
+        return input_rect(data + offset_of(position, batch, strides.batch, batch.size()), strides.row, strides.column);
+    }
+
+    void load_a(const Call& call, const Position& at, Index count, RowTable& left) const {
+        Rect source = matrix(call.input(0), a, at.matrix).from(at.row, 0);
+        if (gathers_a()) {
+            const Rect gathered{call.scratch, depth, 1};
+            copy_rect(source, gathered, count, depth);
+            source = gathered;
+        }
+        left.assign(source.data, source.row_stride, count);
+    }
+
+    [[nodiscard]] Panels load_b(const Call& call, const Position& at, Index count) const {
+        const Rect source = matrix(call.input(1), b, at.matrix).from(0, at.column);
+        // Few rows would not repay the packing.
+        if (rows <= 12 && b.column == 1 && b.row != 0 && count % panel_width == 0 && alpha == 1) {
+            return {source.data, depth, count, b.row};
+        }
+        float* panels = call.scratch + a_floats();
+        pack_columns(source, count, panels);
+        return {panels, depth, count};
+    }
+
+    void load_c(const Call& call, const Position& at, const Block& block, Multiplication& m) const {
+        const Rect source = matrix(call.input(2), c, at.matrix).from(at.row, block.column);
+        m.start = source.data;
+        if (c_is_bias()) return;
+        float* scaled = call.scratch + a_floats() + b_floats();
+        const Index count = c.row == 0 ? 1 : block.rows;
+        copy_rect(source, {scaled, block_columns, 1}, count, block.columns);
+        scale(scaled, count * block_columns, beta);
+        m.start = scaled;
+        m.start_stride = c.row == 0 ? 0 : block_columns;
+    }
+
+    void pack_columns(Rect source, Index count, float* to) const {
+        pack_panels(to, depth, count, source);
+        clear_slack(to + depth * count);
+        scale(to, depth * count, alpha);
+    }
+
+    /// Whole vectors: the caller has room for that.
+    static void scale(float* values, Index count, float factor) {
+        if (factor == 1) return;
+        for (Index i = 0; i < count; i += lanes) store(values + i, load(values + i) * factor);
+    }
+};
+ZANT_FIELDS(ProductKernel, batch, rows, depth, columns, a, b, c, packed, alpha, beta)
+
+/// Plans Y = A B + C for layouts that all have the result's batch axes and then two more.
+constexpr ProductKernel plan_product(const Layout& a, const Layout& b, const Layout& c, bool packed) {
+    const Index rank = a.rank();
+    ProductKernel kernel;
+    kernel.rows = a.shape[rank - 2];
+    kernel.depth = a.shape[rank - 1];
+    kernel.columns = b.shape[rank - 1];
+    kernel.packed = packed;
+    kernel.a = {{}, a.strides[rank - 2], a.strides[rank - 1]};
+    kernel.b = {{}, b.strides[rank - 2], b.strides[rank - 1]};
+    kernel.c = {{}, kernel.rows == 1 ? 0 : c.strides[rank - 2], c.strides[rank - 1]};
+    // Batch axes that share B are just more rows, where the strides of A and C agree.
+    Index axes = rank - 2;
+    for (; axes > 0; --axes) {
+        const Index axis = axes - 1;
+        if (a.shape[axis] == 1) continue;
+        if (b.strides[axis] != 0) break;
+        if (kernel.rows == 1) {
+            kernel.a.row = a.strides[axis];
+            kernel.c.row = c.strides[axis];
+        }
+        if (a.strides[axis] != kernel.rows * kernel.a.row || c.strides[axis] != kernel.rows * kernel.c.row) break;
+        kernel.rows *= a.shape[axis];
+    }
+    kernel.batch = part(a.shape, 0, axes);
+    kernel.a.batch = part(a.strides, 0, axes);
+    kernel.b.batch = part(b.strides, 0, axes);
+    kernel.c.batch = part(c.strides, 0, axes);
+    return kernel;
+}
+
+}  // namespace zant::inline ZANT_TARGET::detail

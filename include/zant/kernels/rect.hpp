@@ -1,0 +1,109 @@
+// Rectangles of floats, and the one routine that moves them between layouts.
+#pragma once
+
+#include "../simd/batch.hpp"
+
+namespace zant::inline ZANT_TARGET::detail {
+
+/// Rows and columns in memory. A stride of 0 repeats. Inputs are rectangles too, and are never written.
+struct Rect {
+    float* data;
+    Index row_stride;
+    Index column_stride;
+
+    [[nodiscard]] float* at(Index row, Index column) const { return data + row * row_stride + column * column_stride; }
+    [[nodiscard]] Rect from(Index row, Index column) const { return {at(row, column), row_stride, column_stride}; }
+    [[nodiscard]] Rect flipped() const { return {data, column_stride, row_stride}; }
+};
+
+ZANT_INLINE Rect input_rect(const float* data, Index row_stride, Index column_stride) {
+    return {const_cast<float*>(data), row_stride, column_stride};
+}
+
+ZANT_INLINE void fill(float* to, Index count, float value) {
+    Index i = 0;
+    // Opaque, so that the compiler does not call memset, which is slower on runs this short.
+    for (const Floats values = opaque(value); i + lanes <= count; i += lanes) store(to + i, values);
+    if (i < count) store_first(to + i, value, count - i);
+}
+
+ZANT_INLINE void copy_row(const float* from, float* to, Index count) {
+    if (count < lanes) {
+        if (count > 0) store_first(to, load_first(from, count), count);
+        return;
+    }
+    for (Index i = 0; i + lanes < count; i += lanes) store(to + i, opaque(load(from + i)));
+    store(to + count - lanes, load(from + count - lanes));
+}
+
+/// `count` exceeds `lanes`. The last vector is read one place early, since nothing may follow the last element.
+ZANT_INLINE void copy_every_other(const float* from, float* to, Index count) {
+    for (Index i = 0; i + lanes < count; i += lanes)
+        store(to + i, evens(load(from + 2 * i), load(from + 2 * i + lanes)));
+    const float* last = from + 2 * (count - lanes) - 1;
+    store(to + count - lanes, odds(load(last), load(last + lanes)));
+}
+
+/// `from` runs down the rows and `to` along the columns; both sizes are at least `lanes`.
+inline void transpose_rect(Rect from, Rect to, Index rows, Index columns) {
+    // Bands keep the lines that a square uses in part in cache until the next square uses the rest.
+    constexpr Index band = 64;
+    for (Index first = 0; first < columns; first += band) {
+        for (Index i = 0; i < rows; i += lanes) {
+            const Index row = lesser(i, rows - lanes);
+            for (Index j = first; j < lesser(first + band, columns); j += lanes) {
+                const Index column = lesser(j, columns - lanes);
+                Floats square[lanes];
+                load_transposed(from.data + row + column * from.column_stride, from.column_stride, square);
+                ZANT_UNROLL
+                for (Index k = 0; k < lanes; ++k) store(to.data + (row + k) * to.row_stride + column, square[k]);
+            }
+        }
+    }
+}
+
+inline void copy_elements(Rect from, Rect to, Index rows, Index columns) {
+    for (Index row = 0; row < rows; ++row) {
+        const float* source = from.at(row, 0);
+        float* target = to.at(row, 0);
+        for (Index i = 0; i < columns; ++i) {
+            store_one(target + i * to.column_stride, load_one(source + i * from.column_stride));
+        }
+    }
+}
+
+/// Copies bits unchanged between rectangles that do not overlap.
+ZANT_NOINLINE inline void copy_rect(Rect from, Rect to, Index rows, Index columns) {
+    if (columns == 1 || (to.column_stride != 1 && to.row_stride == 1 && rows > 1)) {
+        from = from.flipped();
+        to = to.flipped();
+        const Index former_rows = rows;
+        rows = columns;
+        columns = former_rows;
+    }
+    const bool whole_rows =
+        from.row_stride == columns * from.column_stride && to.row_stride == columns * to.column_stride;
+    if (whole_rows) {
+        columns *= rows;
+        rows = 1;
+    }
+    const bool forward = to.column_stride == 1;
+    if (forward && from.column_stride == 1) {
+        for (Index row = 0; row < rows; ++row) copy_row(from.at(row, 0), to.at(row, 0), columns);
+    } else if (forward && from.column_stride == 0) {
+        for (Index row = 0; row < rows; ++row) fill(to.at(row, 0), columns, load_one(from.at(row, 0)));
+    } else if (forward && from.column_stride == 2 && columns > lanes) {
+        for (Index row = 0; row < rows; ++row) copy_every_other(from.at(row, 0), to.at(row, 0), columns);
+    } else if (forward && from.row_stride == 1 && rows >= lanes && columns >= lanes) {
+        transpose_rect(from, to, rows, columns);
+    } else if (columns >= lesser(rows, 16)) {
+        copy_elements(from, to, rows, columns);
+    } else {
+        constexpr Index band = 512;
+        for (Index row = 0; row < rows; row += band) {
+            copy_elements(from.from(row, 0).flipped(), to.from(row, 0).flipped(), columns, lesser(band, rows - row));
+        }
+    }
+}
+
+}  // namespace zant::inline ZANT_TARGET::detail

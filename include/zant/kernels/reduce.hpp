@@ -1,0 +1,73 @@
+// Reductions of float tensors, global pooling among them.
+#pragma once
+
+#include <cstdint>
+
+#include "../simd/math.hpp"
+#include "lines.hpp"
+
+namespace zant::inline ZANT_TARGET::detail {
+
+enum class Reduction : std::uint8_t { sum, mean, sum_of_squares, product, largest, smallest };
+
+struct ReduceKernel {
+    /// How many neighbouring lines make one item.
+    static constexpr Index width = 256;
+
+    Lines lines;
+    Reduction reduction = Reduction::sum;
+
+    [[nodiscard]] constexpr Index pieces() const { return ceil_div(lines.inner, width); }
+    [[nodiscard]] constexpr Index items() const { return lines.outer * pieces(); }
+    [[nodiscard]] static constexpr Index scratch_floats() { return 0; }
+    [[nodiscard]] constexpr double flops() const { return 4 * lines.elements(); }
+
+    void run(const Call& call, Range items) const {
+        switch (reduction) {
+            case Reduction::sum:
+            case Reduction::mean: reduce(call, items, 0, AsIs{}, Plus{}); break;
+            case Reduction::sum_of_squares: reduce(call, items, 0, [](Floats x) { return x * x; }, Plus{}); break;
+            case Reduction::product: reduce(call, items, 1, AsIs{}, [](Floats a, Floats b) { return a * b; }); break;
+            case Reduction::largest:
+                reduce(call, items, -infinity(), AsIs{}, [](Floats a, Floats b) { return maximum(a, b); });
+                break;
+            case Reduction::smallest:
+                reduce(call, items, infinity(), AsIs{}, [](Floats a, Floats b) { return minimum(a, b); });
+                break;
+        }
+        finish_in_place(call.epilogue, {first_result(items.begin), first_result(items.end)});
+    }
+
+    [[nodiscard]] Index first_result(Index item) const {
+        return pieces() == 1 ? item * lines.inner : item / pieces() * lines.inner + item % pieces() * width;
+    }
+
+    template <class Term, class Combine>
+    ZANT_INLINE void reduce(const Call& call, Range items, Floats neutral, Term term, Combine combine) const {
+        // Bands of rows read memory in order, and keep the rounding of long sums small.
+        constexpr Index band = 32;
+        const Floats divisor = reduction == Reduction::mean ? static_cast<float>(lines.length) : 1.0F;
+        for (Index item = items.begin; item < items.end; ++item) {
+            float* y = call.output() + first_result(item);
+            if (lines.lengthwise()) {
+                const float* x = call.input(0) + item * lines.outer_step;
+                *y = first_lane(Lengthwise{lines.length}.fold(x, 1, neutral, term, combine) / divisor);
+                continue;
+            }
+            const Index first = item % pieces() * width;
+            const Index count = lesser(width, lines.inner - first);
+            const float* x = call.input(0) + item / pieces() * lines.outer_step + first;
+            for (Index row = 0; row == 0 || row < lines.length; row += band) {
+                for (Index j = 0; j < count; j += lanes) {
+                    const Crosswise line{lesser(band, lines.length - row), count - j};
+                    Floats sum = line.fold(x + row * lines.step + j, lines.step, neutral, term, combine);
+                    if (row > 0) sum = combine(sum, load_up_to(y + j, count - j));
+                    store_up_to(y + j, row + band < lines.length ? sum : sum / divisor, count - j);
+                }
+            }
+        }
+    }
+};
+ZANT_FIELDS(ReduceKernel, lines, reduction)
+
+}  // namespace zant::inline ZANT_TARGET::detail
