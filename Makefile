@@ -1,0 +1,25 @@
+# Each target first installs the Debian or Ubuntu packages that it needs and does not find.
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+LIBRARY_PACKAGES = g++ cmake ninja-build libxsimd-dev libprotozero-dev
+
+.PHONY: demo test bench clean
+
+demo:
+	@cmake/install-packages.sh $(LIBRARY_PACKAGES) libcli11-dev nlohmann-json3-dev zlib1g-dev dataset-fashion-mnist
+	cmake --preset demo
+	cmake --build build --parallel $(JOBS)
+	build/fashion_demo examples/fashion/fashion.onnx /usr/share/datasets/fashion-mnist
+
+test:
+	@cmake/install-packages.sh $(LIBRARY_PACKAGES) doctest-dev
+	cmake --preset test
+	cmake --build build/test --parallel $(JOBS)
+	ctest --test-dir build/test --parallel $(JOBS) --output-on-failure
+
+bench:
+	@cmake/install-packages.sh $(LIBRARY_PACKAGES) libbenchmark-dev
+	cmake --preset bench
+	cmake --build build/bench --parallel $(JOBS) --target run_benchmarks
+
+clean:
+	rm -rf build

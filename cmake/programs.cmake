@@ -1,0 +1,32 @@
+# How zant's own programs are compiled. None of this reaches a project that links zant::zant.
+#
+#     zant_strict      the library, with warnings
+#     zant_native      the same, optimized for this machine, with OpenMP if present
+#     zant_protozero   what <zant/onnx.hpp> needs
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_library(zant_strict INTERFACE)
+target_link_libraries(zant_strict INTERFACE zant::zant)
+target_compile_options(zant_strict INTERFACE
+    -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion $<$<BOOL:${ZANT_WERROR}>:-Werror>)
+
+add_library(zant_native INTERFACE)
+target_link_libraries(zant_native INTERFACE zant_strict)
+target_compile_options(zant_native INTERFACE $<$<NOT:$<CONFIG:Debug>>:-O2>)
+if(NOT CMAKE_CROSSCOMPILING)
+    target_compile_options(zant_native INTERFACE -march=native)
+endif()
+find_package(OpenMP QUIET COMPONENTS CXX)
+if(TARGET OpenMP::OpenMP_CXX)
+    target_link_libraries(zant_native INTERFACE OpenMP::OpenMP_CXX)
+endif()
+
+# protozero ships no CMake package.
+add_library(zant_protozero INTERFACE)
+find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp)
+if(PROTOZERO_INCLUDE_DIR)
+    target_include_directories(zant_protozero SYSTEM INTERFACE ${PROTOZERO_INCLUDE_DIR})
+endif()

@@ -1,0 +1,18 @@
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(ZLIB REQUIRED)
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
+if(cli_sources)
+    add_executable(zant_cli ${cli_sources})
+    set_target_properties(zant_cli PROPERTIES OUTPUT_NAME zant)
+    target_link_libraries(zant_cli PRIVATE zant_native zant_protozero CLI11::CLI11 nlohmann_json::nlohmann_json)
+endif()
+
+file(GLOB demo_source CONFIGURE_DEPENDS fashion/demo.cpp)
+if(demo_source)
+    add_executable(fashion_demo ${demo_source})
+    target_link_libraries(fashion_demo PRIVATE zant_native zant_protozero ZLIB::ZLIB)
+endif()

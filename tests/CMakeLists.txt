@@ -1,0 +1,27 @@
+set(ZANT_TEST_VARIANTS native CACHE STRING "Any of: native (all tests), fuzz, and those in variants.cmake")
+
+find_package(doctest 2.4.9 REQUIRED)
+find_package(Threads REQUIRED)
+
+add_library(test_main OBJECT main.cpp)
+target_link_libraries(test_main PUBLIC zant_strict doctest::doctest Threads::Threads)
+target_compile_definitions(test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+
+# A doctest program, from every *_test.cpp in the given folders.
+function(add_doctest name)
+    list(TRANSFORM ARGN APPEND /*_test.cpp OUTPUT_VARIABLE patterns)
+    file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+    add_executable(${name}_test ${sources})
+    target_link_libraries(${name}_test PRIVATE test_main)
+    add_test(NAME ${name} COMMAND ${name}_test)
+endfunction()
+
+if(native IN_LIST ZANT_TEST_VARIANTS)
+    file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
+    list(TRANSFORM folders REPLACE "/.*" "")
+    list(REMOVE_DUPLICATES folders)
+    foreach(folder IN LISTS folders)
+        add_doctest(${folder} ${folder})
+        target_link_libraries(${folder}_test PRIVATE zant_native zant_protozero)
+    endforeach()
+endif()
