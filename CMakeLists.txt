@@ -6,12 +6,14 @@ add_library(zant::zant ALIAS zant)
 target_include_directories(zant INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(zant INTERFACE cxx_std_20)
 
-# Not required: the scalar backend does without it, and a cross compiler may see the headers but not the package.
-if(NOT TARGET xsimd)
-    find_package(xsimd QUIET)
-endif()
+# xsimd is not required, as the scalar backend does without. Debian's CMake package for it would also link xtl.
 if(TARGET xsimd)
     target_link_libraries(zant INTERFACE $<BUILD_INTERFACE:xsimd>)
+else()
+    find_path(XSIMD_INCLUDE_DIR xsimd/xsimd.hpp)
+    if(XSIMD_INCLUDE_DIR)
+        target_include_directories(zant SYSTEM INTERFACE $<BUILD_INTERFACE:${XSIMD_INCLUDE_DIR}>)
+    endif()
 endif()
 
 if(NOT PROJECT_IS_TOP_LEVEL)

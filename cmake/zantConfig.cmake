@@ -1,8 +1,6 @@
 include(${CMAKE_CURRENT_LIST_DIR}/zantTargets.cmake)
 
-if(NOT TARGET xsimd)
-    find_package(xsimd QUIET)
-endif()
-if(TARGET xsimd)
-    target_link_libraries(zant::zant INTERFACE xsimd)
+find_path(XSIMD_INCLUDE_DIR xsimd/xsimd.hpp)
+if(XSIMD_INCLUDE_DIR)
+    target_include_directories(zant::zant SYSTEM INTERFACE ${XSIMD_INCLUDE_DIR})
 endif()
