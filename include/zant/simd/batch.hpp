@@ -52,7 +52,8 @@ struct Floats {
     ZANT_INLINE friend Mask operator>(Floats a, Floats b) { return {b.raw < a.raw}; }
     ZANT_INLINE friend Mask operator>=(Floats a, Floats b) { return {b.raw <= a.raw}; }
     ZANT_INLINE friend Mask operator==(Floats a, Floats b) { return {a.raw == b.raw}; }
-    ZANT_INLINE friend Mask operator!=(Floats a, Floats b) { return {a.raw != b.raw}; }
+    // Older versions of xsimd say that a NaN is neither equal nor unequal.
+    ZANT_INLINE friend Mask operator!=(Floats a, Floats b) { return {!(a.raw == b.raw)}; }
 };
 
 /// What an operator's formula takes and returns.
@@ -77,8 +78,8 @@ ZANT_INLINE Floats at_most(Floats x, Floats bound) { return Floats::from(detail:
 ZANT_INLINE Floats clamp(Floats x, Floats low, Floats high) { return at_most(at_least(x, low), high); }
 
 /// NaN if either is.
-ZANT_INLINE Floats maximum(Floats a, Floats b) { return select(b != b, b, at_least(a, b)); }
-ZANT_INLINE Floats minimum(Floats a, Floats b) { return select(b != b, b, at_most(a, b)); }
+ZANT_INLINE Floats maximum(Floats a, Floats b) { return select(b == b, at_least(a, b), b); }
+ZANT_INLINE Floats minimum(Floats a, Floats b) { return select(b == b, at_most(a, b), b); }
 
 /// Correctly rounded.
 ZANT_INLINE Floats sqrt(Floats x) { return Floats::from(detail::native::square_root(x.raw)); }
