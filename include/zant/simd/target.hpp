@@ -4,7 +4,9 @@
 // the linker cannot hand an AVX-512 copy of a helper to a caller that runs on SSE.
 #pragma once
 
-#if defined(ZANT_NO_SIMD)
+#if defined(ZANT_SIMD_BACKEND)
+#define ZANT_TARGET custom
+#elif defined(ZANT_NO_SIMD)
 #define ZANT_TARGET scalar
 #define ZANT_SIMD_SCALAR 1
 #elif defined(__AVX512F__) && defined(__AVX512DQ__) && defined(__AVX512BW__) && defined(__AVX512VL__)
