@@ -5,6 +5,12 @@
 
 #include "../simd/target.hpp"
 
+#define ZANT_VERSION "0.1.0"
+
+#define ZANT_QUOTE_AS_IS(word) #word
+#define ZANT_QUOTE(word) ZANT_QUOTE_AS_IS(word)
+#define ZANT_TARGET_NAME ZANT_QUOTE(ZANT_TARGET)
+
 /// The most axes that a tensor may have. Define it alike in every unit of a program to raise it.
 #ifndef ZANT_MAX_RANK
 #define ZANT_MAX_RANK 8

@@ -14,6 +14,8 @@ struct Executor {
     /// Without it, OpenMP does that if the program is built with it, and otherwise the calling thread.
     void (*parallel_for)(void* pool, Index workers, Work work, const void* job) = nullptr;
     void* pool = nullptr;
+    /// Treats denormal floats as zero on every thread while it works, and then restores that thread's mode.
+    bool flush_denormals = false;
 };
 
 }  // namespace zant

@@ -90,12 +90,10 @@ struct Invocation {
 
     template <class Kernel, class Activation>
     ZANT_INLINE void launch(const Kernel& kernel, const Activation& activation, const Planned& planned) const {
-        // The other kernels store a result and then let the tail read it back, in their own order.
-        constexpr bool writes_last = TakesActivation<Kernel> || std::is_same_v<Kernel, MapKernel>;
         const auto needs = [](const void* erased, const Grid& grid, Index passes) {
             return needs_of(*static_cast<const Kernel*>(erased), grid, passes, 0);
         };
-        run({run_kernel<Kernel, Activation>, &kernel, &activation}, needs, planned, writes_last);
+        run({run_kernel<Kernel, Activation>, &kernel, &activation}, needs, planned, WritesOnce<Kernel>);
     }
 
     /// Runs elementwise operators alone, whose operands broadcast to the output's shape.
@@ -149,21 +147,21 @@ private:
     }
 
     /// Whether writing to the output could spoil something that is still to be read.
-    [[nodiscard]] bool is_hazardous(const Planned& planned, bool writes_last) const {
-        bool found = !writes_last && !is_dense(output->layout, planned.traversal.order);
+    [[nodiscard]] bool is_hazardous(const Planned& planned, bool writes_once) const {
+        bool found = !writes_once && !is_dense(output->layout, planned.traversal.order);
         for (const Input* input : planned.views) found = found || (input != nullptr && may_overlap(*input, *output));
         for (Index i = 0; i < operand_count; ++i) {
             const Input& operand = *operands[i];
             const bool is_output = operand.data == output->data && same_places(operand.layout, output->layout);
-            found = found || (!(is_output && writes_last) && may_overlap(operand, *output));
+            found = found || (!(is_output && writes_once) && may_overlap(operand, *output));
         }
         return found;
     }
 
-    ZANT_NOINLINE void run(Launch launch, NeedsFunction find_needs, const Planned& planned, bool writes_last) const {
+    ZANT_NOINLINE void run(Launch launch, NeedsFunction find_needs, const Planned& planned, bool writes_once) const {
         check_views(planned);
         if (planned.result.product() == 0) return;
-        const bool detours = is_hazardous(planned, writes_last);
+        const bool detours = is_hazardous(planned, writes_once);
         const Output target =
             detours ? workspace(Workspace::output, dense(planned.result, planned.traversal.order)) : *output;
         Layout layouts[1 + max_operands];
@@ -181,6 +179,7 @@ private:
         launch.pass_count = pass != nullptr ? 1 : 0;
         const Needs needs = find_needs(launch.kernel, grid, launch.pass_count);
         launch.needs = &needs;
+        const FlushDenormals mode{executor->flush_denormals};
         const Index workers = clamped(executor->threads, 1, needs.workers);
         launch.run(tensors, workspace(Workspace::scratch, needs.scratch_bytes() * workers), nullptr, *executor);
         if (detours) copy_view(target, *output);

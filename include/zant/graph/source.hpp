@@ -51,6 +51,12 @@ struct SourceNode {
     std::vector<SourceAttribute> attributes;
 };
 
+/// `node "conv_0" (Conv)`.
+ZANT_COLD inline std::string node_label(const SourceNode& node) {
+    const std::string op_type = in_quotes(node.op_type);
+    return text("node ", in_quotes(node.name), " (", std::string_view{op_type}.substr(1, op_type.size() - 2), ")");
+}
+
 struct SourceInitializer {
     std::string name;
     Tensor tensor;

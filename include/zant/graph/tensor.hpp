@@ -65,6 +65,8 @@ public:
     /// Whether another `Tensor` owns these elements too.
     [[nodiscard]] bool is_shared() const { return owner_.use_count() > 1; }
 
+    [[nodiscard]] void* data() const { return data_; }
+
     [[nodiscard]] std::span<std::byte> bytes() const {
         return {data_, static_cast<std::size_t>(size() * detail::size_of(type_))};
     }

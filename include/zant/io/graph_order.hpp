@@ -13,12 +13,6 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// `node "conv_0" (Conv)`.
-ZANT_COLD inline std::string node_label(const SourceNode& node) {
-    const std::string op_type = in_quotes(node.op_type);
-    return text("node ", in_quotes(node.name), " (", std::string_view{op_type}.substr(1, op_type.size() - 2), ")");
-}
-
 class GraphOrder {
 public:
     /// A subgraph captures the names that it lacks, and its own subgraphs must be in order already.

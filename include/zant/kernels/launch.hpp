@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../core/executor.hpp"
+#include "../simd/denormals.hpp"
 #include "call.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
@@ -20,6 +21,11 @@ struct Needs {
         return (kernel_floats + block_floats + tail.scratch_floats()) * float_bytes;
     }
 };
+
+/// Whether a kernel's output may have any strides, and be one of its tail's operands. The other kernels write a dense
+/// output in their own order, and the tail reads it back.
+template <class Kernel>
+concept WritesOnce = TakesActivation<Kernel> || requires { requires Kernel::writes_once; };
 
 template <class Kernel>
 constexpr Needs needs_of(const Kernel& kernel, const Grid& grid, Index passes, Index temporaries) {
@@ -71,7 +77,7 @@ struct Launch {
         if (workers <= 1) {
             run(tensors, scratch, bad_index);
         } else {
-            run_in_parallel({this, tensors, scratch, bad_index, workers}, executor);
+            run_in_parallel({this, tensors, scratch, bad_index, workers, executor.flush_denormals}, executor);
         }
     }
 
@@ -82,10 +88,12 @@ private:
         std::byte* scratch;
         BadIndex* bad_index;
         Index workers;
+        bool flush_denormals;
     };
 
     static void work(const void* erased, Index worker) {
         const Job& job = *static_cast<const Job*>(erased);
+        const FlushDenormals mode{job.flush_denormals};
         const Launch& launch = *job.launch;
         const Index items = launch.needs->items;
         const Call call = launch.call(job.tensors, job.scratch + worker * launch.needs->scratch_bytes(), job.bad_index);

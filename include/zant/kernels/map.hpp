@@ -18,6 +18,8 @@ struct Elements {
 ZANT_FIELDS(Elements, count)
 
 struct MapKernel {
+    static constexpr bool writes_once = true;
+
     Elements elements;
 
     [[nodiscard]] constexpr Index items() const { return elements.items(); }

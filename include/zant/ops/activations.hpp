@@ -23,6 +23,17 @@ struct Clip {
     }
 
     [[nodiscard]] constexpr Clip in_registers() const { return *this; }
+
+    /// Two clamps in a row are one: the second, applied to the bounds of the first.
+    static constexpr Clip from(const auto& first, const auto& second) {
+        const Clip inner = first.in_registers();
+        const Clip outer = second.in_registers();
+        const auto hold = [](float x, Clip bounds) {
+            const float raised = x < bounds.min ? bounds.min : x;
+            return raised > bounds.max ? bounds.max : raised;
+        };
+        return {hold(hold(inner.min, inner), outer), hold(inner.max, outer)};
+    }
 };
 
 /// y = max(x, 0).

@@ -4,6 +4,7 @@
 // have:
 //
 //     onnx_name          the ONNX operator that it runs
+//     onnx_domain        its domain, if that is not the standard one
 //     attribute_names    ONNX's names for its members, which must then be floats
 //     commutes           true if its two operands can be swapped
 //     is_gate            true if a bare Mul after it multiplies by its own input

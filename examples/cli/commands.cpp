@@ -1,0 +1,18 @@
+// The commands are headers of this one unit, so that the walker is compiled once.
+#include "commands.hpp"
+
+#include "bench.hpp"
+#include "check.hpp"
+#include "plan.hpp"
+#include "run.hpp"
+
+namespace cli {
+
+int run(const Request& request) { return run_command(request); }
+int plan(const Request& request) { return plan_command(request); }
+int bench(const Request& request) { return bench_command(request); }
+int check(const Request& request) { return check_command(request); }
+
+std::string version() { return text("zant ", ZANT_VERSION, " for ", ZANT_TARGET_NAME); }
+
+}  // namespace cli

@@ -1,0 +1,38 @@
+// What the command line asks for. The parser and the commands are separate units, since each is slow to compile.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+namespace cli {
+
+struct Request {
+    std::string model;
+    /// Each is `[NAME=]FILE`.
+    std::vector<std::string> inputs;
+    /// Each is `NAME=1x3x224x224`.
+    std::vector<std::string> shapes;
+    std::vector<std::string> cases;
+    std::string output;
+    std::ptrdiff_t threads = 1;
+    std::ptrdiff_t memory_mib = 4096;
+    double seconds = 1;
+    double rtol = 1e-3;
+    double atol = -1;
+    bool no_fuse = false;
+    bool no_winograd = false;
+    bool flush_denormals = false;
+    bool json = false;
+    bool profile = false;
+};
+
+// Each returns the exit status, and throws what it declines.
+int run(const Request& request);
+int plan(const Request& request);
+int bench(const Request& request);
+int check(const Request& request);
+
+std::string version();
+
+}  // namespace cli

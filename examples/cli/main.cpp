@@ -1,0 +1,119 @@
+// The zant program: its command line and its exit status.
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <cstdio>
+#include <exception>
+#include <new>
+
+#include "commands.hpp"
+
+namespace {
+
+constexpr int declined = 2;
+
+class CommandLine {
+public:
+    CommandLine() {
+        app_.set_version_flag("--version", cli::version());
+        app_.require_subcommand(1);
+
+        CLI::App* run = add("run", "Run a model and write DIR/output_0.npy, ...", cli::run,
+                            "zant run net.onnx -i image.npy -o out");
+        add_model(run);
+        run->add_option("-i,--input", request_.inputs, "An input as .npy or TensorProto .pb, by position or by name")
+            ->type_name("[NAME=]FILE");
+        run->add_option("-o,--output", request_.output, "The folder for the outputs")->type_name("DIR")->required();
+        add_execution(run);
+
+        CLI::App* plan = add("plan", "Show the steps that a model runs as", cli::plan,
+                             "zant plan net.onnx --shape images=1x3x416x416");
+        add_model(plan);
+        add_execution(plan);
+        plan->add_flag("--json", request_.json, "Print JSON");
+
+        CLI::App* bench =
+            add("bench", "Time whole calls on random data", cli::bench, "zant bench net.onnx --threads 2 --profile");
+        add_model(bench);
+        add_execution(bench);
+        bench->add_option("--seconds", request_.seconds, "How long to measure")
+            ->check(CLI::Range(0.0, 86400.0))
+            ->capture_default_str();
+        bench->add_flag("--profile", request_.profile, "Also time each step, against the limits of this machine");
+        bench->add_flag("--json", request_.json, "Print JSON");
+
+        CLI::App* check = add("check", "Run cases in the layout of ONNX's backend tests, and compare", cli::check,
+                              "zant check cases/");
+        check->add_option("FOLDER", request_.cases, "A case, or any folder above some")->required();
+        check->add_option("--rtol", request_.rtol, "Tolerance relative to each value")
+            ->check(CLI::NonNegativeNumber)
+            ->capture_default_str();
+        check->add_option("--atol", request_.atol, "Absolute tolerance [1e-6 + rtol x the tensor's root mean square]")
+            ->check(CLI::NonNegativeNumber);
+        add_execution(check);
+    }
+
+    int execute(int argc, char** argv) {
+        try {
+            app_.parse(argc, argv);
+        } catch (const CLI::ParseError& error) {
+            return app_.exit(error) == 0 ? 0 : declined;
+        }
+        return command_(request_);
+    }
+
+private:
+    using Command = int (*)(const cli::Request&);
+
+    CLI::App* add(const char* name, const char* description, Command command, const std::string& example) {
+        CLI::App* parser = app_.add_subcommand(name, description);
+        parser->footer("Example:\n  " + example);
+        parser->callback([this, command] { command_ = command; });
+        parser->add_flag("--no-fuse", request_.no_fuse, "Run every ONNX node as a step of its own");
+        parser->add_flag("--no-winograd", request_.no_winograd,
+                         "Compute 3x3 convolutions directly: slower, smaller and more exact");
+        parser
+            ->add_option("--max-memory", request_.memory_mib,
+                         "Decline a model that needs a larger tensor or arena, in MiB")
+            ->check(CLI::Range(1, 1 << 24))
+            ->capture_default_str();
+        return parser;
+    }
+
+    void add_model(CLI::App* parser) {
+        parser->add_option("MODEL", request_.model, "An ONNX file")->required();
+        parser->add_option("--shape", request_.shapes, "The shape of an input that has symbolic sizes")
+            ->type_name("NAME=1x3x224x224")
+            ->allow_extra_args(false);
+    }
+
+    void add_execution(CLI::App* parser) {
+        parser->add_option("--threads", request_.threads, "The number of threads")
+            ->check(CLI::Range(1, 1024))
+            ->capture_default_str();
+        parser->add_flag("--flush-denormals", request_.flush_denormals, "Treat denormal floats as zero");
+    }
+
+    CLI::App app_{"Runs ONNX models on fused kernels.", "zant"};
+    cli::Request request_;
+    Command command_ = nullptr;
+};
+
+}  // namespace
+
+int main(int argc, char** argv) {
+    // A closed pipe or a full quota is then an error of the write, and not a signal.
+#if defined(SIGPIPE) && defined(SIGXFSZ)
+    std::signal(SIGPIPE, SIG_IGN);
+    std::signal(SIGXFSZ, SIG_IGN);
+#endif
+    try {
+        const int status = CommandLine{}.execute(argc, argv);
+        if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return status;
+        std::fputs("zant: cannot write to standard output\n", stderr);
+    } catch (const std::bad_alloc&) {
+        std::fputs("zant: out of memory\n", stderr);
+    } catch (const std::exception& error) {
+        std::fprintf(stderr, "zant: %s\n", error.what());
+    }
+    return declined;
+}

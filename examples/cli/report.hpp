@@ -1,0 +1,51 @@
+// What `plan` and `bench` found, as plain data, and its two forms: a table and JSON.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace cli {
+
+struct StepReport {
+    std::string kernel;
+    std::string rewritten;
+    std::string algorithm;
+    std::vector<std::string> nodes;
+    std::string type;
+    std::vector<std::ptrdiff_t> shape;
+    std::string layout;
+    std::ptrdiff_t bytes = 0;
+    std::ptrdiff_t traffic = 0;
+    double flops = 0;
+    double median_ms = 0;
+};
+
+struct PlanReport {
+    std::vector<StepReport> steps;
+    std::ptrdiff_t arena_bytes = 0;
+    std::ptrdiff_t scratch_bytes = 0;
+    std::ptrdiff_t peak_bytes = 0;
+    std::ptrdiff_t weight_bytes = 0;
+    /// The nodes that are planned later, once a run has given the sizes they depend on.
+    std::vector<std::string> deferred;
+};
+
+struct Profile {
+    PlanReport plan;
+    double peak_flops = 0;
+    double peak_bytes = 0;
+};
+
+struct BenchReport {
+    double median_ms = 0;
+    double min_ms = 0;
+    std::ptrdiff_t calls = 0;
+    std::optional<Profile> profile;
+};
+
+void print(const PlanReport& plan, bool as_json);
+void print(const BenchReport& bench, bool as_json);
+
+}  // namespace cli

@@ -1,0 +1,247 @@
+// Adds primitives to a graph. One whose inputs are all constant is computed at once, by the kernels that run models.
+#pragma once
+
+#include <initializer_list>
+#include <memory>
+#include <vector>
+
+#include "lower_graph.hpp"
+
+namespace zant::inline ZANT_TARGET::detail {
+
+class Builder {
+public:
+    Builder(Graph& graph, const Catalog& catalog, const LoadOptions& options)
+        : graph_{&graph}, catalog_{&catalog}, options_{&options} {}
+
+    [[nodiscard]] Graph& graph() const { return *graph_; }
+    [[nodiscard]] const Catalog& catalog() const { return *catalog_; }
+    [[nodiscard]] const LoadOptions& options() const { return *options_; }
+
+    // By value: adding to the graph moves its values.
+    [[nodiscard]] Shape shape(ValueId id) const { return graph_->values[id].shape; }
+    [[nodiscard]] Index rank(ValueId id) const { return graph_->values[id].shape.size(); }
+    [[nodiscard]] ElementType type(ValueId id) const { return graph_->values[id].type; }
+    [[nodiscard]] bool is_constant(ValueId id) const { return static_cast<bool>(graph_->values[id].constant); }
+
+    /// The ONNX node that new primitives belong to.
+    void set_source(Index source) { source_ = source; }
+
+    ZANT_COLD ValueId value(ElementType type, const Shape& shape) {
+        check_size(checked_bytes(type, shape), "a tensor of ", shape);
+        graph_->values.push_back({type, shape, {}});
+        return std::ssize(graph_->values) - 1;
+    }
+
+    ZANT_COLD ValueId constant(const Tensor& tensor) {
+        graph_->values.push_back({tensor.type(), tensor.shape(), tensor});
+        return std::ssize(graph_->values) - 1;
+    }
+
+    /// Memory for a constant that is about to be computed, counted against the limit.
+    ZANT_COLD Tensor allocate(ElementType type, const Shape& shape) {
+        allocated_ += checked_bytes(type, shape);
+        check_size(allocated_, "the constants computed up to one of ", shape);
+        return {type, shape};
+    }
+
+    template <class T>
+    ZANT_COLD ValueId constant(const Shape& shape, const T* elements) {
+        const Tensor tensor = allocate(element_type_of<T>(), shape);
+        std::copy_n(elements, tensor.size(), tensor.values<T>().data());
+        return constant(tensor);
+    }
+
+    ValueId scalar(float number) { return constant({}, &number); }
+
+    /// Adds a node with one result.
+    template <class P>
+    ZANT_INLINE ValueId add(const P& primitive, std::vector<ValueId> inputs, ElementType type, const Shape& shape) {
+        return add_node(boxed(primitive), std::move(inputs), {{type, shape}})[0];
+    }
+
+    template <class P>
+    ZANT_COLD static std::shared_ptr<Primitive> boxed(const P& primitive) {
+        // By way of the base, so that one control block serves every primitive.
+        std::unique_ptr<Primitive> copy{new P{primitive}};  // NOLINT(modernize-make-unique)
+        copy->type = &type_tag<P>;
+        return copy;
+    }
+
+    ZANT_COLD std::vector<ValueId> add_node(std::shared_ptr<Primitive> primitive, std::vector<ValueId> inputs,
+                                            const std::vector<TensorType>& results) {
+        Node node{std::move(primitive), std::move(inputs), {}, {}};
+        if (source_ >= 0) node.sources.push_back(source_);
+        Index elements = 0;
+        for (const TensorType& result : results) {
+            node.outputs.push_back(value(result.type, result.shape));
+            elements += result.shape.product();
+        }
+        std::vector<ValueId> outputs = node.outputs;
+        if (elements == 0) {
+            for (const ValueId id : outputs) graph_->values[id].constant = allocate(type(id), shape(id));
+        } else if (is_worth_folding(node, elements)) {
+            fold(node);
+        } else {
+            if (std::ssize(graph_->nodes) >= 16 * options_->limits.nodes) fail("the model expands past Limits::nodes");
+            for (const ValueId id : outputs) graph_->values[id].producer = std::ssize(graph_->nodes);
+            graph_->nodes.push_back(std::move(node));
+        }
+        return outputs;
+    }
+
+private:
+    void check_size(Index bytes, const char* what, const Shape& shape) const {
+        if (bytes <= options_->limits.memory_bytes) return;
+        fail(what, shape, " would take ", bytes, " bytes, past Limits::memory_bytes, which is ",
+             options_->limits.memory_bytes);
+    }
+
+    /// A small constant that grows into a large one is cheaper to compute on each run than to store.
+    [[nodiscard]] bool is_worth_folding(const Node& node, Index elements) const {
+        Index given = 0;
+        for (const ValueId id : node.inputs) {
+            if (id != no_value && !is_constant(id)) return false;
+            given += id != no_value ? shape(id).product() : 0;
+        }
+        return elements <= greater(Index{1} << 16, 4 * given);
+    }
+
+    ZANT_COLD void fold(const Node& node) {
+        if (const auto* view = node.as<ViewNode>(); view != nullptr && view->kind == ViewNode::Kind::reshape) {
+            graph_->values[node.output()].constant = (*graph_)[node.inputs[0]].constant.reshaped(shape(node.output()));
+            return;
+        }
+        Graph alone;
+        alone.nodes.push_back({node.primitive, node.inputs, node.outputs, {}});
+        const auto copy_over = [&](ValueId& id) {
+            if (id == no_value) return;
+            alone.values.push_back((*graph_)[id]);
+            alone.values.back().producer = -1;
+            id = std::ssize(alone.values) - 1;
+        };
+        std::for_each(alone.nodes[0].inputs.begin(), alone.nodes[0].inputs.end(), copy_over);
+        std::for_each(alone.nodes[0].outputs.begin(), alone.nodes[0].outputs.end(), copy_over);
+        alone.outputs = alone.nodes[0].outputs;
+        alone.prune();
+        Plan plan;
+        WeightPool pool;
+        LoadOptions exact = *options_;
+        exact.winograd = false;
+        lower_graph(alone, *catalog_, exact, pool, plan);
+        std::vector<Tensor> results;
+        for (const ValueId id : node.outputs)
+            results.push_back(graph_->values[id].constant = allocate(type(id), shape(id)));
+        const Buffer arena{plan.arena_bytes()};
+        BoundPlan bound;
+        bound.bind(plan, arena.data());
+        bound.run(nullptr, results.data(), {});
+    }
+
+    Graph* graph_;
+    const Catalog* catalog_;
+    const LoadOptions* options_;
+    Index source_ = -1;
+    Index allocated_ = 0;
+};
+
+// The primitives that every operator may be written in. Their arguments are checked already, unless they say otherwise.
+
+ZANT_COLD inline ValueId add_view(Builder& builder, ValueId input, const ViewNode& view, const Shape& shape) {
+    return builder.add(view, {input}, builder.type(input), shape);
+}
+
+ZANT_COLD inline ValueId reshape(Builder& builder, ValueId input, const Shape& shape) {
+    if (shape == builder.shape(input)) return input;
+    return add_view(builder, input, ViewNode{}, shape);
+}
+
+ZANT_COLD inline ValueId transpose(Builder& builder, ValueId input, const Dims& permutation) {
+    if (permutation == row_major_order(permutation.size())) return input;
+    ViewNode view;
+    view.kind = ViewNode::Kind::transpose;
+    view.permutation = permutation;
+    return add_view(builder, input, view, permuted(builder.shape(input), permutation));
+}
+
+ZANT_COLD inline ValueId expand(Builder& builder, ValueId input, const Shape& shape) {
+    checked_bytes(builder.type(input), shape);
+    if (shape.product() == builder.shape(input).product()) return reshape(builder, input, shape);
+    ViewNode view;
+    view.kind = ViewNode::Kind::expand;
+    return add_view(builder, input, view, shape);
+}
+
+ZANT_COLD inline ValueId slice(Builder& builder, ValueId input, const Dims& starts, const Dims& steps,
+                               const Shape& shape) {
+    if (shape == builder.shape(input) && steps == Dims::filled(shape.size(), 1)) return input;
+    ViewNode view;
+    view.kind = ViewNode::Kind::slice;
+    view.starts = starts;
+    view.steps = steps;
+    return add_view(builder, input, view, shape);
+}
+
+/// `size` elements along `axis`, `step` apart from `start` on.
+ZANT_COLD inline ValueId narrow(Builder& builder, ValueId input, Index axis, Index start, Index size, Index step = 1) {
+    Shape shape = builder.shape(input);
+    Dims starts = Dims::filled(shape.size(), 0);
+    Dims steps = Dims::filled(shape.size(), 1);
+    shape[axis] = size;
+    starts[axis] = start;
+    steps[axis] = step;
+    return slice(builder, input, starts, steps, shape);
+}
+
+/// Checks the shapes and types.
+ZANT_COLD inline ValueId concat(Builder& builder, const std::vector<ValueId>& inputs, Index axis) {
+    Shape shape = builder.shape(inputs[0]);
+    const ElementType type = builder.type(inputs[0]);
+    ConcatNode node;
+    node.axis = axis;
+    std::vector<ValueId> pieces;
+    Index length = 0;
+    for (const ValueId id : inputs) {
+        Shape other = builder.shape(id);
+        const Index size = axis < other.size() ? std::exchange(other[axis], shape[axis]) : -1;
+        if (other != shape || builder.type(id) != type) {
+            fail("cannot join ", type, " ", shape, " and ", builder.type(id), " ", builder.shape(id), " along axis ",
+                 axis);
+        }
+        if (size == 0) continue;
+        pieces.push_back(id);
+        node.starts.push_back(length);
+        length += size;
+        checked_bytes(type, {length});
+    }
+    shape[axis] = length;
+    return pieces.size() == 1 ? pieces[0] : builder.add(node, pieces, type, shape);
+}
+
+/// Checks that the operands broadcast.
+ZANT_COLD inline Shape broadcast_shape(const Builder& builder, const std::vector<ValueId>& operands) {
+    Shape shape;
+    for (const ValueId id : operands) {
+        const std::optional<Shape> wider = broadcast_shapes(shape, builder.shape(id));
+        if (!wider) fail("the shapes ", shape, " and ", builder.shape(id), " do not broadcast");
+        shape = *wider;
+    }
+    return shape;
+}
+
+/// Checks that the operands are floats and broadcast.
+ZANT_COLD inline ValueId elementwise(Builder& builder, const Instance& instance, const std::vector<ValueId>& operands) {
+    for (const ValueId id : operands) {
+        if (builder.type(id) != ElementType::float32) fail("an input is ", builder.type(id), ", but must be float32");
+    }
+    ElementwiseNode node;
+    node.instance = instance;
+    return builder.add(node, operands, ElementType::float32, broadcast_shape(builder, operands));
+}
+
+template <class Op>
+ZANT_INLINE ValueId apply(Builder& builder, const std::vector<ValueId>& operands, const Op& op = {}) {
+    return elementwise(builder, instance_of(op), operands);
+}
+
+}  // namespace zant::inline ZANT_TARGET::detail

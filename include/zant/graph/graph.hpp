@@ -1,0 +1,163 @@
+// A model for one set of input shapes, in a few primitives that ONNX's many operators are written in.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "catalog.hpp"
+#include "tensor.hpp"
+
+namespace zant::inline ZANT_TARGET::detail {
+
+using ValueId = Index;
+/// An absent optional input or output.
+inline constexpr ValueId no_value = -1;
+
+struct Value {
+    ElementType type = ElementType::float32;
+    Shape shape;
+    /// The elements, if they are known before the model runs.
+    Tensor constant;
+    /// The node that computes it, or -1.
+    Index producer = -1;
+};
+
+class Lowering;
+struct Node;
+
+/// What a node does.
+struct Primitive {
+    Primitive() = default;
+    Primitive(const Primitive&) = default;
+    Primitive(Primitive&&) = default;
+    Primitive& operator=(const Primitive&) = default;
+    Primitive& operator=(Primitive&&) = default;
+    virtual ~Primitive() = default;
+
+    /// Emits the node's steps. `Lowering` itself knows the three primitives below.
+    virtual void lower(Lowering& /*lowering*/, const Node& /*node*/) const {}
+
+    /// The name of its step in a plan; by default that of the ONNX operator.
+    std::string_view label;
+    /// Whether its one float result can take a tail of elementwise operators.
+    bool is_anchor = false;
+    /// Tells the primitives' types apart without RTTI.
+    const void* type = nullptr;
+};
+
+/// Not const, so that no linker folds two of them into one.
+template <class T>
+inline char type_tag = 0;
+
+struct Node {
+    std::shared_ptr<Primitive> primitive;
+    std::vector<ValueId> inputs;
+    std::vector<ValueId> outputs;
+    /// The ONNX nodes that it came from, by their place in `Plan::sources`.
+    std::vector<Index> sources;
+
+    /// A rewrite that absorbs a node empties it.
+    [[nodiscard]] bool is_alive() const { return primitive != nullptr; }
+    [[nodiscard]] ValueId input(Index position) const {
+        return position < std::ssize(inputs) ? inputs[position] : no_value;
+    }
+    [[nodiscard]] ValueId output() const { return outputs[0]; }
+
+    template <class T>
+    [[nodiscard]] T* as() const {
+        return is_alive() && primitive->type == &type_tag<T> ? static_cast<T*>(primitive.get()) : nullptr;
+    }
+};
+
+/// A float operator of the vocabulary, on operands that broadcast.
+struct ElementwiseNode : Primitive {
+    Instance instance;
+
+    template <class Op>
+    [[nodiscard]] bool is() const {
+        return instance.op == &operator_of<Op>;
+    }
+};
+
+/// The input's elements under other strides. Only a reshape can need a copy.
+struct ViewNode : Primitive {
+    enum class Kind : std::uint8_t { reshape, transpose, slice, expand };
+    Kind kind = Kind::reshape;
+    Dims permutation;
+    Dims starts;
+    Dims steps;
+};
+
+struct ConcatNode : Primitive {
+    Index axis = 0;
+    /// Where each input begins along the axis.
+    std::vector<Index> starts;
+};
+
+struct Graph {
+    /// Who reads a value: a node and the position among its inputs.
+    struct Use {
+        Index node;
+        Index position;
+    };
+
+    std::vector<Value> values;
+    /// In an order in which they can run.
+    std::vector<Node> nodes;
+    std::vector<ValueId> inputs;
+    std::vector<ValueId> outputs;
+    /// These two hold as of the last `prune`.
+    std::vector<std::vector<Use>> uses;
+    std::vector<Index> output_position;
+
+    [[nodiscard]] const Value& operator[](ValueId id) const { return values[id]; }
+
+    /// Whether one node reads the value once, and nothing else does.
+    [[nodiscard]] bool is_private(ValueId id) const {
+        return id < std::ssize(uses) && uses[id].size() == 1 && output_position[id] < 0;
+    }
+
+    /// The primitive that computes a value, if it is a `T`.
+    template <class T>
+    [[nodiscard]] T* producer(ValueId id) const {
+        return id != no_value && values[id].producer >= 0 ? nodes[values[id].producer].as<T>() : nullptr;
+    }
+
+    [[nodiscard]] Node& node_of(ValueId id) { return nodes[values[id].producer]; }
+
+    /// The value of a float constant with one element.
+    [[nodiscard]] std::optional<float> scalar(ValueId id) const {
+        const Tensor& constant = values[id].constant;
+        if (constant.size() != 1 || constant.type() != ElementType::float32) return std::nullopt;
+        return constant.values<float>()[0];
+    }
+
+    /// Empties the nodes that no output needs, and finds who reads what.
+    ZANT_COLD void prune() {
+        uses.assign(values.size(), {});
+        output_position.assign(values.size(), -1);
+        std::vector<char> needed(values.size());
+        for (Index i = std::ssize(outputs) - 1; i >= 0; --i) {
+            output_position[outputs[i]] = i;
+            needed[outputs[i]] = 1;
+        }
+        for (Index i = std::ssize(nodes) - 1; i >= 0; --i) {
+            bool is_needed = false;
+            for (const ValueId id : nodes[i].outputs) is_needed = is_needed || needed[id] != 0;
+            if (!is_needed || !nodes[i].is_alive()) nodes[i] = {};
+            for (const ValueId id : nodes[i].inputs) {
+                if (id != no_value) needed[id] = 1;
+            }
+        }
+        for (Index i = 0; i < std::ssize(nodes); ++i) {
+            for (const ValueId id : nodes[i].outputs) values[id].producer = i;
+            for (Index position = 0; position < std::ssize(nodes[i].inputs); ++position) {
+                if (nodes[i].inputs[position] != no_value) uses[nodes[i].inputs[position]].push_back({i, position});
+            }
+        }
+    }
+};
+
+}  // namespace zant::inline ZANT_TARGET::detail

@@ -1,0 +1,55 @@
+// Elementwise float operators. The vocabulary supplies them; here is only what ONNX adds to a formula.
+#pragma once
+
+#include "../import.hpp"
+
+namespace zant::inline ZANT_TARGET::detail {
+
+/// Any operator of the vocabulary, from its name and attributes alone.
+ZANT_COLD inline void import_from_vocabulary(Import& in, const Catalog::Named& named) {
+    Instance instance = named.defaults;
+    for (const SourceAttribute& attribute : in.node.attributes) {
+        const auto known = std::find(named.attribute_names.begin(), named.attribute_names.end(), attribute.name);
+        if (known == named.attribute_names.end())
+            fail("the attribute ", in_quotes(attribute.name), " is not supported");
+        instance.attributes[known - named.attribute_names.begin()] =
+            attribute.ints.size() == 1 ? static_cast<float>(attribute.ints[0]) : in.real(attribute.name, 0);
+    }
+    const Index arity = instance.op->link.arity;
+    if (std::ssize(in.inputs()) != arity) fail("it has ", in.inputs().size(), " inputs, but takes ", arity);
+    for (Index i = 0; i < arity; ++i) static_cast<void>(in.float_input(i));
+    in.output(elementwise(in, instance, in.inputs()));
+}
+
+/// Constant bounds become attributes, and so can run in a kernel's registers.
+ZANT_COLD inline void import_clip(Import& in) {
+    ValueId x = in.float_input(0);
+    Clip clip{in.real("min", -unbounded), in.real("max", unbounded)};
+    bool is_known = true;
+    for (const Index position : {1, 2}) {
+        if (!in.has_input(position)) continue;
+        if (in.shape(position).product() != 1) fail("a bound is ", in.shape(position), ", but must be a scalar");
+        const std::optional<float> bound = in.builder.graph().scalar(in.float_input(position));
+        (position == 1 ? clip.min : clip.max) = bound.value_or(0);
+        is_known = is_known && bound;
+    }
+    if (!is_known) {
+        if (in.has_input(1)) x = apply<Max>(in, {x, reshape(in, in.input(1), {})});
+        if (in.has_input(2)) x = apply<Min>(in, {x, reshape(in, in.input(2), {})});
+        in.output(x);
+    } else {
+        in.output(clip.min == 0 && clip.max == 6 ? apply<Relu6>(in, {x}) : apply(in, {x}, clip));
+    }
+}
+
+ZANT_COLD inline void import_gelu(Import& in) {
+    const bool by_tanh = in.choice("approximate", {"none", "tanh"}) == 1;
+    in.output(by_tanh ? apply<GeluTanh>(in, {in.input(0)}) : apply<Gelu>(in, {in.input(0)}));
+}
+
+inline constexpr OperatorEntry elementwise_operators[]{
+    {"Clip", import_clip, 3},
+    {"Gelu", import_gelu},
+};
+
+}  // namespace zant::inline ZANT_TARGET::detail

@@ -1,0 +1,61 @@
+// MaxPool and AveragePool.
+#pragma once
+
+#include "along_axes.hpp"
+#include "conv.hpp"
+
+namespace zant::inline ZANT_TARGET::detail {
+
+struct PoolNode : Primitive {
+    Spatial spatial;
+    bool averages = false;
+    bool counts_padding = false;
+
+    ZANT_COLD void lower(Lowering& lowering, const Node& node) const override {
+        const Placed x = lowering.input(node.inputs[0]);
+        const Window window = plan_sliding(spatial.window(x.layout));
+        if (averages) {
+            lowering.emit(AveragePoolKernel{window, counts_padding}, by_pixels(x.layout.rank()), {x});
+        } else {
+            lowering.emit(MaxPoolKernel{window}, by_pixels(x.layout.rank()), {x});
+        }
+    }
+};
+
+ZANT_COLD inline PoolNode read_pool(const Import& in, const Shape& image, bool averages) {
+    const PoolAttributes attributes{to_dims(in.attribute("kernel_shape").ints),
+                                    to_dims(in.integers("strides")),
+                                    to_dims(in.integers("pads")),
+                                    to_dims(in.integers("dilations")),
+                                    read_auto_pad(in),
+                                    in.flag("ceil_mode"),
+                                    in.flag("count_include_pad")};
+    Fault fault;
+    PoolNode node;
+    node.spatial = resolve_pool(image, attributes, fault);
+    fault.raise_if_any();
+    node.averages = averages;
+    node.counts_padding = attributes.count_include_pad;
+    node.is_anchor = true;
+    node.label = averages ? AveragePool::onnx_name : MaxPool::onnx_name;
+    return node;
+}
+
+/// A window that is the whole image makes a reduction.
+ZANT_COLD inline ValueId pool(Builder& builder, ValueId x, const PoolNode& node) {
+    const auto is_whole = [](const Axis& axis) {
+        return axis.kernel == axis.input && axis.output == 1 && !axis.is_padded();
+    };
+    if (std::all_of(node.spatial.axes, node.spatial.axes + node.spatial.rank, is_whole)) {
+        return node.averages ? along_axes(builder, x, GlobalAveragePool{}) : along_axes(builder, x, GlobalMaxPool{});
+    }
+    const Shape image = builder.shape(x);
+    return builder.add(node, {x}, ElementType::float32, node.spatial.output_shape(image[0], image[1]));
+}
+
+inline constexpr OperatorEntry pool_operators[]{
+    {"MaxPool", [](Import& in) { in.output(pool(in, in.float_input(0), read_pool(in, in.shape(0), false))); }},
+    {"AveragePool", [](Import& in) { in.output(pool(in, in.float_input(0), read_pool(in, in.shape(0), true))); }},
+};
+
+}  // namespace zant::inline ZANT_TARGET::detail

@@ -1,0 +1,142 @@
+// The prepared steps of a model for one set of input shapes, and the loop that runs them.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "erased_kernel.hpp"
+#include "source.hpp"
+#include "tail.hpp"
+
+namespace zant::inline ZANT_TARGET::detail {
+
+/// Where one of a step's tensors begins.
+struct Address {
+    enum class Space : std::uint8_t { absent, arena, constant, input, output };
+    Space space = Space::absent;
+    /// Which constant, input or output.
+    Index index = 0;
+    Index offset = 0;
+};
+
+/// The most tensors of one step: the grid's, and the kernel's own.
+inline constexpr Index max_step_tensors = 1 + max_operands + 12;
+
+/// A step as the walker holds it. It points into itself, so it never moves.
+struct PlannedStep {
+    Launch launch;
+    std::vector<Address> tensors;
+    Needs needs;
+    Grid grid;
+    Tail tail;
+
+    Buffer kernel;
+    const KernelType* kernel_type = nullptr;
+    /// The bytes that it reads and writes.
+    Index traffic = 0;
+
+    /// The chain as the graph has it, and after the rules: "Fuse<Conv2D, Sigmoid, Mul>", "Conv2D, Silu".
+    std::string name;
+    std::string rewritten;
+    std::vector<Index> sources;
+    ElementType type = ElementType::float32;
+    Layout result;
+};
+
+struct TensorType {
+    ElementType type;
+    Shape shape;
+};
+
+struct Plan {
+    /// An ONNX node, for messages and listings.
+    struct Source {
+        std::string name;
+        std::string op_type;
+    };
+
+    std::vector<std::unique_ptr<PlannedStep>> steps;
+    std::vector<Tensor> constants;
+    std::vector<TensorType> inputs;
+    std::vector<TensorType> outputs;
+    std::vector<Source> sources;
+    /// The arena is the tensors, and then each thread's scratch.
+    Index tensor_bytes = 0;
+    Index scratch_bytes = 0;
+    /// The most bytes of tensors that are alive at once.
+    Index peak_bytes = 0;
+
+    [[nodiscard]] Index arena_bytes(Index threads = 1) const { return tensor_bytes + scratch_bytes * threads; }
+
+    [[nodiscard]] ZANT_COLD std::string label(Index source) const {
+        SourceNode node;
+        node.name = sources[source].name;
+        node.op_type = sources[source].op_type;
+        return node_label(node);
+    }
+};
+
+/// A plan's addresses as pointers into one arena. Only those of inputs and outputs change from run to run.
+class BoundPlan {
+public:
+    /// Allocates only for a plan with more tensors than any before.
+    ZANT_NOINLINE void bind(const Plan& plan, std::byte* arena) {
+        plan_ = &plan;
+        scratch_ = arena + plan.tensor_bytes;
+        pointers_.clear();
+        ports_.clear();
+        for (const auto& step : plan.steps) {
+            for (const Address& address : step->tensors) {
+                std::byte* base = nullptr;
+                if (address.space == Address::Space::arena) base = arena + address.offset;
+                if (address.space == Address::Space::constant)
+                    base = plan.constants[address.index].bytes().data() + address.offset;
+                if (address.space >= Address::Space::input) ports_.push_back({pointers_.size(), address});
+                pointers_.push_back(base);
+            }
+        }
+    }
+
+    /// Calls `after_step(position)` after each step.
+    template <class Observer>
+    void run(const Tensor* inputs, const Tensor* outputs, const Executor& executor, Observer after_step) {
+        for (const auto& [slot, address] : ports_) {
+            const Tensor& tensor = (address.space == Address::Space::input ? inputs : outputs)[address.index];
+            pointers_[slot] = static_cast<std::byte*>(tensor.data()) + address.offset;
+        }
+        const FlushDenormals mode{executor.flush_denormals};
+        void* const* tensors = pointers_.data();
+        BadIndex bad_index;
+        Index position = 0;
+        for (const auto& step : plan_->steps) {
+            step->launch.run(tensors, scratch_, &bad_index, executor);
+            if (bad_index.found) report(*step, bad_index);
+            tensors += step->tensors.size();
+            after_step(position++);
+        }
+    }
+
+    void run(const Tensor* inputs, const Tensor* outputs, const Executor& executor) {
+        run(inputs, outputs, executor, [](Index /*position*/) {});
+    }
+
+private:
+    struct PortSlot {
+        std::size_t slot;
+        Address address;
+    };
+
+    [[noreturn]] ZANT_COLD void report(const PlannedStep& step, const BadIndex& bad) const {
+        fail(step.sources.empty() ? "" : plan_->label(step.sources.back()) + ": ", "the index ", bad.index,
+             " is out of range for an axis of size ", bad.size);
+    }
+
+    const Plan* plan_ = nullptr;
+    std::byte* scratch_ = nullptr;
+    std::vector<void*> pointers_;
+    std::vector<PortSlot> ports_;
+};
+
+}  // namespace zant::inline ZANT_TARGET::detail

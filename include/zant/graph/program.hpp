@@ -1,0 +1,97 @@
+// A loaded graph and its cache of plans.
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "input_check.hpp"
+#include "rewrites.hpp"
+#include "translation.hpp"
+
+namespace zant::inline ZANT_TARGET::detail {
+
+class Program;
+
+/// A plan, the inputs that it is for, and what follows it where a size depends on the data.
+struct Specialization {
+    Plan plan;
+    /// A tensor is kept only where the plan depends on its elements.
+    std::vector<InputFacts> inputs;
+    std::shared_ptr<Program> rest;
+
+    [[nodiscard]] bool serves(Index position, bool is_given, const Shape& shape, const Tensor& tensor) const {
+        const InputFacts& own = inputs[position];
+        if (own.is_given != is_given || (is_given && own.shape != shape)) return false;
+        return !own.tensor || (tensor && std::ranges::equal(own.tensor.bytes(), tensor.bytes()));
+    }
+};
+
+/// Any number of threads may use one.
+class Program {
+public:
+    Program(SourceGraph source, const Catalog& catalog, const LoadOptions& options, Index depth = 0)
+        : source_{std::move(source)}, catalog_{&catalog}, options_{options}, depth_{depth} {}
+
+    [[nodiscard]] const SourceGraph& source() const { return source_; }
+    [[nodiscard]] const LoadOptions& options() const { return options_; }
+
+    /// The plan for these inputs, one for each of the graph's.
+    ZANT_COLD std::shared_ptr<const Specialization> specialize(std::span<const InputFacts> inputs) {
+        const std::lock_guard lock{mutex_};
+        const auto found = std::find_if(cache_.begin(), cache_.end(), [&](const auto& entry) {
+            bool serves = true;
+            for (Index i = 0; serves && i < std::ssize(inputs); ++i)
+                serves = entry->serves(i, inputs[i].is_given, inputs[i].shape, inputs[i].tensor);
+            return serves;
+        });
+        if (found != cache_.end()) {
+            std::rotate(cache_.begin(), found, found + 1);
+            return cache_.front();
+        }
+        std::shared_ptr<const Specialization> made = make(inputs);
+        cache_.insert(cache_.begin(), made);
+        cache_.resize(clamped(options_.cached_plans, 0, std::ssize(cache_)));
+        pool_.sweep();
+        return made;
+    }
+
+private:
+    ZANT_COLD std::shared_ptr<const Specialization> make(std::span<const InputFacts> inputs) {
+        for (std::size_t i = 0; i < inputs.size(); ++i) check_input(source_.inputs[i], inputs[i]);
+        auto result = std::make_shared<Specialization>();
+        Graph graph;
+        Builder builder{graph, *catalog_, options_};
+        Translation translation{source_, inputs, builder, result->plan};
+        for (std::size_t i = 0; i < inputs.size(); ++i) {
+            result->inputs.push_back({inputs[i].is_given, inputs[i].shape, translation.decisive_inputs()[i]});
+        }
+        if (SourceGraph& rest = translation.rest(); !rest.nodes.empty()) {
+            if (depth_ >= options_.limits.nesting || (depth_ > 0 && rest.nodes.size() == source_.nodes.size())) {
+                fail(node_label(rest.nodes[0]), ": sizes depend on the data more deeply than zant can follow");
+            }
+            result->rest = std::make_shared<Program>(std::move(rest), *catalog_, options_, depth_ + 1);
+        }
+        rewrite_graph(builder);
+        lower_graph(graph, *catalog_, options_, pool_, result->plan);
+        return result;
+    }
+
+    ZANT_COLD static void check_input(const Port& port, const InputFacts& input) {
+        if (!input.is_given && !port.has_default) fail("input ", in_quotes(port.name), " is missing");
+        if (input.is_given) check_input_shape(port, input.shape);
+    }
+
+    SourceGraph source_;
+    const Catalog* catalog_;
+    LoadOptions options_;
+    Index depth_;
+    std::mutex mutex_;
+    /// The most recently used first.
+    std::vector<std::shared_ptr<const Specialization>> cache_;
+    WeightPool pool_;
+};
+
+}  // namespace zant::inline ZANT_TARGET::detail

@@ -1,0 +1,55 @@
+// Every ONNX operator that the walker knows.
+#pragma once
+
+#include <span>
+
+#include "operators/along_axes.hpp"
+#include "operators/constants.hpp"
+#include "operators/conv.hpp"
+#include "operators/elementwise.hpp"
+#include "operators/matmul.hpp"
+#include "operators/pool.hpp"
+#include "operators/resize.hpp"
+#include "operators/views.hpp"
+
+namespace zant::inline ZANT_TARGET::detail {
+
+/// The opsets of the standard domain whose semantics are implemented.
+inline constexpr std::int64_t oldest_opset = 7;
+inline constexpr std::int64_t newest_opset = 27;
+
+inline constexpr std::span<const OperatorEntry> operator_families[]{
+    along_axes_operators,   //
+    constant_operators,     //
+    conv_operators,         //
+    elementwise_operators,  //
+    matmul_operators,       //
+    pool_operators,         //
+    resize_operators,       //
+    view_operators,         //
+};
+
+ZANT_COLD inline const OperatorEntry* find_operator(const SourceNode& node) {
+    for (const std::span<const OperatorEntry> family : operator_families) {
+        for (const OperatorEntry& entry : family) {
+            if (entry.name == node.op_type && entry.domain == node.domain) return &entry;
+        }
+    }
+    return nullptr;
+}
+
+/// An entry here adds what ONNX has beyond the formula of a standard operator; a user's own operator stands alone.
+ZANT_COLD inline void translate(Import& in) {
+    const Catalog::Named* named = in.builder.catalog().find(in.node.domain, in.node.op_type);
+    const OperatorEntry* entry = find_operator(in.node);
+    if (entry == nullptr || (named != nullptr && !named->defaults.op->link.op.starts_with("zant::"))) {
+        import_from_vocabulary(in, *named);
+        return;
+    }
+    if (entry->most_inputs >= 0 && std::ssize(in.inputs()) > entry->most_inputs) {
+        fail("it has ", in.inputs().size(), " inputs, but takes at most ", entry->most_inputs);
+    }
+    entry->translate(in);
+}
+
+}  // namespace zant::inline ZANT_TARGET::detail

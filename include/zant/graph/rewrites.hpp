@@ -1,0 +1,20 @@
+// The rewrites that depend on values and shapes, in the order in which they run. Each is linear in the graph's size.
+//
+// A rewrite replaces nodes where they stand and may add constants, but no nodes: the order of the graph must hold.
+#pragma once
+
+#include "rewrites/affine.hpp"
+#include "rewrites/rejoin.hpp"
+
+namespace zant::inline ZANT_TARGET::detail {
+
+ZANT_COLD inline void rewrite_graph(Builder& builder) {
+    builder.set_source(-1);
+    builder.graph().prune();
+    for (const auto rewrite : {fold_affine, rejoin_splits}) {
+        rewrite(builder);
+        builder.graph().prune();
+    }
+}
+
+}  // namespace zant::inline ZANT_TARGET::detail

@@ -1,0 +1,152 @@
+// Walks an ONNX graph for one set of inputs and writes it in primitives.
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "registry.hpp"
+
+namespace zant::inline ZANT_TARGET::detail {
+
+/// An input as far as it is known: `tensor` is empty when only the shape is.
+struct InputFacts {
+    bool is_given = false;
+    Shape shape;
+    Tensor tensor;
+};
+
+class Translation final : public Scope {
+public:
+    ZANT_COLD Translation(const SourceGraph& source, std::span<const InputFacts> inputs, Builder& builder, Plan& plan)
+        : inputs_{inputs}, builder_{&builder}, plan_{&plan}, decisive_(inputs.size()), scopes_(1) {
+        Graph& graph = builder.graph();
+        define_initializers(source);
+        for (std::size_t i = 0; i < inputs.size(); ++i) {
+            const Port& port = source.inputs[i];
+            graph.inputs.push_back(inputs[i].is_given ? builder.value(port.type, inputs[i].shape) : no_value);
+            if (inputs[i].is_given) scopes_[0][port.name] = graph.inputs.back();
+            plan.inputs.push_back({port.type, inputs[i].shape});
+        }
+        for (const SourceNode& node : source.nodes) translate_or_defer(node);
+        if (rest_.nodes.empty()) {
+            for (const Port& port : source.outputs) graph.outputs.push_back(lookup(port.name));
+        } else {
+            hand_over(source);
+        }
+    }
+
+    /// For each input, its elements if the plan depends on them.
+    [[nodiscard]] std::vector<Tensor>& decisive_inputs() { return decisive_; }
+    /// The nodes that wait for a size from the data. Their inputs are this graph's outputs.
+    [[nodiscard]] SourceGraph& rest() { return rest_; }
+
+    ZANT_COLD Tensor decisive(ValueId id) override {
+        Graph& graph = builder_->graph();
+        if (graph[id].constant) return graph[id].constant;
+        const auto input = std::find(graph.inputs.begin(), graph.inputs.end(), id) - graph.inputs.begin();
+        if (input == std::ssize(inputs_) || !inputs_[input].tensor) throw Unknown{};
+        return graph.values[id].constant = decisive_[input] = inputs_[input].tensor.clone();
+    }
+
+    ZANT_COLD std::vector<ValueId> inline_graph(const SourceGraph& graph) override {
+        if (!graph.inputs.empty()) fail("a branch takes no inputs");
+        scopes_.emplace_back();
+        define_initializers(graph);
+        for (const SourceNode& node : graph.nodes) translate_node(node);
+        std::vector<ValueId> outputs;
+        for (const Port& port : graph.outputs) outputs.push_back(lookup(port.name));
+        scopes_.pop_back();
+        return outputs;
+    }
+
+private:
+    /// Ends the translation of a node that needs elements which only a run can give.
+    struct Unknown {};
+
+    ZANT_COLD void define_initializers(const SourceGraph& graph) {
+        for (const auto& [name, tensor] : graph.initializers) scopes_.back()[name] = builder_->constant(tensor);
+    }
+
+    /// `no_value` for an absent input, and for a result that waits.
+    [[nodiscard]] ZANT_COLD ValueId lookup(std::string_view name) const {
+        for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
+            if (const auto found = scope->find(name); found != scope->end()) return found->second;
+        }
+        return no_value;
+    }
+
+    ZANT_COLD static std::vector<std::string_view> names_read_by(const SourceNode& node) {
+        std::vector<std::string_view> names;
+        for (const std::string& name : node.inputs) {
+            if (!name.empty()) names.emplace_back(name);
+        }
+        for (const SourceAttribute& attribute : node.attributes) {
+            if (attribute.graph)
+                names.insert(names.end(), attribute.graph->captures.begin(), attribute.graph->captures.end());
+        }
+        return names;
+    }
+
+    ZANT_COLD void translate_or_defer(const SourceNode& node) {
+        bool waits = false;
+        if (!rest_.nodes.empty()) {
+            for (const std::string_view name : names_read_by(node)) waits = waits || lookup(name) == no_value;
+        }
+        try {
+            if (!waits) translate_node(node);
+        } catch (const Unknown&) {
+            scopes_.resize(1);
+            waits = true;
+        }
+        if (waits) rest_.nodes.push_back(node);
+    }
+
+    ZANT_COLD void translate_node(const SourceNode& node) try {
+        std::vector<ValueId> inputs;
+        for (const std::string& name : node.inputs) inputs.push_back(name.empty() ? no_value : lookup(name));
+        while (!inputs.empty() && inputs.back() == no_value) inputs.pop_back();
+        builder_->set_source(std::ssize(plan_->sources));
+        plan_->sources.push_back({node.name, node.op_type});
+        Import in{*builder_, *this, node, std::move(inputs)};
+        translate(in);
+        for (Index i = 0; i < std::ssize(node.outputs); ++i) {
+            if (!in.wants_output(i)) continue;
+            if (in.outputs()[i] == no_value) fail("output ", i, " is not supported");
+            scopes_.back()[node.outputs[i]] = in.outputs()[i];
+        }
+    } catch (const Error& error) {
+        fail(node_label(node), ": ", error.what());
+    }
+
+    ZANT_COLD void hand_over(const SourceGraph& source) {
+        std::unordered_set<std::string_view> handed;
+        const auto hand = [&](std::string_view name) {
+            const ValueId id = lookup(name);
+            if (id == no_value || !handed.insert(name).second) return;
+            Graph& graph = builder_->graph();
+            if (graph[id].constant) {
+                rest_.initializers.push_back({std::string{name}, graph[id].constant});
+            } else {
+                rest_.inputs.push_back({std::string{name}, graph[id].type, std::nullopt, {}});
+                graph.outputs.push_back(id);
+            }
+        };
+        for (const SourceNode& node : rest_.nodes) {
+            for (const std::string_view name : names_read_by(node)) hand(name);
+        }
+        for (const Port& port : source.outputs) hand(port.name);
+        rest_.outputs = source.outputs;
+    }
+
+    std::span<const InputFacts> inputs_;
+    Builder* builder_;
+    Plan* plan_;
+    std::vector<Tensor> decisive_;
+    std::vector<std::unordered_map<std::string_view, ValueId>> scopes_;
+    SourceGraph rest_;
+};
+
+}  // namespace zant::inline ZANT_TARGET::detail

@@ -1,0 +1,26 @@
+// Loads an ONNX model and runs it on the kernels of <zant/fused.hpp>. See docs/onnx.md.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <span>
+
+#include "graph/session.hpp"  // IWYU pragma: export
+#include "io/onnx_reader.hpp"
+#include "io/tensor_file.hpp"  // IWYU pragma: export
+
+namespace zant::inline ZANT_TARGET {
+
+/// Reads a model, and any weights that it keeps in files beside it.
+template <class Vocabulary = Standard>
+OnnxModel load_onnx(const std::filesystem::path& path, const LoadOptions& options = {}) {
+    return {detail::read_onnx_file(path, options.limits), detail::catalog_of(Vocabulary{}), options, path.string()};
+}
+
+/// Reads a model from memory, which is not needed afterwards.
+template <class Vocabulary = Standard>
+OnnxModel load_onnx(std::span<const std::byte> bytes, const LoadOptions& options = {}) {
+    return {detail::read_onnx(bytes, std::nullopt, options.limits), detail::catalog_of(Vocabulary{}), options, ""};
+}
+
+}  // namespace zant::inline ZANT_TARGET
