@@ -15,12 +15,15 @@ namespace zant::inline ZANT_TARGET::detail {
 /// An anchor's operands, and then the weights that came with the call.
 using AnchorInputs = std::span<const Input* const>;
 
+/// Whether weights were left out. An empty tensor may have a null pointer too.
+constexpr bool is_absent(const Input& weights) { return weights.data == nullptr && weights.shape().product() != 0; }
+
 /// A dense copy of a view, so that the caller's array need not outlive the chain.
 class OwnedTensor {
 public:
     OwnedTensor() = default;
     ZANT_NOINLINE explicit OwnedTensor(const Input& source) {
-        if (source.data == nullptr) return;
+        if (is_absent(source)) return;
         memory_.reserve(source.shape().product() * float_bytes);
         view_ = {memory_.floats(), dense(source.shape())};
         copy_view(source, {memory_.floats(), view_.layout});
@@ -128,7 +131,7 @@ private:
     }
 
     ZANT_NOINLINE void keep(const Input& b) {
-        if (b.data == nullptr) return;
+        if (is_absent(b)) return;
         b_ = b.layout;
         if (b_.rank() != 2) {
             unpacked_ = OwnedTensor{b};
