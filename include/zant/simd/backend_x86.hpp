@@ -1,9 +1,16 @@
 // SSE, AVX2 and AVX-512: xsimd's batches, and intrinsics where xsimd lacks a primitive or its versions disagree.
 #pragma once
 
+// GCC 12 takes the "undefined" operand of its own AVX-512 intrinsics for a mistake.
+#pragma GCC diagnostic push
+#if !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
 #include <immintrin.h>
 
 #include <xsimd/xsimd.hpp>
+#pragma GCC diagnostic pop
 
 #include "../core/config.hpp"
 
