@@ -1,4 +1,4 @@
-set(ZANT_TEST_VARIANTS native CACHE STRING "Any of: native (all tests), fuzz, and those in variants.cmake")
+set(ZANT_TEST_VARIANTS native CACHE STRING "Any of: native (all tests), linked, fuzz, and those in variants.cmake")
 
 find_package(doctest 2.4.9 REQUIRED)
 find_package(Threads REQUIRED)
@@ -7,12 +7,19 @@ add_library(test_main OBJECT main.cpp)
 target_link_libraries(test_main PUBLIC zant_strict doctest::doctest Threads::Threads)
 target_compile_definitions(test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 
+# The reference loops and random cases are compiled once, whatever flags the kernels get.
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support STATIC ${support_sources})
+target_link_libraries(test_support PRIVATE zant_strict doctest::doctest)
+target_compile_definitions(test_support PRIVATE ZANT_NO_SIMD)
+target_compile_options(test_support PRIVATE -O2)
+
 # A doctest program, from every *_test.cpp in the given folders.
 function(add_doctest name)
     list(TRANSFORM ARGN APPEND /*_test.cpp OUTPUT_VARIABLE patterns)
     file(GLOB sources CONFIGURE_DEPENDS ${patterns})
     add_executable(${name}_test ${sources})
-    target_link_libraries(${name}_test PRIVATE test_main)
+    target_link_libraries(${name}_test PRIVATE test_main test_support)
     add_test(NAME ${name} COMMAND ${name}_test)
 endfunction()
 
@@ -24,4 +31,10 @@ if(native IN_LIST ZANT_TEST_VARIANTS)
         add_doctest(${folder} ${folder})
         target_link_libraries(${folder}_test PRIVATE zant_native zant_protozero)
     endforeach()
+endif()
+
+include(variants.cmake)
+add_subdirectory(checks)
+if(fuzz IN_LIST ZANT_TEST_VARIANTS)
+    add_subdirectory(fuzz)
 endif()

@@ -1,0 +1,108 @@
+// What a chain promises as an object: its constructor, its weights, its threads.
+#include <doctest/doctest.h>
+
+#include <array>
+#include <thread>
+#include <utility>
+#include <vector>
+#include <zant/fused.hpp>
+
+#include "../support/layers.hpp"
+
+namespace zant::test::fused {
+namespace {
+
+using Numbers = std::vector<float>;
+
+TEST_CASE("objects go to the operators of their type, in order") {
+    const Numbers x{-4, 0, 4};
+    Numbers y(3);
+    Fuse<Clip, Neg, Clip>{Clip{-3, 2}, Clip{-1, 5}}(view(x, {3}), view(y, {3}));
+    CHECK(y == Numbers{3, 0, -1});
+    Fuse<Clip, Neg, Clip>{Clip{-3, 2}}(view(x, {3}), view(y, {3}));
+    CHECK(y == Numbers{3, 0, -2});
+}
+
+TEST_CASE("a chain owns copies of its weights, and can be moved") {
+    Numbers weights{2, 3};
+    Numbers bias{10, 20};
+    Fuse<Conv2D> conv{Conv2D{view(weights, {2, 1, 1, 1}), view(bias, {2})}};
+    const Fuse<Gemm> gemm{Gemm{view(weights, {1, 2}), view(bias, {2})}};
+    const Fuse<MatMul> dot{MatMul{view(weights, {2})}};
+    weights = bias = {0, 0};
+    const Numbers x{1, 2};
+    Numbers y(4);
+    const Fuse<Conv2D> moved = std::move(conv);
+    moved(nchw(x, {1, 1, 1, 2}), nhwc(y, {1, 2, 1, 2}));
+    CHECK(y == Numbers{12, 23, 14, 26});
+    dot(view(x, {2}), view(y, {}));
+    CHECK(y[0] == 8);
+    gemm(view(x, {2, 1}), view(y, {2, 2}));
+    CHECK(y == Numbers{12, 23, 14, 26});
+}
+
+TEST_CASE("an empty tensor needs no memory") {
+    const Numbers none;
+    Numbers y{7, 7};
+    Fuse<MatMul>{}(view(none, {2, 0}), view(none, {0, 1}), view(y, {2, 1}));
+    CHECK(y == Numbers{0, 0});
+    y = {7, 7};
+    Fuse<MatMul>{MatMul{view(none, {0, 1})}}(view(none, {2, 0}), view(y, {2, 1}));
+    CHECK(y == Numbers{0, 0});
+}
+
+TEST_CASE("a constant can be a fully connected layer's bias") {
+    const Numbers a{1, 2};
+    Numbers y(4);
+    Fuse<MatMul, On<Add, Last, Constant<10>>>{}(view(a, {2, 1}), view(a, {1, 2}), view(y, {2, 2}));
+    CHECK(y == Numbers{11, 12, 12, 14});
+}
+
+TEST_CASE("a tail can read the anchor's input, and write over it") {
+    run_trials(16, [](Trial& trial) {
+        const Array x = trial.array({30, 40});
+        const Array b = trial.weights({40, 40}, 40);
+        const Fuse<MatMul, Tanh, On<Add, Last, Arg<0>>> residual{MatMul{trial.place("b", b)}};
+        trial.check(residual, {x}, tanh(reference::matmul(x, b)) + x);
+    });
+}
+
+TEST_CASE("input and output can be different channels of one image") {
+    Numbers pixels{1, -2, 0, 0, -3, 4, 0, 0};
+    Fuse<Neg>{}(view(pixels, {2, 2}, {4, 1}), view(pixels.data() + 2, {2, 2}, {4, 1}));
+    CHECK(pixels == Numbers{1, -2, -1, 2, -3, 4, 3, -4});
+}
+
+TEST_CASE("one chain serves images of any size") {
+    run_trials(4, [](Trial& trial) {
+        const Array weights = trial.weights({24, 16, 3, 3}, 144);
+        const ConvAttributes attributes{.pads = {1, 1, 1, 1}};
+        const Fuse<Conv2D> conv{Conv2D{trial.place("weights", weights), {}, attributes}};
+        for (const Shape& shape : {Shape{1, 16, 1, 1}, Shape{2, 16, 24, 20}, Shape{1, 16, 9, 1}, Shape{1, 16, 1, 9}}) {
+            const Array x = trial.array(shape);
+            trial.check(conv, {x}, reference::conv(x, weights, attributes), 10 * usual_tolerance);
+        }
+    });
+}
+
+TEST_CASE("several threads can call one chain at once, each with threads of its own") {
+    run_trials(8, [](Trial& trial) {
+        const Array weights = trial.weights({40, 12, 3, 3}, 108);
+        const Fuse<Conv2D> conv{Conv2D{trial.place("weights", weights)}};
+        const View<const float> x = trial.place("x", trial.array({1, 12, 22, 22}));
+        const Shape shape{1, 40, 20, 20};
+        Numbers alone(shape.product());
+        conv(x, nchw(alone, shape));
+        std::array<Numbers, 3> results;
+        std::vector<std::thread> callers;
+        for (Numbers& y : results) {
+            y.resize(alone.size());
+            callers.emplace_back([&] { conv(Executor{.threads = 2}, x, nchw(y, shape)); });
+        }
+        for (std::thread& caller : callers) caller.join();
+        for (const Numbers& y : results) CHECK(y == alone);
+    });
+}
+
+}  // namespace
+}  // namespace zant::test::fused

@@ -1,0 +1,16 @@
+# Short, seeded runs of libFuzzer, which comes with Clang. Each starts from one valid file.
+set(npy_seed ${CMAKE_CURRENT_BINARY_DIR}/seed.npy)
+execute_process(
+    COMMAND printf [[\223NUMPY\001\000\072\000%s\n12345678]] "{'descr': '<f4', 'fortran_order': False, 'shape': (2,), }"
+    OUTPUT_FILE ${npy_seed})
+
+function(add_fuzzer name seed runs)
+    add_executable(${name} ${name}.cpp)
+    target_link_libraries(${name} PRIVATE zant_strict zant_protozero)
+    target_compile_options(${name} PRIVATE -O1 -fsanitize=fuzzer ${sanitizers})
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer ${sanitizers})
+    add_test(NAME ${name} COMMAND ${name} -seed=1 -runs=${runs} -seed_inputs=${seed})
+endfunction()
+
+add_fuzzer(npy_fuzzer ${npy_seed} 50000)
+add_fuzzer(onnx_fuzzer ${PROJECT_SOURCE_DIR}/examples/fashion/fashion.onnx 10000)

@@ -1,0 +1,93 @@
+#include <doctest/doctest.h>
+
+#include <zant/fused.hpp>
+
+#include "../support/layers.hpp"
+
+namespace zant::test::fused {
+namespace {
+
+/// The bare kernel, and the same with an activation in its registers.
+template <ConvKind Kind>
+void check_conv(Trial& trial) {
+    const ConvLayer layer = random_conv(trial, Kind);
+    if (trial.one_in(2)) {
+        trial.check(Fuse<Conv2D>{layer.as<Conv2D>()}, {layer.x}, layer.y, layer.tolerance);
+    } else {
+        trial.check(Fuse<Conv2D, Sigmoid, Mul>{layer.as<Conv2D>()}, {layer.x}, silu(layer.y), layer.tolerance);
+    }
+}
+
+/// `Fuse` chooses the algorithm by cost and never the small tiles, so this goes below it.
+template <Index Size>
+void check_winograd(Trial& trial) {
+    using namespace detail;
+    const ConvLayer layer = random_conv(trial, ConvKind::winograd);
+    const auto convolve = [&](const Executor& executor, const Input& x, const Output& y) {
+        Fault fault;
+        const ConvGeometry geometry =
+            resolve_conv(x.shape(), layer.weights.shape(), nullptr, layer.attributes, false, fault);
+        const Convolution conv = geometry.over(x.layout, layer.weights.layout);
+        const auto kernel = WinogradKernel<Size>::plan(conv);
+        const Buffer packed = pack_weights(kernel, layer.weights.data);
+        const OwnedTensor bias{layer.bias};
+        const Invocation call{.label = "Winograd", .output = &y, .executor = &executor};
+        call.launch(kernel, NoActivation{}, {y.shape(), by_pixels(4), {x.data, packed.data(), bias.data()}, {&x}});
+    };
+    trial.check(convolve, {layer.x}, layer.y, layer.tolerance);
+}
+
+TEST_CASE("direct convolution") { CHECK(run_trials(160, check_conv<ConvKind::dense>)); }
+TEST_CASE("pointwise convolution") { CHECK(run_trials(120, check_conv<ConvKind::pointwise>)); }
+TEST_CASE("grouped convolution") { CHECK(run_trials(120, check_conv<ConvKind::grouped>)); }
+TEST_CASE("depthwise convolution") { CHECK(run_trials(320, check_conv<ConvKind::depthwise>)); }
+TEST_CASE("a first layer, with few input channels") { CHECK(run_trials(80, check_conv<ConvKind::first_layer>)); }
+TEST_CASE("3x3 convolution by the cheaper algorithm") { CHECK(run_trials(80, check_conv<ConvKind::winograd>)); }
+TEST_CASE("Winograd F(2,3)") { CHECK(run_trials(80, check_winograd<2>)); }
+TEST_CASE("Winograd F(4,3)") { CHECK(run_trials(80, check_winograd<4>)); }
+
+TEST_CASE("convolution along one axis") {
+    CHECK(run_trials(120, [](Trial& trial) {
+        const ConvLayer layer = random_conv_of_any_kind(trial, 1);
+        trial.check(Fuse<Conv1D>{layer.as<Conv1D>()}, {layer.x}, layer.y, layer.tolerance);
+    }));
+}
+
+TEST_CASE("convolution along three axes") {
+    CHECK(run_trials(120, [](Trial& trial) {
+        const ConvLayer layer = random_conv_of_any_kind(trial, 3);
+        trial.check(Fuse<Conv3D>{layer.as<Conv3D>()}, {layer.x}, layer.y, layer.tolerance);
+    }));
+}
+
+TEST_CASE("transposed convolution") {
+    CHECK(run_trials(240, [](Trial& trial) {
+        const ConvLayer layer = random_conv_transpose(trial);
+        trial.check(Fuse<ConvTranspose>{layer.as<ConvTranspose>()}, {layer.x}, layer.y, layer.tolerance);
+    }));
+}
+
+TEST_CASE("a convolution's tail reads other tensors") {
+    CHECK(run_trials(240, [](Trial& trial) {
+        const ConvLayer layer = random_conv_of_any_kind(trial);
+        const auto conv = layer.as<Conv2D>();
+        const Array other = trial.array(trial.narrowed(layer.y.shape));
+        const Index chain = trial.between(0, 3);
+        trial.note("chain", {chain});
+        if (chain == 0) {
+            trial.check(Fuse<Conv2D, Add, Relu>{conv}, {layer.x, other}, relu(layer.y + other), layer.tolerance);
+        } else if (chain == 1) {
+            trial.check(Unfused<Conv2D, Sigmoid, Mul, Add>{conv}, {layer.x, other}, silu(layer.y) + other,
+                        layer.tolerance);
+        } else if (chain == 2) {
+            trial.check(Fuse<Conv2D, Sigmoid, Mul, Add>{conv}, {layer.x, other}, silu(layer.y) + other,
+                        layer.tolerance);
+        } else {
+            trial.check(Fuse<Conv2D, Sigmoid, On<Mul, Last, Arg<1>>>{conv}, {layer.x, other}, sigmoid(layer.y) * other,
+                        layer.tolerance);
+        }
+    }));
+}
+
+}  // namespace
+}  // namespace zant::test::fused
