@@ -8,6 +8,7 @@ demo:
 	@cmake/install-packages.sh $(LIBRARY_PACKAGES) libcli11-dev nlohmann-json3-dev zlib1g-dev dataset-fashion-mnist
 	cmake --preset demo
 	cmake --build build --parallel $(JOBS)
+	build/zant plan examples/fashion/fashion.onnx
 	build/fashion_demo examples/fashion/fashion.onnx /usr/share/datasets/fashion-mnist
 
 test:

@@ -3,6 +3,7 @@
 
 #include "bench.hpp"
 #include "check.hpp"
+#include "compile.hpp"
 #include "plan.hpp"
 #include "run.hpp"
 
@@ -12,6 +13,7 @@ int run(const Request& request) { return run_command(request); }
 int plan(const Request& request) { return plan_command(request); }
 int bench(const Request& request) { return bench_command(request); }
 int check(const Request& request) { return check_command(request); }
+int compile(const Request& request) { return compile_command(request); }
 
 std::string version() { return text("zant ", ZANT_VERSION, " for ", ZANT_TARGET_NAME); }
 

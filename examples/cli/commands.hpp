@@ -15,6 +15,7 @@ struct Request {
     std::vector<std::string> shapes;
     std::vector<std::string> cases;
     std::string output;
+    std::string name = "net";
     std::ptrdiff_t threads = 1;
     std::ptrdiff_t memory_mib = 4096;
     double seconds = 1;
@@ -32,6 +33,7 @@ int run(const Request& request);
 int plan(const Request& request);
 int bench(const Request& request);
 int check(const Request& request);
+int compile(const Request& request);
 
 std::string version();
 

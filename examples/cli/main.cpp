@@ -50,6 +50,16 @@ public:
         check->add_option("--atol", request_.atol, "Absolute tolerance [1e-6 + rtol x the tensor's root mean square]")
             ->check(CLI::NonNegativeNumber);
         add_execution(check);
+
+        CLI::App* compile = add("compile", "Write a model as C++ with a C interface", cli::compile,
+                                "zant compile net.onnx -o generated --name net");
+        add_model(compile);
+        compile->add_option("-o,--output", request_.output, "The folder for NAME.hpp, NAME.h and NAME.cpp")
+            ->type_name("DIR")
+            ->required();
+        compile->add_option("--name", request_.name, "Of the files, and the prefix of every symbol")
+            ->capture_default_str();
+        compile->add_option("--threads", request_.threads, "Has no effect: compiled models run on the calling thread");
     }
 
     int execute(int argc, char** argv) {
@@ -69,7 +79,7 @@ private:
         parser->footer("Example:\n  " + example);
         parser->callback([this, command] { command_ = command; });
         parser->add_flag("--no-fuse", request_.no_fuse, "Run every ONNX node as a step of its own");
-        parser->add_flag("--no-winograd", request_.no_winograd,
+        parser->add_flag("--no-winograd,--small", request_.no_winograd,
                          "Compute 3x3 convolutions directly: slower, smaller and more exact");
         parser
             ->add_option("--max-memory", request_.memory_mib,

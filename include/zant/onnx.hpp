@@ -5,7 +5,8 @@
 #include <filesystem>
 #include <span>
 
-#include "graph/session.hpp"  // IWYU pragma: export
+#include "codegen/compile.hpp"  // IWYU pragma: export
+#include "graph/session.hpp"    // IWYU pragma: export
 #include "io/onnx_reader.hpp"
 #include "io/tensor_file.hpp"  // IWYU pragma: export
 

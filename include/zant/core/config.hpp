@@ -31,11 +31,13 @@
 #define ZANT_NO_UNROLL _Pragma("GCC unroll 1")
 #endif
 
-/// Names the members of a parameter struct, in order, for the code generator. A missing one does not compile.
-#define ZANT_FIELDS(Type, ...)                              \
-    void visit_fields(const Type& object, auto&& visitor) { \
-        const auto& [__VA_ARGS__] = object;                 \
-        visitor(#__VA_ARGS__, __VA_ARGS__);                 \
+/// Names the members of a parameter struct, in order, and its header, for the code generator. A missing member does not
+/// compile.
+#define ZANT_FIELDS(Type, ...)                                     \
+    const char* visit_fields(const Type& object, auto&& visitor) { \
+        const auto& [__VA_ARGS__] = object;                        \
+        visitor(#__VA_ARGS__, __VA_ARGS__);                        \
+        return __FILE__;                                           \
     }
 
 namespace zant {

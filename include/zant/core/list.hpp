@@ -62,8 +62,8 @@ using At = typename decltype(type_at<Position>(Tuple<std::type_identity<Types>..
 
 /// Calls `function.template operator()<0, 1, ..., Count - 1>()`.
 template <Index Count, class Function>
-constexpr decltype(auto) with_indices(Function&& function) {
-    return [&]<std::size_t... I>(std::index_sequence<I...>) -> decltype(auto) {
+ZANT_INLINE constexpr decltype(auto) with_indices(Function&& function) {
+    return [&]<std::size_t... I>(std::index_sequence<I...>) ZANT_LAMBDA_INLINE -> decltype(auto) {
         return function.template operator()<I...>();
     }(std::make_index_sequence<static_cast<std::size_t>(Count)>{});
 }

@@ -20,19 +20,23 @@ struct KernelType {
     Needs (*needs)(const void* kernel, const Grid& grid, Index passes, Index temporaries);
     double (*flops)(const void* kernel);
     std::string (*literal)(const void* kernel);
+    /// The path of the file that defines it.
+    const char* (*header)(const void* kernel);
 };
 
 template <class Kernel, class... Activation>
 constexpr KernelType describe_kernel(List<Activation...> /*activations*/) {
-    return {qualified_name<Kernel>(),
-            TakesActivation<Kernel>,
-            WritesOnce<Kernel>,
-            {run_kernel<Kernel, std::conditional_t<TakesActivation<Kernel>, Activation, NoActivation>>...},
-            [](const void* kernel, const Grid& grid, Index passes, Index temporaries) {
-                return needs_of(*static_cast<const Kernel*>(kernel), grid, passes, temporaries);
-            },
-            [](const void* kernel) { return static_cast<const Kernel*>(kernel)->flops(); },
-            [](const void* kernel) { return literal(*static_cast<const Kernel*>(kernel)); }};
+    return {
+        qualified_name<Kernel>(),
+        TakesActivation<Kernel>,
+        WritesOnce<Kernel>,
+        {run_kernel<Kernel, std::conditional_t<TakesActivation<Kernel>, Activation, NoActivation>>...},
+        [](const void* kernel, const Grid& grid, Index passes, Index temporaries) {
+            return needs_of(*static_cast<const Kernel*>(kernel), grid, passes, temporaries);
+        },
+        [](const void* kernel) { return static_cast<const Kernel*>(kernel)->flops(); },
+        [](const void* kernel) { return literal(*static_cast<const Kernel*>(kernel)); },
+        [](const void* kernel) { return visit_fields(*static_cast<const Kernel*>(kernel), [](const auto&...) {}); }};
 }
 
 template <class Kernel>

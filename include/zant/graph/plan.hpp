@@ -6,23 +6,12 @@
 #include <string>
 #include <vector>
 
+#include "../memory/address.hpp"
 #include "erased_kernel.hpp"
 #include "source.hpp"
 #include "tail.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
-
-/// Where one of a step's tensors begins.
-struct Address {
-    enum class Space : std::uint8_t { absent, arena, constant, input, output };
-    Space space = Space::absent;
-    /// Which constant, input or output.
-    Index index = 0;
-    Index offset = 0;
-};
-
-/// The most tensors of one step: the grid's, and the kernel's own.
-inline constexpr Index max_step_tensors = 1 + max_operands + 12;
 
 /// A step as the walker holds it. It points into itself, so it never moves.
 struct PlannedStep {

@@ -1,0 +1,81 @@
+// Writes a model as C++ that needs no parser, no heap and no start-up.
+#pragma once
+
+#include <algorithm>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "../graph/session.hpp"
+#include "../io/file.hpp"
+#include "c_interface.hpp"
+
+namespace zant::inline ZANT_TARGET {
+
+struct CompileOptions {
+    /// Of the files, and the prefix of every symbol.
+    std::string name = "net";
+    /// One for each of `OnnxModel::inputs`. Where one is absent, the file's own shape or default holds.
+    std::vector<std::optional<Shape>> shapes{};
+    /// The headers that declare the user's own operators.
+    std::vector<std::string> includes{};
+};
+
+namespace detail {
+
+struct GeneratedFile {
+    std::string name;
+    std::string contents;
+};
+
+ZANT_COLD inline std::vector<GeneratedFile> generate_cpp(const OnnxModel& model, const CompileOptions& options) {
+    const std::string& name = options.name;
+    const auto is_letter = [](char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); };
+    if (name.empty() || !is_letter(name[0]) || !std::all_of(name.begin(), name.end(), [&](char c) {
+            return is_letter(c) || (c >= '0' && c <= '9') || c == '_';
+        })) {
+        fail("the name ", in_quotes(name), " must be a C identifier: a letter, then letters, digits and underscores");
+    }
+    std::vector<InputFacts> facts(std::max(model.inputs().size(), options.shapes.size()));
+    for (std::size_t i = 0; i < facts.size(); ++i) {
+        if (i < options.shapes.size() && options.shapes[i]) {
+            facts[i] = {true, *options.shapes[i], {}};
+        } else if (i < model.inputs().size() && !model.inputs()[i].has_default) {
+            const Port& port = model.inputs()[i];
+            if (!port.shape || contains(*port.shape, -1))
+                fail("input ", in_quotes(port.name), " is ", declared_shape(port), "; give its sizes");
+            facts[i] = {true, *port.shape, {}};
+        }
+    }
+    const std::shared_ptr<const Specialization> planned = Introspection::specialize(model, facts);
+    if (planned->rest) {
+        fail(node_label(planned->rest->source().nodes[0]),
+             ": the size of its result depends on the data, so only the walker can run it");
+    }
+    const WeightBlock weights{planned->plan};
+    const CInterface c_interface{*planned, model.inputs(), model.outputs(), name};
+    std::vector<GeneratedFile> files;
+    files.push_back({name + ".hpp", steps_header(planned->plan, weights, name, options.includes)});
+    files.push_back({name + ".h", c_interface.header()});
+    files.push_back({name + ".cpp", c_interface.source(weights)});
+    return files;
+}
+
+}  // namespace detail
+
+/// What `zant compile` does: writes NAME.hpp, NAME.h and NAME.cpp into `folder`.
+ZANT_COLD inline void compile_to_cpp(const OnnxModel& model, const std::filesystem::path& folder,
+                                     const CompileOptions& options = {}) {
+    const std::vector<detail::GeneratedFile> generated = detail::generate_cpp(model, options);
+    std::vector<detail::FileToWrite> files;
+    files.reserve(generated.size());
+    for (const detail::GeneratedFile& file : generated)
+        files.push_back({folder / file.name, std::as_bytes(std::span{file.contents})});
+    std::error_code error;
+    std::filesystem::create_directories(folder, error);
+    if (error) detail::fail(folder.string(), ": cannot make the folder: ", error.message());
+    detail::write_files(files);
+}
+
+}  // namespace zant::inline ZANT_TARGET

@@ -1,0 +1,104 @@
+// Prints a plan's steps as constants: NAME.hpp. It knows no operator and no kernel; each step spells itself.
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "../model/step.hpp"
+#include "spelling.hpp"
+
+namespace zant::inline ZANT_TARGET::detail {
+
+/// A plan's constants as one block of read-only memory.
+struct WeightBlock {
+    std::vector<Index> offsets;
+    std::vector<std::byte> bytes;
+
+    ZANT_COLD explicit WeightBlock(const Plan& plan) {
+        for (const Tensor& constant : plan.constants) {
+            // Small ones are not worth a cache line of a small target's flash.
+            bytes.resize(round_up(std::ssize(bytes), constant.bytes().size() >= 512 ? alignment : 8));
+            offsets.push_back(std::ssize(bytes));
+            bytes.insert(bytes.end(), constant.bytes().begin(), constant.bytes().end());
+        }
+    }
+};
+
+ZANT_COLD inline std::string address_text(const Address& address, const WeightBlock& weights) {
+    const std::string offset = address.offset == 0 ? "" : text(", ", address.offset);
+    switch (address.space) {
+        case Address::Space::arena: return text("in_arena(", address.offset, ")");
+        case Address::Space::constant: return text("in_weights(", weights.offsets[address.index] + address.offset, ")");
+        case Address::Space::input: return text("in_input(", address.index, offset, ")");
+        case Address::Space::output: return text("in_output(", address.index, offset, ")");
+        case Address::Space::absent: break;
+    }
+    return "Address{}";
+}
+
+/// Breaks an initializer before members, so that its lines stay short.
+ZANT_COLD inline std::string wrapped(std::string line) {
+    constexpr std::size_t width = 116;
+    for (std::size_t start = 0; line.size() - start > width;) {
+        const std::size_t gap = line.rfind(", .", start + width);
+        if (gap == std::string::npos || gap <= start) break;
+        line.replace(gap + 1, 1, "\n        ");
+        start = gap + 2;
+    }
+    return line + ",\n";
+}
+
+ZANT_COLD inline std::string step_text(const Plan& plan, std::size_t position, const WeightBlock& weights) {
+    const PlannedStep& step = *plan.steps[position];
+    const Tail& tail = step.tail;
+    std::string result = text("// ", step.name, " -> ", step.result.shape, "\n");
+    for (const Index source : step.sources) {
+        result += text("//   ", comment_text(plan.sources[source].name), " ",
+                       comment_text(plan.sources[source].op_type), "\n");
+    }
+    result += "inline constexpr Step<" + unqualified(portable_name(step.kernel_type->name));
+    if (tail.activation > 0 || tail.rest.size() > 0)
+        result += ", " + (tail.activation > 0 ? type_text(tail.in_registers) : "NoActivation");
+    if (tail.rest.size() > 0) result += ", " + type_text(tail.rest);
+    result += text("> step_", position, "{\n",
+                   wrapped("    .kernel = " + unqualified(step.kernel_type->literal(step.kernel.data()))));
+    if (tail.activation > 0) result += wrapped("    .activation = " + object_text(tail.in_registers));
+    if (tail.rest.size() > 0) {
+        std::string objects;
+        for (const Instance& instance : tail.rest.instances)
+            objects += text(objects.empty() ? "" : ", ", object_text(instance));
+        result += wrapped(text("    .tail = ", type_text(tail.rest), "{", objects, "}"));
+    }
+    std::string addresses;
+    for (const Address& address : step.tensors)
+        addresses += text(addresses.empty() ? "" : ", ", address_text(address, weights));
+    return text(result, wrapped("    .grid = " + literal(step.grid)), "    .tensors = {", addresses, "}};\n\n");
+}
+
+/// `includes` declare the user's own operators.
+ZANT_COLD inline std::string steps_header(const Plan& plan, const WeightBlock& weights, const std::string& name,
+                                          const std::vector<std::string>& includes) {
+    std::set<std::string> headers{"<zant/model/step.hpp>", "<zant/ops/activations.hpp>", "<zant/ops/functions.hpp>"};
+    for (const std::string& include : includes) headers.insert('"' + include + '"');
+    std::string steps;
+    std::string list;
+    for (std::size_t i = 0; i < plan.steps.size(); ++i) {
+        const std::string_view path = plan.steps[i]->kernel_type->header(plan.steps[i]->kernel.data());
+        headers.insert(text("<zant/kernels/", path.substr(path.find_last_of("/\\") + 1), ">"));
+        steps += step_text(plan, i, weights);
+        list += text(i % 10 == 0 ? ",\n    step_" : ", step_", i);
+    }
+    std::string result = "// Written by zant compile: the model as a list of steps.\n#pragma once\n\n";
+    for (const std::string& header : headers) result += "#include " + header + "\n";
+    result += text("\nstatic_assert(zant::detail::step_format == ", step_format,
+                   ", \"this zant reads another format: run zant compile again\");\n",
+                   "static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, \"the weights are little-endian\");\n\n",
+                   "#pragma GCC diagnostic push\n#pragma GCC diagnostic ignored \"-Wmissing-field-initializers\"\n\n",
+                   "namespace ", name,
+                   "_model::inline ZANT_TARGET {\n\nusing namespace zant;\nusing namespace zant::detail;\n\n");
+    return text(result, steps, "using Network = StepList<", plan.tensor_bytes, list, ">;\n\n}  // namespace ", name,
+                "_model::inline ZANT_TARGET\n\n#pragma GCC diagnostic pop\n");
+}
+
+}  // namespace zant::inline ZANT_TARGET::detail
