@@ -29,10 +29,12 @@ template <class... Spelled, class Op>
 struct RuleTraits<Rule<When<Spelled...>, Op>> {
     using Replacement = Op;
     using Matched = List<OpOf<Spelled>...>;
-    static constexpr auto pattern = wired<Spelled...>;
-
-    static_assert(count_arguments(pattern) == arity_of<Op>(),
-                  "zant: a rule's replacement must take as many operands as its pattern reads");
+    // Checked in a function: at class scope, Clang follows a failed assertion with further errors.
+    static constexpr auto pattern = [] {
+        static_assert(count_arguments(wired<Spelled...>) == arity_of<Op>(),
+                      "zant: a rule's replacement must take as many operands as its pattern reads");
+        return wired<Spelled...>;
+    }();
 
     static constexpr Op build(const OpOf<Spelled>&... matched) {
         if constexpr (requires { Op::from(matched...); }) {

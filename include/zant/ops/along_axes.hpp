@@ -93,8 +93,8 @@ struct ReduceAxes {
     }
     static constexpr ReduceKernel kernel(const Lines& lines) { return {lines, Kind}; }
 
-    static constexpr std::string_view names[]{"ReduceSum",  "ReduceMean", "ReduceSumSquare",
-                                              "ReduceProd", "ReduceMax",  "ReduceMin"};
+    static constexpr std::string_view names[6]{"ReduceSum",  "ReduceMean", "ReduceSumSquare",
+                                               "ReduceProd", "ReduceMax",  "ReduceMin"};
     static constexpr std::string_view onnx_name = names[static_cast<int>(Kind)];
     static constexpr std::string_view label = onnx_name;
 };
