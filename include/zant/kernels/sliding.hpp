@@ -83,7 +83,7 @@ ZANT_INLINE void add_any_row(Floats (&sums)[slide_width], const Reducer& reducer
         ZANT_UNROLL
         for (Index i = 0; i < slide_width; ++i, pixel = untracked(pixel + step)) {
             const auto position = static_cast<std::size_t>(first + i * axis.stride);
-            if (Edge && i >= count) break;
+            if (Edge && i >= count) continue;  // Clang does not unroll a loop with a break.
             if (Edge && position >= static_cast<std::size_t>(slide.pixels)) continue;
             sums[i] = reducer.add(sums[i], vector(pixel), weight);
         }
@@ -119,7 +119,7 @@ ZANT_NOINLINE void slide_tile(const Slide& slide, Index position, Index count, R
         float* out = slide.out.data + position * out_step + column;
         ZANT_UNROLL
         for (Index i = 0; i < slide_width; ++i, out = untracked(out + out_step)) {
-            if (Edge && i >= count) break;
+            if (Edge && i >= count) continue;
             vector.write(out, reducer.finish(sums[i], position + i));
         }
     }
