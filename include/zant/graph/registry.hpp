@@ -4,12 +4,23 @@
 #include <span>
 
 #include "operators/along_axes.hpp"
+#include "operators/arithmetic.hpp"
+#include "operators/cast.hpp"
 #include "operators/constants.hpp"
+#include "operators/control.hpp"
 #include "operators/conv.hpp"
 #include "operators/elementwise.hpp"
+#include "operators/gather.hpp"
+#include "operators/logic.hpp"
 #include "operators/matmul.hpp"
+#include "operators/patterns.hpp"
 #include "operators/pool.hpp"
+#include "operators/ranking.hpp"
+#include "operators/rearrange.hpp"
+#include "operators/reduce.hpp"
 #include "operators/resize.hpp"
+#include "operators/scatter.hpp"
+#include "operators/suppression.hpp"
 #include "operators/views.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
@@ -20,12 +31,23 @@ inline constexpr std::int64_t newest_opset = 27;
 
 inline constexpr std::span<const OperatorEntry> operator_families[]{
     along_axes_operators,   //
+    arithmetic_operators,   //
+    cast_operators,         //
     constant_operators,     //
+    control_operators,      //
     conv_operators,         //
     elementwise_operators,  //
+    gather_operators,       //
+    logic_operators,        //
     matmul_operators,       //
+    pattern_operators,      //
     pool_operators,         //
+    ranking_operators,      //
+    rearrange_operators,    //
+    reduce_operators,       //
     resize_operators,       //
+    scatter_operators,      //
+    suppression_operators,  //
     view_operators,         //
 };
 

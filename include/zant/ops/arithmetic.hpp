@@ -52,6 +52,16 @@ struct Pow {
     }
 };
 
+/// The remainder with the sign of `a`: ONNX's Mod with fmod = 1, the only one that it defines on floats.
+struct Mod {
+    static constexpr std::string_view onnx_name = "Mod";
+
+    template <simd::Batch B>
+    ZANT_INLINE B operator()(B a, B b) const {
+        return detail::lane_by_lane(a, b, [](float x, float y) { return __builtin_fmodf(x, y); });
+    }
+};
+
 /// NaN if either operand is.
 struct Max {
     static constexpr std::string_view onnx_name = "Max";
@@ -81,6 +91,16 @@ struct PRelu {
     template <simd::Batch B>
     ZANT_INLINE B operator()(B x, B slope) const {
         return select(x < 0, slope * x, x);
+    }
+};
+
+/// `yes` where the condition, a float, is not 0, and `no` elsewhere.
+struct Where {
+    static constexpr std::string_view onnx_name = "Where";
+
+    template <simd::Batch B>
+    ZANT_INLINE B operator()(B condition, B yes, B no) const {
+        return select(condition == 0, no, yes);
     }
 };
 

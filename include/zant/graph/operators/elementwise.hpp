@@ -1,7 +1,7 @@
 // Elementwise float operators. The vocabulary supplies them; here is only what ONNX adds to a formula.
 #pragma once
 
-#include "../import.hpp"
+#include "typed_map.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
@@ -21,8 +21,16 @@ ZANT_COLD inline void import_from_vocabulary(Import& in, const Catalog::Named& n
     in.output(elementwise(in, instance, in.inputs()));
 }
 
+ZANT_COLD inline void import_integer_clip(Import& in) {
+    if (in.opset() < 12) fail("the input is ", in.type(0), ", but must be float32 before opset 12");
+    ValueId x = numeric_input(in, 0);
+    if (in.has_input(1)) x = arithmetic(in, Operation::maximum, x, scalar_input(in, 1, in.type(0)));
+    if (in.has_input(2)) x = arithmetic(in, Operation::minimum, x, scalar_input(in, 2, in.type(0)));
+    in.output(x);
+}
+
 /// Constant bounds become attributes, and so can run in a kernel's registers.
-ZANT_COLD inline void import_clip(Import& in) {
+ZANT_COLD inline void import_float_clip(Import& in) {
     ValueId x = in.float_input(0);
     Clip clip{in.real("min", -unbounded), in.real("max", unbounded)};
     bool is_known = true;
@@ -48,7 +56,7 @@ ZANT_COLD inline void import_gelu(Import& in) {
 }
 
 inline constexpr OperatorEntry elementwise_operators[]{
-    {"Clip", import_clip, 3},
+    {"Clip", [](Import& in) { (in.type(0) == ElementType::float32 ? import_float_clip : import_integer_clip)(in); }, 3},
     {"Gelu", import_gelu},
 };
 

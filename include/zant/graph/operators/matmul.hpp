@@ -1,7 +1,7 @@
 // MatMul and Gemm.
 #pragma once
 
-#include "../import.hpp"
+#include "reduce.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
@@ -44,6 +44,28 @@ ZANT_COLD inline ValueId matmul(Builder& builder, ValueId a, ValueId b, ValueId 
     return builder.add(node, {a, b, attributes.beta == 0 ? no_value : c}, ElementType::float32, result);
 }
 
+/// Rare and small, so all the products are written out and then summed.
+ZANT_COLD inline ValueId integer_matmul(Builder& builder, ValueId a, ValueId b) {
+    const Shape left = builder.shape(a);
+    const Shape right = builder.shape(b);
+    Fault fault;
+    const Shape result = product_shape(left, right, fault);
+    fault.raise_if_any();
+    const Index batch = greater(right.size() - 2, 0);
+    const Shape columns{1, left.back(), right.size() > 1 ? right.back() : 1};
+    a = reshape(builder, a, concatenated(left, {1}));
+    b = reshape(builder, b, concatenated(part(right, 0, batch), columns));
+    const ValueId products = arithmetic(builder, Operation::multiply, a, b);
+    const Dims depth{builder.rank(products) - 2};
+    return reshape(builder, reduce_integers(builder, products, depth, Operation::add, builder.type(a)), result);
+}
+
+ZANT_COLD inline void import_matmul(Import& in) {
+    const ValueId a = numeric_input(in, 0);
+    const ValueId b = in.input(1, in.type(0));
+    in.output(in.type(0) == ElementType::float32 ? matmul(in, a, b) : integer_matmul(in, a, b));
+}
+
 ZANT_COLD inline void import_gemm(Import& in) {
     if (in.shape(0).size() != 2 || in.shape(1).size() != 2)
         fail("A and B must be matrices, but they are ", in.shape(0), " and ", in.shape(1));
@@ -52,7 +74,7 @@ ZANT_COLD inline void import_gemm(Import& in) {
 }
 
 inline constexpr OperatorEntry matmul_operators[]{
-    {"MatMul", [](Import& in) { in.output(matmul(in, in.float_input(0), in.float_input(1))); }, 2},
+    {"MatMul", import_matmul, 2},
     {"Gemm", import_gemm, 3},
 };
 

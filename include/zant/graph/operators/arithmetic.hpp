@@ -1,0 +1,111 @@
+// The arithmetic that ONNX defines on integers too, and on any number of operands. Floats go to the vocabulary.
+#pragma once
+
+#include "elementwise.hpp"
+#include "typed_map.hpp"
+
+namespace zant::inline ZANT_TARGET::detail {
+
+/// Translates the node if its first input is float32.
+ZANT_COLD inline bool import_if_float(Import& in) {
+    if (in.builder.type(numeric_input(in, 0)) != ElementType::float32) return false;
+    const Catalog::Named* named = in.builder.catalog().find(in.node.domain, in.node.op_type);
+    if (named == nullptr) fail("the vocabulary lacks this operator");
+    import_from_vocabulary(in, *named);
+    return true;
+}
+
+ZANT_COLD inline void import_binary(Import& in, Operation operation) {
+    if (!import_if_float(in)) in.output(arithmetic(in, operation, in.input(0), in.input(1, in.type(0))));
+}
+
+ZANT_COLD inline void import_pow(Import& in) {
+    const ValueId base = numeric_input(in, 0);
+    const ValueId exponent = numeric_input(in, 1);
+    if (in.type(0) == ElementType::float32) {
+        in.output(apply<Pow>(in, {base, cast(in, exponent, ElementType::float32)}));
+    } else {
+        const Operation power = in.type(1) == ElementType::float32 ? Operation::real_power : Operation::power;
+        in.output(arithmetic(in, power, base, exponent));
+    }
+}
+
+ZANT_COLD inline void import_mod(Import& in) {
+    const ValueId a = numeric_input(in, 0);
+    const ValueId b = in.input(1, in.type(0));
+    if (in.type(0) != ElementType::float32) {
+        in.output(arithmetic(in, in.flag("fmod") ? Operation::remainder : Operation::modulo, a, b));
+    } else {
+        if (!in.flag("fmod")) fail("on floats, fmod must be 1");
+        in.output(apply<Mod>(in, {a, b}));
+    }
+}
+
+ZANT_COLD inline ValueId fold_inputs(Import& in, const Instance& on_floats, Operation on_integers) {
+    ValueId result = numeric_input(in, 0);
+    for (Index i = 1; i < std::ssize(in.inputs()); ++i) {
+        const ValueId next = in.input(i, in.type(0));
+        result = in.type(0) == ElementType::float32 ? elementwise(in, on_floats, {result, next})
+                                                    : arithmetic(in, on_integers, result, next);
+    }
+    return result;
+}
+
+ZANT_COLD inline void import_sum_or_mean(Import& in) {
+    static_cast<void>(in.float_input(0));
+    const ValueId sum = fold_inputs(in, instance_of(Add{}), Operation::add);
+    const auto count = static_cast<float>(in.inputs().size());
+    in.output(in.node.op_type == "Mean" && count > 1 ? apply<Div>(in, {sum, in.builder.scalar(count)}) : sum);
+}
+
+ZANT_COLD inline ValueId with_number(Builder& builder, Operation operation, ValueId x, std::int32_t number) {
+    return arithmetic(builder, operation, x, builder.constant({}, &number));
+}
+
+ZANT_COLD inline void import_neg(Import& in) {
+    if (!import_if_float(in)) in.output(with_number(in, Operation::multiply, in.input(0), -1));
+}
+
+ZANT_COLD inline ValueId integer_sign(Builder& builder, ValueId x) {
+    return with_number(builder, Operation::maximum, with_number(builder, Operation::minimum, x, 1), -1);
+}
+
+ZANT_COLD inline void import_sign(Import& in) {
+    if (!import_if_float(in)) in.output(integer_sign(in, in.input(0)));
+}
+
+ZANT_COLD inline void import_abs(Import& in) {
+    if (!import_if_float(in))
+        in.output(arithmetic(in, Operation::multiply, in.input(0), integer_sign(in, in.input(0))));
+}
+
+ZANT_COLD inline void import_relu(Import& in) {
+    if (!import_if_float(in)) in.output(with_number(in, Operation::maximum, in.input(0), 0));
+}
+
+ZANT_COLD inline void import_prelu(Import& in) {
+    if (import_if_float(in)) return;
+    const ValueId x = in.input(0);
+    const ValueId scaled = arithmetic(in, Operation::multiply, x, in.input(1, in.type(0)));
+    in.output(where(in, compare(in, Operation::less, x, typed_scalar(in, in.type(0), 0)), scaled, x));
+}
+
+inline constexpr OperatorEntry arithmetic_operators[]{
+    {"Add", [](Import& in) { import_binary(in, Operation::add); }, 2},
+    {"Sub", [](Import& in) { import_binary(in, Operation::subtract); }, 2},
+    {"Mul", [](Import& in) { import_binary(in, Operation::multiply); }, 2},
+    {"Div", [](Import& in) { import_binary(in, Operation::divide); }, 2},
+    {"Pow", import_pow, 2},
+    {"Mod", import_mod, 2},
+    {"Max", [](Import& in) { in.output(fold_inputs(in, instance_of(Max{}), Operation::maximum)); }, -1},
+    {"Min", [](Import& in) { in.output(fold_inputs(in, instance_of(Min{}), Operation::minimum)); }, -1},
+    {"Sum", import_sum_or_mean, -1},
+    {"Mean", import_sum_or_mean, -1},
+    {"Neg", import_neg},
+    {"Sign", import_sign},
+    {"Abs", import_abs},
+    {"Relu", import_relu},
+    {"PRelu", import_prelu, 2},
+};
+
+}  // namespace zant::inline ZANT_TARGET::detail

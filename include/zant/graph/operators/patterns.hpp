@@ -1,0 +1,120 @@
+// The operators that fill a tensor by a rule, or mask one by its positions.
+#pragma once
+
+#include <cmath>
+
+#include "cast.hpp"
+
+namespace zant::inline ZANT_TARGET::detail {
+
+/// `count` integers, `step` apart from `start` on.
+ZANT_COLD inline ValueId integer_range(Builder& builder, ElementType type, Index count, std::int64_t start = 0,
+                                       std::int64_t step = 1) {
+    const Tensor result = builder.allocate(type, {count});
+    for (Index i = 0; i < count; ++i, start = combined(Operation::add, start, step)) {
+        store_integer(type, result.bytes().data(), i, start);
+    }
+    return builder.constant(result);
+}
+
+ZANT_COLD inline ValueId float_range(Builder& builder, float start, float limit, float delta) {
+    const double steps =
+        std::ceil((static_cast<double>(limit) - static_cast<double>(start)) / static_cast<double>(delta));
+    if (!std::isfinite(steps)) fail("there is no range from ", start, " to ", limit, " in steps of ", delta);
+    const auto count = static_cast<Index>(std::clamp<std::int64_t>(truncated_to_int64(steps), 0, PTRDIFF_MAX));
+    const Tensor result = builder.allocate(ElementType::float32, {count});
+    for (Index i = 0; i < count; ++i) {
+        result.values<float>()[i] =
+            static_cast<float>(static_cast<double>(start) + static_cast<double>(i) * static_cast<double>(delta));
+    }
+    return builder.constant(result);
+}
+
+ZANT_COLD inline void import_range(Import& in) {
+    const ElementType type = in.builder.type(numeric_input(in, 0));
+    if (type == ElementType::float32) {
+        in.output(float_range(in, decisive_float(in, 0), decisive_float(in, 1), decisive_float(in, 2)));
+        return;
+    }
+    const std::int64_t start = decisive_integer(in, 0, type);
+    const std::int64_t limit = decisive_integer(in, 1, type);
+    const std::int64_t delta = decisive_integer(in, 2, type);
+    if (delta == 0) fail("there is no range from ", start, " to ", limit, " in steps of 0");
+    const auto distance = [](std::int64_t a, std::int64_t b) {
+        return static_cast<std::uint64_t>(std::max(a, b)) - static_cast<std::uint64_t>(std::min(a, b));
+    };
+    const bool is_empty = delta > 0 ? limit <= start : limit >= start;
+    const std::uint64_t count = is_empty ? 0 : (distance(start, limit) - 1) / distance(delta, 0) + 1;
+    in.output(integer_range(in, type, static_cast<Index>(std::min<std::uint64_t>(count, PTRDIFF_MAX)), start, delta));
+}
+
+ZANT_COLD inline void import_constant_of_shape(Import& in) {
+    if (in.shape(0).size() != 1) fail("the shape is given as ", in.shape(0), ", but must be a list");
+    const Shape shape = to_dims(in.decisive_integers(0));
+    const SourceAttribute* value = in.find("value");
+    if (value != nullptr && value->tensor.size() != 1) fail("the attribute value must be a tensor of one element");
+    in.output(
+        expand(in, value != nullptr ? in.builder.constant(value->tensor.reshaped({})) : in.builder.scalar(0), shape));
+}
+
+/// For each element of a matrix, the diagonal that it lies on: its column less its row.
+ZANT_COLD inline ValueId diagonals(Builder& builder, Index rows, Index columns) {
+    const ElementType type = greater(rows, columns) <= INT32_MAX ? ElementType::int32 : ElementType::int64;
+    if (rows == 0 || columns == 0) return builder.constant(builder.allocate(type, {rows, columns}));
+    const ValueId row = reshape(builder, integer_range(builder, type, rows), {rows, 1});
+    return arithmetic(builder, Operation::subtract, integer_range(builder, type, columns), row);
+}
+
+ZANT_COLD inline void import_eye_like(Import& in) {
+    const Shape shape = in.shape(0);
+    if (shape.size() != 2) fail("the input is ", shape, ", but must be a matrix");
+    const ValueId k = typed_scalar(in, ElementType::int64, in.integer("k", 0));
+    const ValueId eye = compare(in, Operation::equal, diagonals(in, shape[0], shape[1]), k);
+    in.output(cast_to_code(in, eye, in.integer("dtype", static_cast<int>(in.type(0)))));
+}
+
+ZANT_COLD inline void import_trilu(Import& in) {
+    const Shape shape = in.shape(0);
+    if (shape.size() < 2) fail("the input is ", shape, ", but must have at least two axes");
+    const ValueId k =
+        in.has_input(1) ? scalar_input(in, 1, ElementType::int64) : typed_scalar(in, ElementType::int32, 0);
+    const ValueId diagonal = diagonals(in, shape[shape.size() - 2], shape.back());
+    const bool upper = in.flag("upper", true);
+    const ValueId kept = compare(in, Operation::less_or_equal, upper ? k : diagonal, upper ? diagonal : k);
+    in.output(where(in, kept, in.input(0), typed_scalar(in, in.type(0), 0)));
+}
+
+/// Negative indices count from the end only from opset 11 on.
+ZANT_COLD inline void import_one_hot(Import& in) {
+    const Shape from = in.shape(0);
+    const Index axis = checked_axes({in.integer("axis", -1)}, from.size() + 1)[0];
+    if (in.shape(2) != Shape{2}) fail("values is ", in.shape(2), ", but must be a list of two");
+    const std::int64_t given = decisive_integer(in, 1, in.builder.type(numeric_input(in, 1)));
+    if (given < 0 || given > INT32_MAX) fail("the depth ", given, " is out of range");
+    const auto depth = static_cast<Index>(given);
+
+    const ElementType type = in.type(0) == ElementType::int32 ? ElementType::int32 : ElementType::int64;
+    ValueId indices = cast(in, numeric_input(in, 0), type);
+    if (in.opset() >= 11) {
+        const ValueId is_negative = compare(in, Operation::less, indices, typed_scalar(in, type, 0));
+        indices =
+            where(in, is_negative, arithmetic(in, Operation::add, indices, typed_scalar(in, type, depth)), indices);
+    }
+    indices = reshape(in, indices, concatenated(concatenated(part(from, 0, axis), {1}), part(from, axis, from.size())));
+    const Shape along_axis = concatenated({depth}, Dims::filled(from.size() - axis, 1));
+    const ValueId is_hot =
+        compare(in, Operation::equal, indices, reshape(in, integer_range(in, type, depth), along_axis));
+    const ValueId off = narrow(in, in.input(2), 0, 0, 1);
+    in.output(where(in, is_hot, narrow(in, in.input(2), 0, 1, 1), off));
+}
+
+inline constexpr OperatorEntry pattern_operators[]{
+    {"Size", [](Import& in) { in.output(typed_scalar(in, ElementType::int64, in.shape(0).product())); }},
+    {"ConstantOfShape", import_constant_of_shape},
+    {"Range", import_range, 3},
+    {"EyeLike", import_eye_like},
+    {"Trilu", import_trilu, 2},
+    {"OneHot", import_one_hot, 3},
+};
+
+}  // namespace zant::inline ZANT_TARGET::detail

@@ -1,0 +1,56 @@
+// ArgMax, ArgMin and TopK.
+#pragma once
+
+#include "../../kernels/ranking.hpp"
+#include "along_axes.hpp"
+#include "gather.hpp"
+#include "typed_map.hpp"
+
+namespace zant::inline ZANT_TARGET::detail {
+
+/// The `count` positions that `kernel` finds in each line along `axis`.
+template <class Kernel>
+ZANT_COLD ValueId find_positions(Builder& builder, ValueId x, Index axis, Index count, const Kernel& kernel) {
+    Shape shape = builder.shape(x);
+    shape[axis] = count;
+    AlongAxesNode<Kernel> node;
+    node.axes = {axis};
+    node.kernel = kernel;
+    return builder.add(node, {x}, ElementType::int64, shape);
+}
+
+ZANT_COLD inline void import_arg_extreme(Import& in, bool largest) {
+    const ValueId x = numeric_input(in, 0);
+    const Shape shape = in.shape(0);
+    const Index axis = checked_axis(in.integer("axis", 0), shape);
+    const Shape result = reduced_shape(shape, {axis}, in.flag("keepdims", true));
+    if (shape[axis] == 0 && result.product() > 0) fail("axis ", axis, " of ", shape, " has no elements to choose from");
+    const bool last = in.flag("select_last_index");
+    const bool in_vectors = in.type(0) == ElementType::float32 && shape[axis] <= ArgExtremeKernel::longest_line;
+    const ValueId positions = in_vectors ? find_positions(in, x, axis, 1, ArgExtremeKernel{{}, largest, last})
+                                         : find_positions(in, x, axis, 1, TopKKernel{{}, in.type(0), 1, largest, last});
+    in.output(reshape(in, positions, result));
+}
+
+/// The results are sorted whether or not that is asked for.
+ZANT_COLD inline void import_top_k(Import& in) {
+    const ValueId x = numeric_input(in, 0);
+    const Shape shape = in.shape(0);
+    const Index axis = checked_axis(in.integer("axis", -1), shape);
+    const std::int64_t k = in.opset() < 10 ? in.integer("k") : decisive_integer(in, 1, ElementType::int64);
+    if (k < 0 || k > shape[axis])
+        fail("k is ", k, ", but axis ", axis, " of ", shape, " has ", shape[axis], " elements");
+    const auto count = static_cast<Index>(k);
+    const ValueId positions =
+        find_positions(in, x, axis, count, TopKKernel{{}, in.type(0), count, in.flag("largest", true)});
+    in.output(gather(in, x, positions, element_axes(shape, in.builder.shape(positions), axis)));
+    in.output(positions, 1);
+}
+
+inline constexpr OperatorEntry ranking_operators[]{
+    {"ArgMax", [](Import& in) { import_arg_extreme(in, true); }},
+    {"ArgMin", [](Import& in) { import_arg_extreme(in, false); }},
+    {"TopK", import_top_k, 2},
+};
+
+}  // namespace zant::inline ZANT_TARGET::detail

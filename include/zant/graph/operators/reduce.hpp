@@ -1,0 +1,95 @@
+// The Reduce operators.
+#pragma once
+
+#include "../../kernels/integer_reduce.hpp"
+#include "along_axes.hpp"
+#include "typed_map.hpp"
+
+namespace zant::inline ZANT_TARGET::detail {
+
+/// Keeps the reduced axes.
+ZANT_COLD inline ValueId reduce_integers(Builder& builder, ValueId x, const Dims& axes, Operation operation,
+                                         ElementType result) {
+    AlongAxesNode<IntegerReduceKernel> node;
+    node.axes = axes;
+    node.kernel = {{}, operation, builder.type(x), result};
+    return builder.add(node, {x}, result, reduced_shape(builder.shape(x), axes, true));
+}
+
+/// Keeps the reduced axes. Means and squares are summed in int64.
+ZANT_COLD inline ValueId reduce_integers(Builder& builder, ValueId x, const Dims& axes, Reduction reduction,
+                                         ElementType result) {
+    switch (reduction) {
+        case Reduction::sum: break;
+        case Reduction::product: return reduce_integers(builder, x, axes, Operation::multiply, result);
+        case Reduction::largest: return reduce_integers(builder, x, axes, Operation::maximum, result);
+        case Reduction::smallest: return reduce_integers(builder, x, axes, Operation::minimum, result);
+        case Reduction::sum_of_squares:
+            x = cast(builder, x, ElementType::int64);
+            x = arithmetic(builder, Operation::multiply, x, x);
+            break;
+        case Reduction::mean: {
+            const ValueId count = typed_scalar(builder, ElementType::int64, permuted(builder.shape(x), axes).product());
+            const ValueId sum = reduce_integers(builder, x, axes, Operation::add, ElementType::int64);
+            return typed_map(builder, Operation::divide, {sum, count}, result);
+        }
+    }
+    return reduce_integers(builder, x, axes, Operation::add, result);
+}
+
+/// What tells the Reduce operators apart.
+struct ReduceRule {
+    Reduction reduction;
+    ValueId (*on_floats)(Builder& builder, ValueId x, const Dims& axes, bool keepdims);
+    bool takes_root;
+};
+
+ZANT_COLD inline void import_reduce(Import& in, const ReduceRule& rule) {
+    const Shape shape = in.shape(0);
+    const ElementType type = in.type(0);
+    const bool is_extreme = rule.reduction == Reduction::largest || rule.reduction == Reduction::smallest;
+    const ValueId x = is_extreme ? in.input(0) : numeric_input(in, 0);
+    const std::int64_t input_since = rule.reduction == Reduction::sum ? 13 : 18;
+    if (in.opset() < input_since ? in.has_input(1) : in.find("axes") != nullptr) {
+        fail("axes is an attribute before opset ", input_since, " and an input from then on, but the opset is ",
+             in.opset());
+    }
+    Dims axes;
+    for (const std::int64_t given : in.integers("axes", 1, input_since)) {
+        if (const Index axis = checked_axis(given, shape); !contains(axes, axis)) axes.push_back(axis);
+    }
+    if (axes.empty() && !in.flag("noop_with_empty_axes")) axes = row_major_order(shape.size());
+    const bool keepdims = in.flag("keepdims", true);
+    // Over no axes the elements are still squared.
+    const bool squares = rule.reduction == Reduction::sum_of_squares;
+    if (axes.empty() && !squares) {
+        in.output(x);
+    } else if (type == ElementType::float32) {
+        const ValueId result = axes.empty() ? apply<Mul>(in, {x, x}) : rule.on_floats(in, x, axes, keepdims);
+        in.output(rule.takes_root ? apply<Sqrt>(in, {result}) : result);
+    } else {
+        ValueId result = reduce_integers(in, x, axes, rule.reduction, rule.takes_root ? ElementType::int64 : type);
+        if (rule.takes_root) result = typed_map(in, Operation::real_power, {result, in.builder.scalar(0.5F)}, type);
+        in.output(reshape(in, result, reduced_shape(shape, axes, keepdims)));
+    }
+}
+
+template <Reduction Kind, bool TakesRoot = false>
+ZANT_COLD void import_reduce(Import& in) {
+    const auto on_floats = [](Builder& builder, ValueId x, const Dims& axes, bool keepdims) {
+        return along_axes(builder, x, ReduceAxes<Kind>{axes, keepdims});
+    };
+    import_reduce(in, {Kind, on_floats, TakesRoot});
+}
+
+inline constexpr OperatorEntry reduce_operators[]{
+    {"ReduceSum", import_reduce<Reduction::sum>, 2},
+    {"ReduceMean", import_reduce<Reduction::mean>, 2},
+    {"ReduceProd", import_reduce<Reduction::product>, 2},
+    {"ReduceMax", import_reduce<Reduction::largest>, 2},
+    {"ReduceMin", import_reduce<Reduction::smallest>, 2},
+    {"ReduceSumSquare", import_reduce<Reduction::sum_of_squares>, 2},
+    {"ReduceL2", import_reduce<Reduction::sum_of_squares, true>, 2},
+};
+
+}  // namespace zant::inline ZANT_TARGET::detail

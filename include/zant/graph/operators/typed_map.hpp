@@ -1,0 +1,109 @@
+// The primitive behind casts, comparisons and integer arithmetic, and what other operators build from it.
+#pragma once
+
+#include "../../kernels/typed_map.hpp"
+#include "../import.hpp"
+
+namespace zant::inline ZANT_TARGET::detail {
+
+/// An operation on up to three operands that broadcast, converted to the result's type.
+struct TypedMapNode : Primitive {
+    Operation operation = Operation::identity;
+
+    ZANT_COLD void lower(Lowering& lowering, const Node& node) const override {
+        const Value& result = lowering.graph()[node.output()];
+        const Dims order = order_of_operands(lowering, node.inputs, result.shape);
+        std::vector<Placed> tensors{lowering.placement().choose(node.output(), order, Fit::any)};
+        for (const ValueId id : node.inputs) tensors.push_back(lowering.input(id));
+        TypedMapKernel kernel{{result.shape.product()}, operation, ElementType::int32, {}, std::ssize(tensors)};
+        for (Index t = 0; t < kernel.tensors; ++t) {
+            const ElementType own = kernel.types[t] = tensors[t].type;
+            const bool is_wide = own == ElementType::float32 || own == ElementType::int64;
+            if (t > 0 && (is_wide || operation == Operation::identity)) kernel.working = own;
+        }
+        if (operation >= Operation::divide) kernel.working = ElementType::int64;
+        if (operation == Operation::real_power) kernel.types[2] = ElementType::int32;
+        lowering.emit_over(kernel, {order_of(tensors[0].layout)}, tensors, {});
+    }
+};
+
+/// Checks that the operands broadcast. Integers of different types may mix.
+ZANT_COLD inline ValueId typed_map(Builder& builder, Operation operation, const std::vector<ValueId>& operands,
+                                   ElementType result) {
+    TypedMapNode node;
+    node.operation = operation;
+    return builder.add(node, operands, result, broadcast_shape(builder, operands));
+}
+
+/// In the type of `a`.
+ZANT_COLD inline ValueId arithmetic(Builder& builder, Operation operation, ValueId a, ValueId b) {
+    return typed_map(builder, operation, {a, b}, builder.type(a));
+}
+
+ZANT_COLD inline ValueId compare(Builder& builder, Operation operation, ValueId a, ValueId b) {
+    return typed_map(builder, operation, {a, b}, ElementType::boolean);
+}
+
+ZANT_COLD inline ValueId cast(Builder& builder, ValueId x, ElementType type) {
+    if (builder.type(x) == type) return x;
+    Graph& graph = builder.graph();
+    const auto* source = graph.producer<TypedMapNode>(x);
+    if (source == nullptr || source->operation == Operation::identity || builder.type(x) != ElementType::boolean) {
+        return typed_map(builder, Operation::identity, {x}, type);
+    }
+    // A comparison writes its zeros and ones in any type, which spares a pass over memory.
+    const Node comparison = graph.node_of(x);
+    const ValueId result = typed_map(builder, source->operation, comparison.inputs, type);
+    if (graph[result].producer >= 0) {
+        std::vector<Index>& sources = graph.node_of(result).sources;
+        sources.insert(sources.begin(), comparison.sources.begin(), comparison.sources.end());
+    }
+    return result;
+}
+
+/// A scalar of any type; an integer wraps around.
+ZANT_COLD inline ValueId typed_scalar(Builder& builder, ElementType type, std::int64_t number) {
+    if (type == ElementType::float32) return builder.scalar(static_cast<float>(number));
+    const Tensor tensor = builder.allocate(type, {});
+    store_integer(type, tensor.bytes().data(), 0, number);
+    return builder.constant(tensor);
+}
+
+/// `condition` is bool, and the other two have one type. On floats it joins a chain.
+ZANT_COLD inline ValueId where(Builder& builder, ValueId condition, ValueId yes, ValueId no) {
+    const ElementType type = builder.type(yes);
+    if (type == ElementType::float32) return apply<Where>(builder, {cast(builder, condition, type), yes, no});
+    return typed_map(builder, Operation::select, {condition, yes, no}, type);
+}
+
+/// Input `position`, which must hold numbers, not bool.
+ZANT_COLD inline ValueId numeric_input(const Import& in, Index position) {
+    if (in.type(position) == ElementType::boolean) fail("input ", position, " is bool, but must hold numbers");
+    return in.input(position);
+}
+
+/// Input `position`, which must have one element, without its axes.
+ZANT_COLD inline ValueId scalar_input(const Import& in, Index position, ElementType type) {
+    if (in.shape(position).product() != 1)
+        fail("input ", position, " is ", in.shape(position), ", but must be a scalar");
+    return reshape(in, in.input(position, type), {});
+}
+
+/// The one element, of `type`, of an input that decides a shape.
+ZANT_COLD inline Tensor decisive_scalar(const Import& in, Index position, ElementType type) {
+    if (in.shape(position).product() != 1)
+        fail("input ", position, " is ", in.shape(position), ", but must be a scalar");
+    return in.scope.decisive(in.input(position, type));
+}
+
+ZANT_COLD inline float decisive_float(const Import& in, Index position) {
+    return decisive_scalar(in, position, ElementType::float32).values<float>()[0];
+}
+
+/// A float is rounded towards zero.
+ZANT_COLD inline std::int64_t decisive_integer(const Import& in, Index position, ElementType type) {
+    if (type == ElementType::float32) return truncated_to_int64(decisive_float(in, position));
+    return load_integer(type, decisive_scalar(in, position, type).bytes().data(), 0);
+}
+
+}  // namespace zant::inline ZANT_TARGET::detail

@@ -1,0 +1,143 @@
+// Reading and writing at indices that come from a tensor.
+//
+// The grid covers the tensor that is walked in order: a gather's result, a scatter's updates. The indexed tensor has
+// stride 0 there along the axes that the indices choose, so one kernel serves slices, single elements and tuples.
+#pragma once
+
+#include "typed_map.hpp"
+
+namespace zant::inline ZANT_TARGET::detail {
+
+/// Of the threads that find a bad index, the first describes it.
+inline void report_bad_index(BadIndex& bad, std::int64_t index, Index size) {
+    if (__atomic_test_and_set(&bad.found, __ATOMIC_RELAXED)) return;
+    bad.index = index;
+    bad.size = size;
+}
+
+/// How a tuple of indices, in the grid's tensor 2, chooses a place.
+struct Indexing {
+    /// int32 or int64.
+    ElementType type = ElementType::int64;
+    /// From one index of a tuple to the next.
+    Index step = 0;
+    /// Those of the indexed axes.
+    Dims sizes;
+    Dims strides;
+
+    /// False, after a report, if an index is out of range. A negative one counts from the end.
+    ZANT_INLINE bool find(const std::byte* indices, Index position, Index& offset, BadIndex& bad) const {
+        offset = 0;
+        for (Index i = 0; i < sizes.size(); ++i, position += step) {
+            const std::int64_t index = type == ElementType::int64 ? load_as<std::int64_t>(indices, position)
+                                                                  : load_as<std::int32_t>(indices, position);
+            if (index < -sizes[i] || index >= sizes[i]) {
+                report_bad_index(bad, index, sizes[i]);
+                return false;
+            }
+            offset += static_cast<Index>(index < 0 ? index + sizes[i] : index) * strides[i];
+        }
+        return true;
+    }
+
+    /// Calls `function(to, from, count)` for each run of the grid's tensors 0 and 1 that shares a tuple, with tensor
+    /// `indexed` moved to the tuple's place. Stops at a bad index.
+    template <class Function>
+    ZANT_INLINE void for_each_run(const Call& call, Range range, Index bytes, Index indexed, Function function) const {
+        bool is_good = true;
+        for_each_block(*call.epilogue.grid, range, [&](const Block& block) {
+            const RawRect to = raw_rect(call.epilogue, 0, bytes, block);
+            const RawRect from = raw_rect(call.epilogue, 1, bytes, block);
+            const RawRect indices = raw_rect(call.epilogue, 2, size_of(type), block);
+            const Index count = indices.column_stride == 0 ? block.columns : 1;
+            for (Index row = 0; row < block.rows && is_good; ++row) {
+                for (Index column = 0; column < block.columns; column += count) {
+                    const auto at = [&](const RawRect& rect) {
+                        return row * rect.row_stride + column * rect.column_stride;
+                    };
+                    Index offset = 0;
+                    is_good = find(indices.data, at(indices), offset, *call.bad_index);
+                    if (!is_good) break;
+                    function(
+                        RawRect{to.data + (at(to) + (indexed == 0 ? offset : 0)) * bytes, 0, to.column_stride},
+                        RawRect{from.data + (at(from) + (indexed == 1 ? offset : 0)) * bytes, 0, from.column_stride},
+                        count);
+                }
+            }
+        });
+    }
+};
+ZANT_FIELDS(Indexing, type, step, sizes, strides)
+
+ZANT_INLINE void copy_run(Index bytes, RawRect from, RawRect to, Index count) {
+    if (bytes == float_bytes && count == 1) {
+        store_as(to.data, 0, load_as<std::uint32_t>(from.data));
+    } else if (bytes == float_bytes && from.column_stride == 1 && to.column_stride == 1) {
+        copy_row(reinterpret_cast<const float*>(from.data), reinterpret_cast<float*>(to.data), count);
+    } else {
+        copy_raw_rect(bytes, from, to, 1, count);
+    }
+}
+
+/// The grid's tensors are the result, the data and the indices.
+struct GatherKernel {
+    Elements elements;
+    Index element_bytes = float_bytes;
+    Indexing indexing;
+
+    [[nodiscard]] constexpr Index items() const { return elements.items(); }
+    [[nodiscard]] static constexpr Index scratch_floats() { return 0; }
+    [[nodiscard]] static constexpr double flops() { return 0; }
+
+    void run(const Call& call, Range items) const {
+        const Index bytes = element_bytes;
+        indexing.for_each_run(call, elements.of(items), bytes, 1,
+                              [bytes](RawRect to, RawRect from, Index count) { copy_run(bytes, from, to, count); });
+    }
+};
+ZANT_FIELDS(GatherKernel, elements, element_bytes, indexing)
+
+/// The grid's tensors are the result, which holds the data already, the updates and the indices.
+struct ScatterKernel {
+    Index updates = 0;
+    ElementType type = ElementType::float32;
+    /// `identity` replaces; `add`, `multiply`, `maximum` and `minimum` combine.
+    Operation reduction = Operation::identity;
+    Indexing indexing;
+
+    /// Indices may repeat, so the updates take turns.
+    [[nodiscard]] static constexpr Index items() { return 1; }
+    [[nodiscard]] static constexpr Index scratch_floats() { return 0; }
+    [[nodiscard]] static constexpr double flops() { return 0; }
+
+    void run(const Call& call, Range /*items*/) const {
+        const Index bytes = size_of(type);
+        indexing.for_each_run(call, {0, updates}, bytes, 0, [&](RawRect to, RawRect from, Index count) {
+            if (reduction == Operation::identity) {
+                copy_run(bytes, from, to, count);
+                return;
+            }
+            for (Index i = 0; i < count; ++i) {
+                reduce(to.data + i * to.column_stride * bytes, from.data + i * from.column_stride * bytes);
+            }
+        });
+    }
+
+    void reduce(std::byte* to, const std::byte* update) const {
+        if (type != ElementType::float32) {
+            store_integer(type, to, 0, combined(reduction, load_integer(type, to, 0), load_integer(type, update, 0)));
+            return;
+        }
+        const auto a = load_as<float>(to);
+        const auto b = load_as<float>(update);
+        switch (reduction) {
+            case Operation::add: store_as(to, 0, a + b); break;
+            case Operation::multiply: store_as(to, 0, a * b); break;
+            case Operation::maximum: store_as(to, 0, first_lane(maximum(Floats{a}, Floats{b}))); break;
+            default: store_as(to, 0, first_lane(minimum(Floats{a}, Floats{b})));
+        }
+    }
+};
+ZANT_FIELDS(ScatterKernel, updates, type, reduction, indexing)
+
+}  // namespace zant::inline ZANT_TARGET::detail

@@ -1,0 +1,209 @@
+// Elementwise work that is not all floats: casts, comparisons and integer arithmetic.
+//
+// A piece of each operand is laid out densely and widened to float, int32 or int64; the result is narrowed again.
+#pragma once
+
+#include <type_traits>
+
+#include "convert.hpp"
+
+namespace zant::inline ZANT_TARGET::detail {
+
+/// Only the first four take floats. Those from `divide` on work in int64.
+enum class Operation : std::uint8_t {
+    identity,
+    equal,
+    less,
+    less_or_equal,
+    add,
+    subtract,
+    multiply,
+    maximum,
+    minimum,
+    select,
+    divide,
+    /// With the sign of the dividend, and with that of the divisor.
+    remainder,
+    modulo,
+    power,
+    /// The exponent is the bits of a float.
+    real_power,
+};
+
+/// `add` to `minimum`, wrapping around.
+template <class T>
+ZANT_INLINE T combined(Operation operation, T a, T b) {
+    using Bits = std::make_unsigned_t<T>;
+    switch (operation) {
+        case Operation::add: return static_cast<T>(static_cast<Bits>(a) + static_cast<Bits>(b));
+        case Operation::subtract: return static_cast<T>(static_cast<Bits>(a) - static_cast<Bits>(b));
+        case Operation::multiply: return static_cast<T>(static_cast<Bits>(a) * static_cast<Bits>(b));
+        case Operation::maximum: return a < b ? b : a;
+        default: return a < b ? a : b;
+    }
+}
+
+/// Wraps around. A negative exponent gives the reciprocal, rounded towards zero.
+inline std::int64_t integer_power(std::int64_t base, std::int64_t exponent) {
+    if (exponent < 0 && base != 1 && base != -1) return 0;
+    std::int64_t result = 1;
+    for (auto bits = static_cast<std::uint64_t>(exponent); bits != 0; bits >>= 1U) {
+        if ((bits & 1U) != 0) result = combined(Operation::multiply, result, base);
+        base = combined(Operation::multiply, base, base);
+    }
+    return result;
+}
+
+/// `divide` to `real_power`. Nothing traps: a division by zero gives 0.
+inline std::int64_t divided_or_raised(Operation operation, std::int64_t a, std::int64_t b) {
+    if (operation == Operation::power) return integer_power(a, b);
+    if (operation == Operation::real_power) {
+        const auto exponent = std::bit_cast<float>(static_cast<std::int32_t>(b));
+        return truncated_to_int64(__builtin_pow(static_cast<double>(a), static_cast<double>(exponent)));
+    }
+    if (b == 0 || b == -1) return operation == Operation::divide ? combined(Operation::multiply, a, b) : 0;
+    if (operation == Operation::divide) return a / b;
+    const std::int64_t rest = a % b;
+    return operation == Operation::modulo && rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+/// The grid's tensor 0 from its others.
+struct TypedMapKernel {
+    static constexpr Index piece = 512;
+
+    Elements elements;
+    Operation operation = Operation::identity;
+    /// The type that the operation works in.
+    ElementType working = ElementType::float32;
+    /// Those of the grid's tensors.
+    ElementType types[4]{};
+    Index tensors = 0;
+
+    [[nodiscard]] constexpr Index items() const { return elements.items(); }
+    [[nodiscard]] constexpr Index scratch_floats() const { return 2 * tensors * buffer_bytes() / float_bytes; }
+    [[nodiscard]] static constexpr double flops() { return 0; }
+
+    [[nodiscard]] constexpr Index buffer_bytes() const {
+        const Index widest = greater(float_bytes, greater(size_of(working), size_of(types[0])));
+        return lesser(piece, round_up(elements.count, run_group)) * widest;
+    }
+
+    void run(const Call& call, Range items) const {
+        const Range all = elements.of(items);
+        for (Index first = all.begin; first < all.end; first += piece) {
+            run_piece(call, {first, lesser(first + piece, all.end)});
+        }
+    }
+
+    /// A piece of one tensor, with two buffers to move between as its type changes.
+    struct Run {
+        ElementType type;
+        std::byte* data;
+        std::byte* buffers[2];
+
+        /// The last conversion writes to `last`, if that is given.
+        void convert(ElementType wanted, Index count, std::byte* last = nullptr) {
+            while (type != wanted) {
+                const ElementType next = next_type(type, wanted);
+                std::byte* to = next == wanted && last != nullptr ? last : buffers[data == buffers[0] ? 1 : 0];
+                convert_run(type, data, next, to, count);
+                type = next;
+                data = to;
+            }
+        }
+    };
+
+    /// The piece where it lies, if it is dense and needs no padding.
+    [[nodiscard]] std::byte* in_place(const Epilogue& step, Index tensor, Range range) const {
+        const Grid& grid = *step.grid;
+        Index stride = 1;
+        for (Index axis = grid.sizes.size() - 1; axis >= 0; stride *= grid.sizes[axis--]) {
+            if (grid.sizes[axis] > 1 && grid.strides[tensor][axis] != stride) return nullptr;
+        }
+        if ((range.end - range.begin) % run_group != 0) return nullptr;
+        return static_cast<std::byte*>(step.tensors[tensor]) + range.begin * size_of(types[tensor]);
+    }
+
+    /// Copies a piece of an operand to `dense`, or one of the result from there.
+    ZANT_NOINLINE void transfer(const Epilogue& step, Index tensor, Range range, std::byte* dense) const {
+        const Index bytes = size_of(types[tensor]);
+        for_each_block(*step.grid, range, [&](const Block& block) {
+            const RawRect own = raw_rect(step, tensor, bytes, block);
+            const RawRect buffer{dense, block.columns, 1};
+            copy_raw_rect(bytes, tensor == 0 ? buffer : own, tensor == 0 ? own : buffer, block.rows, block.columns);
+            dense += block.rows * block.columns * bytes;
+        });
+    }
+
+    void run_piece(const Call& call, Range range) const {
+        const Index count = range.end - range.begin;
+        const Index bytes = buffer_bytes();
+        Run runs[4]{};
+        for (Index t = 0; t < tensors; ++t) {
+            std::byte* buffer = reinterpret_cast<std::byte*>(call.scratch) + 2 * t * bytes;
+            runs[t] = {types[t], in_place(call.epilogue, t, range), {buffer, buffer + bytes}};
+            if (t == 0) continue;
+            if (runs[t].data == nullptr) transfer(call.epilogue, t, range, runs[t].data = buffer);
+            runs[t].convert(working, count);
+        }
+        Run& result = runs[0];
+        std::byte* const home = result.data;
+        if (operation == Operation::identity) {
+            result.type = working;
+            result.data = runs[1].data;
+        } else {
+            result.type = working == ElementType::float32 ? ElementType::int32 : working;
+            if (home == nullptr || result.type != types[0]) result.data = result.buffers[0];
+            operate(count, result.data, runs[1].data, runs[2].data, runs[3].data);
+        }
+        result.convert(types[0], count, home);
+        if (result.data != home) transfer(call.epilogue, 0, range, result.data);
+    }
+
+    void operate(Index count, std::byte* y, const std::byte* a, const std::byte* b, const std::byte* c) const {
+        if (operation >= Operation::divide) {
+            for (Index i = 0; i < count; ++i) {
+                store_as(y, i, divided_or_raised(operation, load_as<std::int64_t>(a, i), load_as<std::int64_t>(b, i)));
+            }
+        } else if (working == ElementType::float32) {
+            compare<float, std::int32_t>(count, y, a, b);
+        } else if (working == ElementType::int32) {
+            calculate<std::int32_t>(count, y, a, b, c);
+        } else {
+            calculate<std::int64_t>(count, y, a, b, c);
+        }
+    }
+
+    template <class T, class Truth>
+    void compare(Index count, std::byte* y, const std::byte* a, const std::byte* b) const {
+        switch (operation) {
+            case Operation::equal: map_run<T>([](T p, T q) { return Truth{p == q}; }, count, y, a, b); break;
+            case Operation::less: map_run<T>([](T p, T q) { return Truth{p < q}; }, count, y, a, b); break;
+            default: map_run<T>([](T p, T q) { return Truth{p <= q}; }, count, y, a, b);
+        }
+    }
+
+    template <class T, Operation Which>
+    ZANT_INLINE static void combine(Index count, std::byte* y, const std::byte* a, const std::byte* b) {
+        map_run<T>([](T p, T q) { return combined(Which, p, q); }, count, y, a, b);
+    }
+
+    template <class T>
+    void calculate(Index count, std::byte* y, const std::byte* a, const std::byte* b, const std::byte* c) const {
+        switch (operation) {
+            case Operation::add: combine<T, Operation::add>(count, y, a, b); break;
+            case Operation::subtract: combine<T, Operation::subtract>(count, y, a, b); break;
+            case Operation::multiply: combine<T, Operation::multiply>(count, y, a, b); break;
+            case Operation::maximum: combine<T, Operation::maximum>(count, y, a, b); break;
+            case Operation::minimum: combine<T, Operation::minimum>(count, y, a, b); break;
+            case Operation::select:
+                map_run<T>([](T truth, T yes, T no) { return (yes & -T{truth != 0}) | (no & -T{truth == 0}); }, count,
+                           y, a, b, c);
+                break;
+            default: compare<T, T>(count, y, a, b);
+        }
+    }
+};
+ZANT_FIELDS(TypedMapKernel, elements, operation, working, types, tensors)
+
+}  // namespace zant::inline ZANT_TARGET::detail
