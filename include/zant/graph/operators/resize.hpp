@@ -1,7 +1,10 @@
-// Resize.
+// Resize and Upsample, an axis at a time.
 #pragma once
 
-#include "../import.hpp"
+#include <cmath>
+
+#include "pad.hpp"
+#include "resampling.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
@@ -22,25 +25,142 @@ ZANT_COLD inline ValueId repeat_elements(Builder& builder, ValueId x, const Dims
     return reshape(builder, spread, shape);
 }
 
+ZANT_COLD inline Resampling read_resampling(const Import& in) {
+    Resampling how;
+    how.mode = static_cast<Resampling::Mode>(in.choice("mode", {"nearest", "linear", "cubic"}));
+    if (in.node.op_type == "Upsample" || in.opset() < 11) return how;
+    how.coordinates = static_cast<Resampling::Coordinates>(
+        in.choice("coordinate_transformation_mode", {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
+                                                     "align_corners", "asymmetric", "tf_half_pixel_for_nn",
+                                                     "tf_crop_and_resize"}));
+    how.rounding = static_cast<Resampling::Rounding>(
+        in.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}));
+    how.cubic_coefficient = in.real("cubic_coeff_a", -0.75F);
+    how.excludes_outside = in.flag("exclude_outside");
+    how.antialias = in.flag("antialias");
+    return how;
+}
+
+ZANT_COLD inline std::vector<float> decisive_floats(Import& in, Index position) {
+    if (!in.has_input(position) || in.shape(position).product() == 0) return {};
+    const Tensor tensor = in.scope.decisive(in.float_input(position));
+    return {tensor.values<float>().begin(), tensor.values<float>().end()};
+}
+
+/// The tables hold positions as int32.
+inline constexpr Index longest_resized_axis = Index{1} << 30;
+
+ZANT_COLD inline void set_scale(ResizedAxis& axis, float scale, float rounding) {
+    const float size = scale * static_cast<float>(axis.input) + rounding;
+    if (!(scale > 0 && size <= static_cast<float>(longest_resized_axis)))
+        fail("cannot resize an axis of ", axis.input, " by ", scale);
+    axis.scale = scale;
+    axis.output = scale == 1 ? axis.input : static_cast<Index>(size);
+}
+
+ZANT_COLD inline void read_sizes(Import& in, const Dims& named, ResizedAxis* axes) {
+    const std::vector<std::int64_t> sizes = in.decisive_integers(3);
+    if (std::ssize(sizes) != named.size()) fail("there are ", sizes.size(), " sizes for ", named.size(), " axes");
+    const Index policy = in.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
+    float common = 1;
+    for (Index i = 0; i < named.size(); ++i) {
+        ResizedAxis& axis = axes[named[i]];
+        if (sizes[i] < 0 || sizes[i] > longest_resized_axis || (axis.input == 0 && sizes[i] > 0))
+            fail("cannot resize axis ", named[i], " of ", in.shape(0), " to ", sizes[i]);
+        axis.output = static_cast<Index>(sizes[i]);
+        axis.scale = axis.input == 0 ? 1 : static_cast<float>(axis.output) / static_cast<float>(axis.input);
+        if (i == 0 || (axis.scale < common) == (policy == 1)) common = axis.scale;
+    }
+    for (Index i = 0; i < named.size() && policy != 0; ++i) set_scale(axes[named[i]], common, 0.5F);
+}
+
+ZANT_COLD inline void read_resized_axes(Import& in, const Resampling& how, ResizedAxis* axes) {
+    const Shape shape = in.shape(0);
+    for (Index axis = 0; axis < shape.size(); ++axis) axes[axis] = {shape[axis], shape[axis]};
+    Dims named = checked_axes(in.integers("axes"), shape.size());
+    if (named.empty()) named = row_major_order(shape.size());
+    const bool is_old = in.node.op_type == "Upsample" || in.opset() < 11;
+    const std::vector<float> scales =
+        in.opset() < 9 ? in.attribute("scales").floats : decisive_floats(in, is_old ? 1 : 2);
+    if (in.has_input(3) && in.shape(3).product() > 0) {
+        if (!scales.empty()) fail("it has both scales and sizes");
+        read_sizes(in, named, axes);
+    } else {
+        if (std::ssize(scales) != named.size())
+            fail("there are ", scales.size(), " scales for ", named.size(), " axes of ", shape);
+        for (Index i = 0; i < named.size(); ++i) set_scale(axes[named[i]], scales[i], 0);
+    }
+    if (!how.crops()) return;
+    const std::vector<float> roi = decisive_floats(in, 1);
+    if (std::ssize(roi) != 2 * named.size()) fail("roi has ", roi.size(), " values, but needs ", 2 * named.size());
+    for (Index i = 0; i < named.size(); ++i) {
+        axes[named[i]].start = roi[i];
+        axes[named[i]].end = roi[named.size() + i];
+    }
+}
+
+/// Computes `outputs` along one axis.
+ZANT_COLD inline ValueId resample(Builder& builder, ValueId x, Index axis, const Resampling& how,
+                                  const ResizedAxis& resized, Range outputs) {
+    if (resized.input > longest_resized_axis) fail("an axis of ", resized.input, " is too long to resize");
+    Shape shape = builder.shape(x);
+    shape[axis] = outputs.end - outputs.begin;
+    const Index taps = how.taps(resized);
+    const Tensor sources = builder.allocate(ElementType::int32, {shape[axis], taps});
+    const Tensor weights = builder.allocate(ElementType::float32, {shape[axis], taps});
+    for (Index i = 0; i < shape[axis]; ++i) {
+        how.tabulate(resized, outputs.begin + i, &sources.values<std::int32_t>()[i * taps],
+                     &weights.values<float>()[i * taps]);
+    }
+    if (builder.type(x) != ElementType::float32) {
+        fail("only nearest resizing takes ", builder.type(x)); // GATHER
+    }
+    InterpolateNode node;
+    node.axis = axis;
+    node.is_anchor = true;
+    return builder.add(node, {x, builder.constant(sources), builder.constant(weights)}, ElementType::float32, shape);
+}
+
 ZANT_COLD inline void import_resize(Import& in) {
-    static_cast<void>(in.choice("mode", {"nearest"}));
-    if (in.choice("coordinate_transformation_mode", {"half_pixel", "asymmetric"}) != 1 ||
-        in.choice("nearest_mode", {"round_prefer_floor", "floor"}) != 1) {
-        fail("only asymmetric coordinates with nearest_mode = floor are supported");
+    const Resampling how = read_resampling(in);
+    ResizedAxis axes[max_rank];
+    read_resized_axes(in, how, axes);
+    const Index rank = in.shape(0).size();
+    Shape shape;
+    for (Index axis = 0; axis < rank; ++axis) shape.push_back(axes[axis].output);
+    // Declines a result that is too large before its tables are made.
+    in.builder.value(in.type(0), shape);
+    if (shape.product() == 0) {
+        in.output(in.builder.constant(in.builder.allocate(in.type(0), shape)));
+        return;
     }
-    const Tensor scales = in.scope.decisive(in.float_input(2));
+    const ValueId beyond = how.crops() ? in.builder.scalar(in.real("extrapolation_value", 0)) : no_value;
+    ValueId x = how.crops() ? in.float_input(0) : in.input(0);
+    Range inside[max_rank];
+    Dims before;
     Dims times;
-    for (const float scale : scales.values<float>()) {
-        if (!(scale >= 1 && scale <= 1e6F) || scale != static_cast<float>(static_cast<Index>(scale)))
-            fail("only whole scales are supported, not ", scale);
-        times.push_back(static_cast<Index>(scale));
+    for (Index axis = 0; axis < rank; ++axis) {
+        inside[axis] = how.inside(axes[axis]);
+        if (inside[axis].begin == inside[axis].end) {
+            in.output(expand(in, beyond, shape));
+            return;
+        }
+        before.push_back(inside[axis].begin);
+        times.push_back(how.repeats(axes[axis], inside[axis]));
     }
-    if (times.size() != in.shape(0).size()) fail("there are ", times.size(), " scales for an input of ", in.shape(0));
-    in.output(repeat_elements(in, in.input(0), times));
+    // The later axes have the shorter vectors, so they take their turn while the tensor is smallest.
+    for (Index turn = 0; turn < 2 * rank; ++turn) {
+        const Index axis = turn < rank ? turn : 2 * rank - 1 - turn;
+        if (times[axis] != 0 || (turn < rank && axes[axis].output > axes[axis].input)) continue;
+        x = resample(in, x, axis, how, axes[axis], inside[axis]);
+        times[axis] = 1;
+    }
+    in.output(pad(in, repeat_elements(in, x, times), before, shape, beyond));
 }
 
 inline constexpr OperatorEntry resize_operators[]{
     {"Resize", import_resize, 4},
+    {"Upsample", import_resize, 2},
 };
 
 }  // namespace zant::inline ZANT_TARGET::detail

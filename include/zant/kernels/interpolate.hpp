@@ -1,0 +1,89 @@
+// Resampling along one axis, from tables. Every mode of Resize is a few of these in a row.
+#pragma once
+
+#include <cstdint>
+
+#include "lines.hpp"
+
+namespace zant::inline ZANT_TARGET::detail {
+
+/// y[j] = the sum over t of weights[j][t] * x[sources[j][t]], along each line. The inputs are x, `sources` (int32,
+/// all in range) and `weights`.
+struct InterpolateKernel {
+    Lines lines;
+    Index outputs = 0;
+    Index taps = 1;
+
+    /// A row is one position of the result, in all the lines that lie side by side.
+    [[nodiscard]] constexpr Index rows() const { return lines.outer * outputs; }
+    [[nodiscard]] constexpr Index rows_per_item() const { return ceil_div(2048, lines.inner); }
+    [[nodiscard]] constexpr Index items() const { return ceil_div(rows(), rows_per_item()); }
+    [[nodiscard]] static constexpr Index scratch_floats() { return 0; }
+    [[nodiscard]] constexpr double flops() const {
+        return 2 * static_cast<double>(rows() * lines.inner) * static_cast<double>(taps);
+    }
+
+    void run(const Call& call, Range items) const {
+        for (Index item = items.begin; item < items.end; ++item) {
+            const Range range{item * rows_per_item(), lesser((item + 1) * rows_per_item(), rows())};
+            for (Index row = range.begin, count = 0; row < range.end; row += count) {
+                const Index first = row % outputs;
+                count = lesser(outputs - first, range.end - row);
+                const float* x = call.input(0) + row / outputs * lines.outer_step;
+                float* y = call.output() + row * lines.inner;
+                if (lines.inner == 1) {
+                    blend_elements(call, x, y, {first, first + count});
+                } else {
+                    blend_rows(call, x, y, {first, first + count});
+                }
+            }
+            finish_in_place(call.epilogue, {range.begin * lines.inner, range.end * lines.inner});
+        }
+    }
+
+    struct Tap {
+        const float* x;
+        float weight;
+    };
+
+    [[nodiscard]] ZANT_INLINE Tap tap(const Call& call, const float* x, Index entry) const {
+        std::int32_t source = 0;
+        __builtin_memcpy(&source, call.input<std::int32_t>(1) + entry, sizeof source);
+        return {x + source * lines.step, load_one(call.input(2) + entry)};
+    }
+
+    void blend_elements(const Call& call, const float* x, float* y, Range positions) const {
+        for (Index j = positions.begin; j < positions.end; ++j) {
+            const auto term = [&](Index t) ZANT_LAMBDA_INLINE {
+                const Tap at = tap(call, x, j * taps + t);
+                return at.weight * load_one(at.x);
+            };
+            float sum = taps > 1 ? term(0) + term(1) : term(0);
+            for (Index t = 2; t < taps; ++t) sum += term(t);
+            *y++ = sum;
+        }
+    }
+
+    /// Two taps go in one pass over the row, so linear interpolation takes one.
+    void blend_rows(const Call& call, const float* x, float* y, Range positions) const {
+        for (Index j = positions.begin; j < positions.end; ++j, y += lines.inner) {
+            for (Index t = 0; t < taps; t += 2) {
+                const bool is_pair = t + 1 < taps;
+                const Tap a = tap(call, x, j * taps + t);
+                const Tap b = is_pair ? tap(call, x, j * taps + t + 1) : a;
+                const auto blend = [&](Index i, Index count) ZANT_LAMBDA_INLINE {
+                    Floats sum = load_up_to(a.x + i, count) * a.weight;
+                    if (is_pair) sum = fma(load_up_to(b.x + i, count), b.weight, sum);
+                    store_up_to(y + i, t == 0 ? sum : sum + load_up_to(y + i, count), count);
+                };
+                const Index size = lines.inner;
+                Index i = 0;
+                for (; i + lanes <= size; i += lanes) blend(i, lanes);
+                if (i < size) blend(i, size - i);
+            }
+        }
+    }
+};
+ZANT_FIELDS(InterpolateKernel, lines, outputs, taps)
+
+}  // namespace zant::inline ZANT_TARGET::detail
