@@ -13,10 +13,13 @@
 #include "operators/gather.hpp"
 #include "operators/logic.hpp"
 #include "operators/matmul.hpp"
+#include "operators/normalization.hpp"
+#include "operators/pad.hpp"
 #include "operators/patterns.hpp"
 #include "operators/pool.hpp"
 #include "operators/ranking.hpp"
 #include "operators/rearrange.hpp"
+#include "operators/recurrent.hpp"
 #include "operators/reduce.hpp"
 #include "operators/resize.hpp"
 #include "operators/scatter.hpp"
@@ -30,25 +33,28 @@ inline constexpr std::int64_t oldest_opset = 7;
 inline constexpr std::int64_t newest_opset = 27;
 
 inline constexpr std::span<const OperatorEntry> operator_families[]{
-    along_axes_operators,   //
-    arithmetic_operators,   //
-    cast_operators,         //
-    constant_operators,     //
-    control_operators,      //
-    conv_operators,         //
-    elementwise_operators,  //
-    gather_operators,       //
-    logic_operators,        //
-    matmul_operators,       //
-    pattern_operators,      //
-    pool_operators,         //
-    ranking_operators,      //
-    rearrange_operators,    //
-    reduce_operators,       //
-    resize_operators,       //
-    scatter_operators,      //
-    suppression_operators,  //
-    view_operators,         //
+    along_axes_operators,     //
+    arithmetic_operators,     //
+    cast_operators,           //
+    constant_operators,       //
+    control_operators,        //
+    conv_operators,           //
+    elementwise_operators,    //
+    gather_operators,         //
+    logic_operators,          //
+    matmul_operators,         //
+    normalization_operators,  //
+    pad_operators,            //
+    pattern_operators,        //
+    pool_operators,           //
+    ranking_operators,        //
+    rearrange_operators,      //
+    recurrent_operators,      //
+    reduce_operators,         //
+    resize_operators,         //
+    scatter_operators,        //
+    suppression_operators,    //
+    view_operators,           //
 };
 
 ZANT_COLD inline const OperatorEntry* find_operator(const SourceNode& node) {

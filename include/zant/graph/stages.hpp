@@ -59,19 +59,31 @@ private:
         stage = kept;
     }
 
-    /// Also takes in what only the newest member reads, as the two squares of a * a + b * b.
+    /// Also takes in the branches that only the newest member reads, as the two squares of a * a + b * b.
     ZANT_COLD void adopt_operands(std::vector<Index>& stage, const Node& head) const {
         for (const ValueId id : graph_->nodes[stage.back()].inputs) {
-            const Index producer = (*graph_)[id].producer;
-            if (producer < stage[0] || has(stage, producer) || !graph_->is_private(id) || !can_join(producer, head))
-                continue;
-            const std::vector<ValueId>& inputs = graph_->nodes[producer].inputs;
-            // One that continues an earlier chain is better left to that.
-            const auto continues = [&](ValueId input) {
-                return graph_->producer<ElementwiseNode>(input) != nullptr || is_anchored(input);
-            };
-            if (std::none_of(inputs.begin(), inputs.end(), continues)) stage.insert(stage.end() - 1, producer);
+            std::vector<Index> branch;
+            Index room = Index{longest} - std::ssize(stage);
+            if (collect_branch(id, stage, head, branch, room))
+                stage.insert(stage.end() - 1, branch.begin(), branch.end());
         }
+    }
+
+    /// Appends the nodes that compute `id` for one reader. One that continues an earlier chain is better left to that.
+    ZANT_COLD bool collect_branch(ValueId id, const std::vector<Index>& stage, const Node& head,
+                                  std::vector<Index>& branch, Index& room) const {
+        const Index producer = (*graph_)[id].producer;
+        if (producer < stage[0] || has(stage, producer) || !graph_->is_private(id) || !can_join(producer, head) ||
+            --room < 0) {
+            return false;
+        }
+        for (const ValueId input : graph_->nodes[producer].inputs) {
+            const bool continues = graph_->producer<ElementwiseNode>(input) != nullptr || is_anchored(input);
+            if (continues && !has(head.inputs, input) && !collect_branch(input, stage, head, branch, room))
+                return false;
+        }
+        branch.push_back(producer);
+        return true;
     }
 
     [[nodiscard]] bool is_anchored(ValueId id) const {

@@ -108,8 +108,12 @@ struct RecurrentKernel {
             const Index first = item % groups() * size;
             Track tracks[2]{};
             for (Index d = 0; d < together; ++d) {
-                tracks[d] = {item / groups() + d, first, lesser(size, sequences - first),
-                             call.scratch + d * direction_floats(), row_floats(), size * row_floats()};
+                tracks[d] = {item / groups() + d,
+                             first,
+                             lesser(size, sequences - first),
+                             call.scratch + d * direction_floats(),
+                             row_floats(),
+                             size * row_floats()};
                 start(call, tracks[d]);
             }
             for (Index step = 0; step < steps; ++step) {

@@ -64,7 +64,8 @@ struct CellStep {
         };
         const Floats before = load(memory + j);
         const Floats input = gate(0, before);
-        const Floats cell = fma(couples ? 1 - input : gate(2, before), before, input * activations[1].as_value(sums[3]));
+        const Floats cell =
+            fma(couples ? 1 - input : gate(2, before), before, input * activations[1].as_value(sums[3]));
         store(memory + j, cell);
         store(next + j, gate(1, cell) * activations[2].as_value(cell));
     }

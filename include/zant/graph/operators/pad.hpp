@@ -69,7 +69,8 @@ ZANT_COLD inline void import_pad(Import& in) {
         const auto head = static_cast<Index>(pads[i]);
         const auto tail = static_cast<Index>(pads[axes.size() + i]);
         shape[axis] += head + tail;
-        if (shape[axis] < 0) fail("the pads ", head, " and ", tail, " crop more than axis ", axis, " of ", from, " has");
+        if (shape[axis] < 0)
+            fail("the pads ", head, " and ", tail, " crop more than axis ", axis, " of ", from, " has");
         before[axis] = greater(head, 0);
         const Index first = clamped(-head, 0, from[axis]);
         kept = narrow(in, kept, axis, first, clamped(from[axis] + tail, first, from[axis]) - first);

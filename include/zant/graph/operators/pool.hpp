@@ -1,8 +1,10 @@
 // MaxPool and AveragePool.
 #pragma once
 
+#include "../../kernels/pool_indices.hpp"
 #include "along_axes.hpp"
 #include "conv.hpp"
+#include "typed_map.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
@@ -19,6 +21,15 @@ struct PoolNode : Primitive {
         } else {
             lowering.emit(MaxPoolKernel{window}, by_pixels(x.layout.rank()), {x});
         }
+    }
+};
+
+struct PoolIndicesNode : Primitive {
+    PoolIndicesKernel kernel;
+
+    ZANT_COLD void lower(Lowering& lowering, const Node& node) const override {
+        const Placed x = lowering.row_major_input(node.inputs[0]);
+        lowering.emit_into(kernel, lowering.row_major_output(node.output()), {x});
     }
 };
 
@@ -53,8 +64,23 @@ ZANT_COLD inline ValueId pool(Builder& builder, ValueId x, const PoolNode& node)
     return builder.add(node, {x}, ElementType::float32, node.spatial.output_shape(image[0], image[1]));
 }
 
+ZANT_COLD inline void import_max_pool(Import& in) {
+    const Shape image = in.shape(0);
+    const PoolNode node = read_pool(in, image, false);
+    // Floats hold every byte exactly.
+    const bool has_bytes = in.type(0) == ElementType::uint8 || in.type(0) == ElementType::int8;
+    const ValueId x = has_bytes ? cast(in, in.input(0), ElementType::float32) : in.float_input(0);
+    in.output(cast(in, pool(in, x, node), in.type(0)));
+    if (!in.wants_output(1)) return;
+    PoolIndicesNode indices;
+    indices.kernel.planes = image[0] * image[1];
+    indices.kernel.column_major = in.flag("storage_order");
+    std::copy_n(node.spatial.axes, 3, indices.kernel.axes);
+    in.output(in.builder.add(indices, {x}, ElementType::int64, node.spatial.output_shape(image[0], image[1])), 1);
+}
+
 inline constexpr OperatorEntry pool_operators[]{
-    {"MaxPool", [](Import& in) { in.output(pool(in, in.float_input(0), read_pool(in, in.shape(0), false))); }},
+    {"MaxPool", import_max_pool},
     {"AveragePool", [](Import& in) { in.output(pool(in, in.float_input(0), read_pool(in, in.shape(0), true))); }},
 };
 

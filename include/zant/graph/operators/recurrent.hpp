@@ -48,9 +48,17 @@ struct NamedActivation {
     float beta = 0;
 };
 
-inline constexpr NamedActivation cell_activations[]{
-    {"Sigmoid"}, {"Tanh"}, {"Relu"}, {"Softsign"}, {"Softplus"}, {"LeakyRelu", 1, 0.01F}, {"ThresholdedRelu", 1, 1},
-    {"Elu", 1, 1}, {"Affine", 2, 1, 0}, {"ScaledTanh", 2, 1, 1}, {"HardSigmoid", 2, 0.2F, 0.5F}};
+inline constexpr NamedActivation cell_activations[]{{"Sigmoid"},
+                                                    {"Tanh"},
+                                                    {"Relu"},
+                                                    {"Softsign"},
+                                                    {"Softplus"},
+                                                    {"LeakyRelu", 1, 0.01F},
+                                                    {"ThresholdedRelu", 1, 1},
+                                                    {"Elu", 1, 1},
+                                                    {"Affine", 2, 1, 0},
+                                                    {"ScaledTanh", 2, 1, 1},
+                                                    {"HardSigmoid", 2, 0.2F, 0.5F}};
 
 ZANT_COLD inline CellActivation::Kind activation_named(std::string_view name) {
     // Some exporters write the names in lower case.
@@ -101,7 +109,8 @@ ZANT_COLD inline RecurrentKernel read_recurrence(const Import& in, bool batch_fi
     kernel.sequences = x[batch_first ? 0 : 1];
     kernel.hidden = r[2];
     if (r[2] == 0 || in.integer("hidden_size", r[2]) != r[2])
-        fail("hidden_size is ", in.integer("hidden_size", 0), ", and R is ", r, "; its last size must be that, and not 0");
+        fail("hidden_size is ", in.integer("hidden_size", 0), ", and R is ", r,
+             "; its last size must be that, and not 0");
     const Index direction = in.choice("direction", {"forward", "reverse", "bidirectional"});
     kernel.reversed = direction == 1;
     kernel.directions = direction == 2 ? 2 : 1;
@@ -142,7 +151,8 @@ ZANT_COLD inline void import_recurrent(Import& in) {
     const RecurrentKernel& kernel = node.kernel = read_recurrence(in, batch_first);
     const Shape state{kernel.directions, kernel.sequences, kernel.hidden};
     const Shape given_state = batch_first ? permuted(state, {1, 0, 2}) : state;
-    const ValueId weights = shaped_input(in, 2, "R", {kernel.directions, kernel.gates() * kernel.hidden, kernel.hidden});
+    const ValueId weights =
+        shaped_input(in, 2, "R", {kernel.directions, kernel.gates() * kernel.hidden, kernel.hidden});
     ValueId extras = shaped_input(in, 7, "P", {kernel.directions, 3 * kernel.hidden});
     const ValueId projections = project_inputs(in, swapped(in.input(0)), kernel, extras);
     const std::vector<ValueId> inputs{projections,

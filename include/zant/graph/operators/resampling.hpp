@@ -32,6 +32,9 @@ struct ResizedAxis {
     /// The region of interest, as fractions of the input.
     float start = 0;
     float end = 1;
+    /// What rounding took off the length of an axis that shrinks by a scale. ONNX's tests align corners as if it had
+    /// not.
+    float shortfall = 0;
 };
 
 /// Resize's attributes. Coordinates are floats, as in other runtimes, so that ties round as they do there.
@@ -68,7 +71,8 @@ struct Resampling {
             case Coordinates::half_pixel: return centered;
             case Coordinates::half_pixel_symmetric: return input / 2 * (1 - output / (axis.scale * input)) + centered;
             case Coordinates::pytorch_half_pixel: return axis.output > 1 ? centered : 0;
-            case Coordinates::align_corners: return axis.output > 1 ? at * (input - 1) / (output - 1) : 0;
+            case Coordinates::align_corners:
+                return axis.output > 1 ? at * (input - 1) / (output + axis.shortfall - 1) : 0;
             case Coordinates::asymmetric: return at / axis.scale;
             case Coordinates::tf_half_pixel_for_nn: return (at + 0.5F) / axis.scale;
             case Coordinates::tf_crop_and_resize: break;

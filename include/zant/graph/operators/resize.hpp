@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "gather.hpp"
 #include "pad.hpp"
 #include "resampling.hpp"
 
@@ -29,10 +30,9 @@ ZANT_COLD inline Resampling read_resampling(const Import& in) {
     Resampling how;
     how.mode = static_cast<Resampling::Mode>(in.choice("mode", {"nearest", "linear", "cubic"}));
     if (in.node.op_type == "Upsample" || in.opset() < 11) return how;
-    how.coordinates = static_cast<Resampling::Coordinates>(
-        in.choice("coordinate_transformation_mode", {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
-                                                     "align_corners", "asymmetric", "tf_half_pixel_for_nn",
-                                                     "tf_crop_and_resize"}));
+    how.coordinates = static_cast<Resampling::Coordinates>(in.choice(
+        "coordinate_transformation_mode", {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
+                                           "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"}));
     how.rounding = static_cast<Resampling::Rounding>(
         in.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}));
     how.cubic_coefficient = in.real("cubic_coeff_a", -0.75F);
@@ -56,6 +56,7 @@ ZANT_COLD inline void set_scale(ResizedAxis& axis, float scale, float rounding) 
         fail("cannot resize an axis of ", axis.input, " by ", scale);
     axis.scale = scale;
     axis.output = scale == 1 ? axis.input : static_cast<Index>(size);
+    if (scale < 1 && rounding == 0) axis.shortfall = size - static_cast<float>(axis.output);
 }
 
 ZANT_COLD inline void read_sizes(Import& in, const Dims& named, ResizedAxis* axes) {
@@ -113,7 +114,9 @@ ZANT_COLD inline ValueId resample(Builder& builder, ValueId x, Index axis, const
                      &weights.values<float>()[i * taps]);
     }
     if (builder.type(x) != ElementType::float32) {
-        fail("only nearest resizing takes ", builder.type(x)); // GATHER
+        if (how.mode != Resampling::Mode::nearest)
+            fail("the input is ", builder.type(x), ", which needs mode = nearest");
+        return gather(builder, x, builder.constant(sources.reshaped({shape[axis]})), axis);
     }
     InterpolateNode node;
     node.axis = axis;
