@@ -172,7 +172,11 @@ private:
             layouts[1 + i] = operands[i]->layout;
             tensors[1 + i] = const_cast<float*>(operands[i]->data);
         }
-        for (Index i = 0; i < 3; ++i) tensors[1 + operand_count + i] = const_cast<void*>(planned.inputs[i]);
+        for (Index i = 0; i < 3; ++i) {
+            // Kernels step through an empty input without reading it, which a null pointer does not allow.
+            const bool stands_in = planned.views[i] != nullptr && planned.inputs[i] == nullptr;
+            tensors[1 + operand_count + i] = stands_in ? target.data : const_cast<void*>(planned.inputs[i]);
+        }
         const Grid grid = make_grid(planned.traversal, layouts, 1 + operand_count);
         launch.grid = &grid;
         launch.passes = pass;
