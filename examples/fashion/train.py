@@ -101,9 +101,7 @@ def export(model: nn.Module, path: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
     data = Path("/usr/share/datasets/fashion-mnist")
     output = Path(__file__).with_name("fashion.onnx")
     parser.add_argument("--data", type=Path, default=data, help="folder of idx files")
