@@ -49,6 +49,9 @@ TEST_CASE("an empty tensor needs no memory") {
     y = {7, 7};
     Fuse<MatMul>{MatMul{view(none, {0, 1})}}(view(none, {2, 0}), view(y, {2, 1}));
     CHECK(y == Numbers{0, 0});
+    y = {7, 7};
+    Fuse<ReduceSum>{ReduceSum{{1}}}(view(none, {2, 0}), view(y, {2, 1}));
+    CHECK(y == Numbers{0, 0});
 }
 
 TEST_CASE("a constant can be a fully connected layer's bias") {

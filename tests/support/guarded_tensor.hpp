@@ -23,9 +23,7 @@ public:
     /// The view ends at a guard page, or else begins at one. All of it holds the sentinel, which is a NaN.
     GuardedTensor(const Layout& layout, bool ends_at_guard);
     GuardedTensor(const GuardedTensor&) = delete;
-    GuardedTensor(GuardedTensor&&) = delete;
     GuardedTensor& operator=(const GuardedTensor&) = delete;
-    GuardedTensor& operator=(GuardedTensor&&) = delete;
     ~GuardedTensor();
 
     [[nodiscard]] const View<float>& view() const { return view_; }

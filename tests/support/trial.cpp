@@ -20,9 +20,7 @@ public:
         sigaction(SIGSEGV, &action, &previous);
     }
     CrashReporter(const CrashReporter&) = delete;
-    CrashReporter(CrashReporter&&) = delete;
     CrashReporter& operator=(const CrashReporter&) = delete;
-    CrashReporter& operator=(CrashReporter&&) = delete;
     ~CrashReporter() { sigaction(SIGSEGV, &previous, nullptr); }
 
 private:

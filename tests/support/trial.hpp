@@ -42,7 +42,7 @@ public:
                 (*static_cast<const Chain*>(erased))(executor, views[I]..., output);
             }(std::make_index_sequence<Count>{});
         };
-        check_subject({&chain, call, inputs, &expected, tolerance});
+        check_subject({static_cast<const void*>(&chain), call, inputs, &expected, tolerance});
     }
 
 private:

@@ -79,7 +79,7 @@ public:
         bool output_is_free = true;
         for (const Input& tensor : arguments.tensors) output_is_free = output_is_free && !may_overlap(tensor, output);
         const Index room = round_up(output.shape().product(), 16);
-        float* const spare =
+        auto* const spare =
             reinterpret_cast<float*>(workspace(Workspace::values, buffers(output_is_free) * room * float_bytes));
         Values values;
         for (Index i = 0, used = 0; i < Whole::size; ++i) {

@@ -53,7 +53,7 @@ constexpr LinePlan plan_lines(const Layout& input, const Dims& axes) {
     const Index count = permuted(input.shape, others).product();
     // Many short lines go faster side by side than one after another, even at the price of a copy.
     const bool is_short = length < 8 && count >= 64;
-    if (const std::optional<Lines> lines = find_lines(input, own, axes); lines && !(is_short && lines->inner < 8)) {
+    if (const std::optional<Lines> lines = find_lines(input, own, axes); lines && (!is_short || lines->inner >= 8)) {
         return {own, *lines, false};
     }
     if (is_short) return {concatenated(along, others), {1, 0, length, count, count}, true};
