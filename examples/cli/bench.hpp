@@ -53,7 +53,10 @@ public:
                 before = Clock::now();
             });
         }
-        for (std::size_t i = 0; i < samples.size(); ++i) profile.plan.steps[i].median_ms = median(samples[i]);
+        for (std::size_t i = 0; i < samples.size(); ++i) {
+            profile.plan.steps[i].median_ms = median(samples[i]);
+            profile.plan.steps[i].min_ms = *std::min_element(samples[i].begin(), samples[i].end());
+        }
         return profile;
     }
 

@@ -63,7 +63,7 @@ Json json_of(const PlanReport& plan, bool timed) {
                          {"layout", step.layout},
                          {"bytes", step.bytes},
                          {"flops", step.flops}});
-        if (timed) steps.back()["median_ms"] = step.median_ms;
+        if (timed) steps.back().update({{"median_ms", step.median_ms}, {"min_ms", step.min_ms}});
     }
     return {{"steps", steps},
             {"arena_bytes", plan.arena_bytes},

@@ -20,6 +20,7 @@ struct StepReport {
     std::ptrdiff_t traffic = 0;
     double flops = 0;
     double median_ms = 0;
+    double min_ms = 0;
 };
 
 struct PlanReport {

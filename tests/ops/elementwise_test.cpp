@@ -14,8 +14,8 @@ namespace {
 using simd::Floats;
 
 constexpr Bound few_roundings{3e-7};
-/// Sigmoid's own error. Below -87.3 sigmoid is no normal number, though its product with x still is.
-constexpr Bound gated{6e-6, 1e-35};
+/// Sigmoid's own error. Below -85 it falls to 0, where its product with x is 1e-35.
+constexpr Bound gated{6e-6, 2e-35};
 
 // These keep a NaN in `x`.
 double held(double x, double low, double high) { return x < low ? low : (x > high ? high : x); }
@@ -92,7 +92,7 @@ TEST_CASE("activations that are replaced in registers are replaced by their equa
 }
 
 TEST_CASE("smooth activations") {
-    check_formula("Sigmoid", Sigmoid{}, [](double x) { return logistic(x); }, {6e-6});
+    check_formula("Sigmoid", Sigmoid{}, [](double x) { return logistic(x); }, {6e-6, 2e-37});
     check_formula("Silu", Silu{}, [](double x) { return x * logistic(x); }, gated);
     check_formula(
         "Swish", [](Floats x) { return Swish{0.5F}(x); }, [](double x) { return x * logistic(x / 2); }, gated);

@@ -76,6 +76,12 @@ struct NoActivation {
     ZANT_INLINE Floats operator()(Floats x) const { return x; }
 };
 
+template <Index Count, class Activation>
+ZANT_INLINE void activate(Floats (&sums)[Count], Activation activation) {
+    ZANT_UNROLL
+    for (Index i = 0; i < Count; ++i) sums[i] = activation(sums[i]);
+}
+
 template <class Kernel>
 concept TakesActivation =
     requires(const Kernel& kernel, const Call& call, Range items) { kernel.run(call, items, NoActivation{}); };

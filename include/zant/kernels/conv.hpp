@@ -23,14 +23,14 @@ constexpr bool suits_winograd(const Convolution& conv) {
 constexpr double conv_cost(const Convolution& conv, Index size) {
     // What a transform costs per value, and what a weight costs to fetch once the weights outgrow the caches.
     constexpr double per_transformed = 10;
-    constexpr double per_fetched = 12;
+    constexpr double per_fetched = 5;
     const Window& window = conv.window;
     const Index tiles = window.batch * ceil_div(window.height.output, size) * ceil_div(window.width.output, size);
     const auto points = static_cast<double>((size + 2) * (size + 2));
     const auto inputs = static_cast<double>(window.channels);
     const auto outputs = static_cast<double>(round_up(conv.outputs, 8));
     const double transforms = size > 1 ? per_transformed * (inputs + outputs) * static_cast<double>(tiles) : 0;
-    return points * (inputs * outputs * (static_cast<double>(round_up(tiles, 3)) + per_fetched) + transforms);
+    return points * (inputs * outputs * (static_cast<double>(round_up(tiles, 2)) + per_fetched) + transforms);
 }
 
 constexpr ConvAlgorithm choose_algorithm(const Convolution& conv, bool winograd) {

@@ -17,7 +17,7 @@ struct WeightedSum {
         return read(weights + tap * channels + channel);
     }
     ZANT_INLINE static Floats add(Floats sum, Floats x, Floats weight) { return fma(x, weight, sum); }
-    [[nodiscard]] ZANT_INLINE Floats finish(Floats sum, Index /*position*/) const { return activation(sum); }
+    ZANT_INLINE void finish(Floats (&sums)[slide_width], Index /*position*/) const { activate(sums, activation); }
 };
 
 struct DepthwiseKernel {

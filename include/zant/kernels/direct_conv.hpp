@@ -49,41 +49,53 @@ struct DirectConvKernel {
         clear_slack(to);
     }
 
-    [[nodiscard]] constexpr bool staged() const { return conv.window.is_padded() || !conv.window.is_channels_last(); }
+    [[nodiscard]] constexpr bool staged() const {
+        return conv.window.is_padded() || !(conv.window.is_channels_last() || keeps_planes());
+    }
     [[nodiscard]] constexpr Index shares() const { return ceil_div(group_outputs(), item_columns); }
     [[nodiscard]] constexpr Index items() const { return conv.window.boxes() * shares(); }
     [[nodiscard]] constexpr double flops() const { return conv.flops(); }
-    [[nodiscard]] constexpr Index table_floats() const { return floats_for<Index>(conv.window.taps()); }
+    /// Few channels in planes are staged as planes: interleaving them would cost more than the tile saves.
+    [[nodiscard]] constexpr bool keeps_planes() const {
+        return conv.window.channels < 8 && !conv.window.is_channels_last() && conv.window.width.step == 1;
+    }
+
+    /// Whether every element of a window has an offset of its own, since its dense pieces would be short.
+    [[nodiscard]] constexpr bool gathers() const { return keeps_planes() || group_inputs() < 4; }
+    [[nodiscard]] constexpr Index segment_floats() const {
+        return floats_for<Index>(gathers() ? depth() : conv.window.taps());
+    }
+    [[nodiscard]] constexpr Index table_floats() const {
+        return segment_floats() + floats_for<Index>(conv.window.box_rows * conv.window.box_columns);
+    }
 
     [[nodiscard]] constexpr Index scratch_floats() const {
         const Window& window = conv.window;
         return table_floats() + (staged() ? window.patch_floats(window.box_rows, window.box_columns) : 0);
     }
 
+    /// Where the windows of a box lie, relative to its patch.
+    struct Tables {
+        Segments segments;
+        const Index* pixels;
+        Index channel_step;
+    };
+
     template <class Activation>
     void run(const Call& call, Range items, const Activation& activation) const {
-        const Window& window = conv.window;
-        const bool stages = staged();
         const Index columns = group_outputs();
-        Box box = window.box(items.begin / shares());
+        Box box = conv.window.box(items.begin / shares());
         Index column = items.begin % shares() * item_columns;
-        Patch patch = stages ? window.staged_patch(call.scratch + table_floats(), window.box_rows, window.box_columns)
-                             : window.patch_in_place(call.input(0), box);
-        const Segments segments = segments_of(patch, reinterpret_cast<Index*>(call.scratch));
-        for (Index item = items.begin; item < items.end; box = window.box_after(box), column = 0) {
-            if (stages) {
-                stage(window, call.input(0), box, patch, 0);
-            } else {
-                patch = window.patch_in_place(call.input(0), box);
-            }
+        const Tables tables = make_tables(call);
+        for (Index item = items.begin; item < items.end; box = conv.window.box_after(box), column = 0) {
             Index last = column;
             for (; item < items.end && last < columns; ++item) last = lesser(last + item_columns, columns);
-            run_box(call, box, patch, segments, {column, last}, activation);
+            run_box(call, box, load_box(call, box), tables, {column, last}, activation);
         }
     }
 
     template <class Activation>
-    void run_box(const Call& call, const Box& box, const Patch& patch, const Segments& segments, Range columns,
+    void run_box(const Call& call, const Box& box, const float* patch, const Tables& tables, Range columns,
                  const Activation& activation) const {
         const Sink sink{call};
         const Index pixels = box.rows * box.columns;
@@ -93,13 +105,14 @@ struct DirectConvKernel {
         const Index rows = conv.window.taps() * inputs;
         const Index step = sink.direct() ? outputs : block_columns;
         const float* bias = call.input(2);
-        RowTable left;
-        for (Index pixel = 0; pixel < pixels; pixel += left.count) {
+        for (Index pixel = 0, count = 0; pixel < pixels; pixel += count) {
+            count = rows_per_block(pixels - pixel);
             for (Index group = 0; group < conv.groups; ++group) {
-                point_at_windows(left, patch, group * inputs, box, pixel);
-                Multiplication m{&left, segments, {call.input(1) + group * rows * outputs, rows, outputs}, nullptr, 0};
+                const Rows left{patch + group * inputs * tables.channel_step, tables.pixels + pixel, count};
+                Multiplication m{
+                    &left, tables.segments, {call.input(1) + group * rows * outputs, rows, outputs}, nullptr, 0};
                 for (Index column = columns.begin; column < columns.end; column += step) {
-                    const Block block{first_pixel + pixel, left.count, group * outputs + column,
+                    const Block block{first_pixel + pixel, count, group * outputs + column,
                                       lesser(step, columns.end - column)};
                     if (bias != nullptr) m.start = bias + block.column;
                     multiply(m, column, block.columns, sink.open(block), activation);
@@ -109,35 +122,65 @@ struct DirectConvKernel {
         }
     }
 
-    /// The next block of a box's pixels.
-    void point_at_windows(RowTable& left, const Patch& patch, Index channel, const Box& box, Index pixel) const {
-        const Index count = rows_per_block(box.rows * box.columns - pixel);
-        const Index across = conv.window.width.stride * patch.pixel_step;
-        const Index down = conv.window.height.stride * patch.row_step;
-        Index y = pixel < box.columns ? 0 : pixel / box.columns;
-        for (Index done = 0, x = pixel - y * box.columns; done < count; x = 0, ++y) {
-            const float* window = patch.data + channel + y * down + x * across;
-            for (const Index end = lesser(count, done + box.columns - x); done < end; window += across) {
-                left.rows[done++] = window;
-            }
-        }
-        left.end_at(count);
+    /// The window over one channel.
+    [[nodiscard]] constexpr Window plane() const {
+        Window window = conv.window;
+        window.channels = window.channel_step = 1;
+        return window;
     }
 
-    /// A row of taps is one segment where its pixels are neighbours in memory, as in a first layer's 3 channels.
-    Segments segments_of(const Patch& patch, Index* offsets) const {
+    /// Returns where the box's first window begins.
+    ZANT_NOINLINE const float* load_box(const Call& call, const Box& box) const {
+        const Window& window = conv.window;
+        if (!staged()) return window.patch_in_place(call.input(0), box).data;
+        const float* const scratch = call.scratch + table_floats();
+        if (!keeps_planes()) {
+            stage(window, call.input(0), box, window.staged_patch(scratch, window.box_rows, window.box_columns), 0);
+            return scratch;
+        }
+        const Window single = plane();
+        Patch patch = single.staged_patch(scratch, window.box_rows, window.box_columns);
+        for (Index channel = 0; channel < window.channels;
+             ++channel, patch.data += window.depth.kernel * patch.plane_step) {
+            stage(single, call.input(0) + channel * window.channel_step, box, patch, 0);
+        }
+        return scratch;
+    }
+
+    [[nodiscard]] ZANT_NOINLINE Tables make_tables(const Call& call) const {
+        const Window& window = conv.window;
+        Patch patch{nullptr, window.depth.dilation * window.depth.step, window.height.step, window.width.step};
+        Index channel_step = window.channel_step;
+        if (staged()) {
+            patch = (keeps_planes() ? plane() : window).staged_patch(nullptr, window.box_rows, window.box_columns);
+            channel_step = keeps_planes() ? window.depth.kernel * patch.plane_step : 1;
+        }
+        auto* const pixels = reinterpret_cast<Index*>(call.scratch + segment_floats());
+        Index* next = pixels;
+        const Index across = window.width.stride * patch.pixel_step;
+        for (Index y = 0; y < window.box_rows; ++y) {
+            Index offset = y * window.height.stride * patch.row_step;
+            for (const Index* end = next + window.box_columns; next != end; offset += across) *next++ = offset;
+        }
+        return {segments_of(patch, channel_step, reinterpret_cast<Index*>(call.scratch)), pixels, channel_step};
+    }
+
+    /// A row of taps is one segment where its pixels are neighbours in memory.
+    Segments segments_of(const Patch& patch, Index channel_step, Index* offsets) const {
         const Window& window = conv.window;
         const Index across = window.width.dilation * patch.pixel_step;
-        const Index joined = across == group_inputs() ? window.width.kernel : 1;
+        const Index pieces = gathers() ? group_inputs() : 1;
+        const Index joined = !gathers() && across == group_inputs() ? window.width.kernel : 1;
         Index count = 0;
-        for (Index z = 0; z < window.depth.kernel && group_inputs() > 0; ++z) {
+        for (Index z = 0; z < window.depth.kernel; ++z) {
             for (Index y = 0; y < window.height.kernel; ++y) {
                 for (Index x = 0; x < window.width.kernel; x += joined) {
-                    offsets[count++] = z * patch.plane_step + y * window.height.dilation * patch.row_step + x * across;
+                    const Index tap = z * patch.plane_step + y * window.height.dilation * patch.row_step + x * across;
+                    for (Index piece = 0; piece < pieces; ++piece) offsets[count++] = tap + piece * channel_step;
                 }
             }
         }
-        return {offsets, count, joined * group_inputs()};
+        return {offsets, count, gathers() ? 1 : joined * group_inputs()};
     }
 };
 ZANT_FIELDS(DirectConvKernel, conv, item_columns)

@@ -13,7 +13,7 @@ struct Largest {
     ZANT_INLINE static Floats start(Index /*channel*/, auto /*read*/) { return -infinity(); }
     ZANT_INLINE static Floats weight(Index /*tap*/, Index /*channel*/, auto /*read*/) { return 0; }
     ZANT_INLINE static Floats add(Floats largest, Floats x, Floats /*weight*/) { return maximum(largest, x); }
-    [[nodiscard]] ZANT_INLINE Floats finish(Floats largest, Index /*position*/) const { return activation(largest); }
+    ZANT_INLINE void finish(Floats (&largest)[slide_width], Index /*position*/) const { activate(largest, activation); }
 };
 
 template <class Activation>
@@ -24,8 +24,10 @@ struct ScaledSum {
     ZANT_INLINE static Floats start(Index /*channel*/, auto /*read*/) { return 0; }
     ZANT_INLINE static Floats weight(Index /*tap*/, Index /*channel*/, auto /*read*/) { return 0; }
     ZANT_INLINE static Floats add(Floats sum, Floats x, Floats /*weight*/) { return sum + x; }
-    [[nodiscard]] ZANT_INLINE Floats finish(Floats sum, Index position) const {
-        return activation(sum * scales[position]);
+    ZANT_INLINE void finish(Floats (&sums)[slide_width], Index position) const {
+        ZANT_UNROLL
+        for (Index i = 0; i < slide_width; ++i) sums[i] = sums[i] * scales[position + i];
+        activate(sums, activation);
     }
 };
 
@@ -69,7 +71,7 @@ struct AveragePoolKernel {
     template <class Activation>
     void run(const Call& call, Range items, const Activation& activation) const {
         for_each_slide(window, call, items, 0, [&](const Slide& slide, const Box& where) {
-            float scales[slide_run];
+            float scales[slide_run]{};
             const Index rows = cells(window.depth, where.plane) * cells(window.height, where.y);
             for (Index i = 0; i < where.columns; ++i) {
                 scales[i] = 1 / static_cast<float>(rows * cells(window.width, where.x + i));

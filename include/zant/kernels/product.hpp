@@ -77,6 +77,7 @@ struct ProductKernel {
         const Index height = rows_per_block(rows);
         const Index width = group_columns();
         RowTable left;
+        left.assign(nullptr, gathers_a() ? depth : a.row, height);
         Multiplication m{&left, {no_offset, depth > 0 ? 1 : 0, depth}, {call.input(1), depth, columns}, nullptr, 0};
         Position at = position_of(items.begin);
         for (Index item = items.begin; item < items.end; ++item) {
@@ -111,14 +112,15 @@ struct ProductKernel {
         return input_rect(data + offset_of(position, batch, strides.batch, batch.size()), strides.row, strides.column);
     }
 
-    void load_a(const Call& call, const Position& at, Index count, RowTable& left) const {
+    void load_a(const Call& call, const Position& at, Index count, Rows& left) const {
         Rect source = matrix(call.input(0), a, at.matrix).from(at.row, 0);
         if (gathers_a()) {
             const Rect gathered{call.scratch, depth, 1};
             copy_rect(source, gathered, count, depth);
             source = gathered;
         }
-        left.assign(source.data, source.row_stride, count);
+        left.base = source.data;
+        left.count = count;
     }
 
     [[nodiscard]] Panels load_b(const Call& call, const Position& at, Index count) const {

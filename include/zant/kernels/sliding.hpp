@@ -4,7 +4,7 @@
 // A *reducer* says what a window computes:
 //
 //     Floats start(channel, read)            Floats weight(tap, channel, read)
-//     Floats add(sum, x, weight)             Floats finish(sum, position in the run)
+//     Floats add(sum, x, weight)             void finish(sums, their position in the run)
 #pragma once
 
 #include "window.hpp"
@@ -102,6 +102,17 @@ ZANT_NOINLINE void slide_tile(const Slide& slide, Index position, Index count, R
         // The last vector overlaps the one before it, and needs no mask.
         const Index column = greater(lesser(done, columns - lanes), 0);
         const Index channel = slide.block.column + column;
+        if constexpr (Stride > 1 && !Edge && lanes > 1) {
+            // A strided window outruns the hardware's prefetcher; these are the rows that are new to it.
+            constexpr Index floats = slide_width * Stride * lanes;
+            for (Index r = greater(slide.row_count - Stride, 0); r < slide.row_count; ++r) {
+                const auto next =
+                    reinterpret_cast<std::uintptr_t>(slide.rows[r].input) +
+                    ((first + 2 * slide_width * Stride) * step + done * slide_width * Stride) * float_bytes;
+                ZANT_UNROLL
+                for (Index i = 0; i < floats; i += 16) prefetch(next + i * float_bytes);
+            }
+        }
         Floats sums[slide_width];
         const Floats start = reducer.start(channel, vector);
         ZANT_UNROLL
@@ -115,12 +126,13 @@ ZANT_NOINLINE void slide_tile(const Slide& slide, Index position, Index count, R
                 add_any_row<Edge>(sums, reducer, *row, slide, first, count, channel, vector);
             }
         }
+        reducer.finish(sums, position);
         const Index out_step = slide.out.row_stride;
         float* out = slide.out.data + position * out_step + column;
         ZANT_UNROLL
         for (Index i = 0; i < slide_width; ++i, out = untracked(out + out_step)) {
             if (Edge && i >= count) continue;
-            vector.write(out, reducer.finish(sums[i], position + i));
+            vector.write(out, sums[i]);
         }
     }
 }

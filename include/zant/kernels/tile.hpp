@@ -12,19 +12,22 @@ inline constexpr Index tile_vectors = registers >= 32 ? 4 : 2;
 /// As many rows as leave registers for the operands. Beyond eight their pointers no longer fit.
 constexpr Index tile_rows(Index vectors) { return lanes == 1 ? 4 : lesser(8, registers * 3 / 4 / vectors); }
 
-/// Pointers to a block's rows of the left-hand side. Short tails reuse the tile by repeating the last one.
-struct RowTable {
-    const float* rows[block_rows + 8];
+/// A block's rows of the left-hand side. The offsets stay the same from block to block, and only the base moves.
+struct Rows {
+    const float* base;
+    const Index* offsets;
     Index count;
+};
 
-    void end_at(Index size) {
-        count = size;
-        for (Index i = 0; i < 7; ++i) rows[size + i] = rows[size - 1];
-    }
+/// Rows at even steps.
+struct RowTable : Rows {
+    Index table[block_rows];
 
     void assign(const float* first, Index stride, Index size) {
-        for (Index i = 0; i < size; ++i) rows[i] = first + i * stride;
-        end_at(size);
+        for (Index i = 0; i < size; ++i) table[i] = i * stride;
+        base = first;
+        offsets = table;
+        count = size;
     }
 };
 
@@ -42,7 +45,7 @@ inline constexpr Index no_offset[1]{0};
 
 /// One block of a product.
 struct Multiplication {
-    const RowTable* left;
+    const Rows* left;
     Segments segments;
     Panels right;
     /// What the sums start from, or null. With a row stride, whole tiles of it must be readable.
@@ -52,9 +55,14 @@ struct Multiplication {
 
 /// The columns of a block that one tile covers.
 struct Strip {
-    Index column;
-    /// How many lanes of the last vector are results.
-    Index last_lanes;
+    /// Row 0 of the first panel, and its step; the same for the last, which may be narrower.
+    const float* right;
+    Index stride;
+    const float* last_right;
+    Index last_stride;
+    /// From one whole panel to the next.
+    Index panel_step;
+    Index columns;
     const float* start;
     float* out;
     Index out_stride;
@@ -64,10 +72,10 @@ struct Strip {
 template <Index Vectors>
 class PanelCursor {
 public:
-    ZANT_INLINE PanelCursor(const Panels& panels, Index column)
-        : stride_{panels.stride(column)}, last_stride_{panels.stride(column + (count - 1) * panel_width)} {
+    ZANT_INLINE explicit PanelCursor(const Strip& strip) : stride_{strip.stride}, last_stride_{strip.last_stride} {
         ZANT_UNROLL
-        for (Index p = 0; p < count; ++p) rows_[p] = panels.data + panels.offset(column + p * panel_width);
+        for (Index p = 0; p < count; ++p)
+            rows_[p] = p == count - 1 ? strip.last_right : strip.right + p * strip.panel_step;
     }
 
     ZANT_INLINE void next(Floats (&row)[Vectors]) {
@@ -84,64 +92,89 @@ private:
     Index last_stride_;
 };
 
-template <Index Vectors, class Activation>
-ZANT_INLINE void store_row(float* out, const Floats (&sums)[Vectors], Index last_lanes, const Activation& activation) {
-    ZANT_UNROLL
-    for (Index v = 0; v < Vectors - 1; ++v) store(out + v * lanes, activation(sums[v]));
-    store_up_to(out + (Vectors - 1) * lanes, activation(sums[Vectors - 1]), last_lanes);
+/// The part of a tile that is results, from a buffer with rows of `width`.
+ZANT_NOINLINE inline void store_part(const float* tile, Index width, float* out, Index stride, Index rows,
+                                     Index columns) {
+    for (Index row = 0; row < rows; ++row) copy_row(tile + row * width, out + row * stride, columns);
 }
 
-/// Rows 0 to `rows - 1` of a strip, a tile at a time.
-template <Index Vectors, class Activation>
+/// Rows 0 to `rows - 1` of a strip, a tile at a time. A short last tile repeats its last row.
+template <Index Height, Index Vectors, class Activation>
 ZANT_NOINLINE void multiply_tiles(const Multiplication& m, const Strip& strip, Index rows,
                                   const Activation& activation) {
-    constexpr Index height = tile_rows(Vectors);
-    const PanelCursor<Vectors> top{m.right, strip.column};
-    for (Index first = 0; first < rows; first += height) {
-        Floats sums[height][Vectors];
-        const float* left[height];
-        const float* start = strip.start + first * m.start_stride;
-        ZANT_UNROLL
-        for (Index r = 0; r < height; ++r, start += m.start_stride) {
-            left[r] = m.left->rows[first + r];
-            ZANT_UNROLL
-            for (Index v = 0; v < Vectors; ++v) sums[r][v] = load(start + v * lanes);
-        }
-        PanelCursor<Vectors> cursor = top;
-        for (Index s = 0; s < m.segments.count; ++s) {
-            const Index end = m.segments.offsets[s] + m.segments.length;
+    constexpr Index width = Vectors * lanes;
+    const float* start = strip.start;
+    float* out = strip.out;
+    const Index* offsets = m.left->offsets;
+    // The tiles take turns to fetch the panels that follow this strip's, which may be as far away as main memory.
+    auto ahead = reinterpret_cast<std::uintptr_t>(strip.last_right + strip.panel_step);
+    const std::uintptr_t ahead_step = rows > 4 * Height ? width : 2 * width;
+    Index repeated[Height];
+    for (; rows > 0; rows -= Height, offsets += Height) {
+        if (rows < Height) [[unlikely]] {
             ZANT_NO_UNROLL
-            for (Index k = m.segments.offsets[s]; k != end; ++k) {
-                Floats right[Vectors];
-                cursor.next(right);
+            for (Index r = 0; r < Height; ++r) repeated[r] = offsets[lesser(r, rows - 1)];
+            offsets = repeated;
+        }
+        Floats sums[Height * Vectors];
+        const float* left[Height];
+        ZANT_UNROLL
+        for (Index r = 0; r < Height; ++r, start = untracked(start + m.start_stride)) {
+            left[r] = untracked(m.left->base + offsets[r]);
+            ZANT_UNROLL
+            for (Index v = 0; v < Vectors; ++v) sums[r * Vectors + v] = load(start + v * lanes);
+        }
+        PanelCursor<Vectors> cursor{strip};
+        const auto add = [&](Index k) ZANT_LAMBDA_INLINE {
+            Floats right[Vectors];
+            cursor.next(right);
+            ZANT_UNROLL
+            for (Index r = 0; r < Height; ++r) {
+                const Floats a = load_one(left[r] + k);
                 ZANT_UNROLL
-                for (Index r = 0; r < height; ++r) {
-                    const Floats a = load_one(left[r] + k);
-                    ZANT_UNROLL
-                    for (Index v = 0; v < Vectors; ++v) sums[r][v] = fma(a, right[v], sums[r][v]);
-                }
+                for (Index v = 0; v < Vectors; ++v) sums[r * Vectors + v] = fma(a, right[v], sums[r * Vectors + v]);
+            }
+        };
+        const Index* segment = m.segments.offsets;
+        const Index* const segments_end = segment + m.segments.count;
+        if (m.segments.length == 1) {
+            ZANT_NO_UNROLL
+            for (; segment != segments_end; ++segment) add(*segment);
+        }
+        for (; segment != segments_end; ++segment) {
+            ZANT_NO_UNROLL
+            for (Index k = *segment, end = k + m.segments.length; k != end; ++k) {
+                add(k);
+                if constexpr (Vectors > 1 && lanes > 1) prefetch(ahead += ahead_step);
             }
         }
-        const Index stride = strip.out_stride;
-        const Index last_lanes = strip.last_lanes;
-        float* out = strip.out + first * stride;
+        activate(sums, activation);
+        float spare[Height * width];
+        const bool is_whole = rows >= Height && strip.columns == width;
+        float* to = is_whole ? out : spare;
+        const Index stride = is_whole ? strip.out_stride : width;
         ZANT_UNROLL
-        for (Index r = 0; r < height; ++r) {
-            if (first + r < rows) store_row(out + r * stride, sums[r], last_lanes, activation);
+        for (Index r = 0; r < Height; ++r, to = untracked(to + stride)) {
+            ZANT_UNROLL
+            for (Index v = 0; v < Vectors; ++v) store(to + v * lanes, sums[r * Vectors + v]);
         }
+        if (!is_whole) [[unlikely]] {
+            store_part(spare, width, out, strip.out_stride, lesser(rows, Height), strip.columns);
+        }
+        out += Height * strip.out_stride;
     }
 }
 
-/// One row of a strip. Several sums take turns along the depth, or each would wait for the one before.
-template <Index Vectors, class Activation>
-ZANT_NOINLINE void multiply_row(const Multiplication& m, const Strip& strip, Index row, const Activation& activation) {
+/// One row of a strip, before its activation. Several sums take turns along the depth, or each would wait for the last.
+template <Index Vectors>
+ZANT_NOINLINE void multiply_row(const Multiplication& m, const Strip& strip, Index row, float* results) {
     constexpr Index turns = Vectors > 2 ? 2 : 4;
     Floats sums[turns][Vectors];
     ZANT_UNROLL
     for (Index i = 0; i < turns * Vectors; ++i) {
         sums[i / Vectors][i % Vectors] = i < Vectors ? load(strip.start + row * m.start_stride + i * lanes) : 0;
     }
-    PanelCursor<Vectors> cursor{m.right, strip.column};
+    PanelCursor<Vectors> cursor{strip};
     const auto add = [&](Floats(&to)[Vectors], Floats a) ZANT_LAMBDA_INLINE {
         Floats right[Vectors];
         cursor.next(right);
@@ -149,7 +182,7 @@ ZANT_NOINLINE void multiply_row(const Multiplication& m, const Strip& strip, Ind
         for (Index v = 0; v < Vectors; ++v) to[v] = fma(a, right[v], to[v]);
     };
     for (Index s = 0; s < m.segments.count; ++s) {
-        const float* left = m.left->rows[row] + m.segments.offsets[s];
+        const float* left = m.left->base + m.left->offsets[row] + m.segments.offsets[s];
         Index k = 0;
         for (; k + turns <= m.segments.length; k += turns) {
             ZANT_UNROLL
@@ -162,73 +195,113 @@ ZANT_NOINLINE void multiply_row(const Multiplication& m, const Strip& strip, Ind
     for (Index i = Vectors; i < turns * Vectors; ++i) {
         sums[0][i % Vectors] = sums[0][i % Vectors] + sums[i / Vectors][i % Vectors];
     }
-    store_row(strip.out + row * strip.out_stride, sums[0], strip.last_lanes, activation);
+    ZANT_UNROLL
+    for (Index v = 0; v < Vectors; ++v) store(results + v * lanes, sums[0][v]);
 }
 
 /// Matrix times vector: with one column the vectors run along the depth, and four rows share each.
 ZANT_NOINLINE inline void multiply_column(const Multiplication& m, float* results) {
     constexpr Index height = 4;
-    for (Index first = 0; first < m.left->count; first += height) {
+    const Rows& rows = *m.left;
+    for (Index first = 0; first < rows.count; first += height) {
         Floats sums[height]{0, 0, 0, 0};
+        const float* left[height];
+        ZANT_UNROLL
+        for (Index r = 0; r < height; ++r) left[r] = rows.base + rows.offsets[lesser(first + r, rows.count - 1)];
         for (Index s = 0; s < m.segments.count; ++s) {
             const float* right = m.right.data + s * m.segments.length;
             const auto add = [&](Index k, auto read) ZANT_LAMBDA_INLINE {
                 const Floats b = read(right + k);
                 ZANT_UNROLL
-                for (Index r = 0; r < height; ++r) {
-                    sums[r] = fma(read(m.left->rows[first + r] + m.segments.offsets[s] + k), b, sums[r]);
-                }
+                for (Index r = 0; r < height; ++r) sums[r] = fma(read(left[r] + m.segments.offsets[s] + k), b, sums[r]);
             };
             Index k = 0;
             for (; k + lanes <= m.segments.length; k += lanes) add(k, [](const float* at) { return load(at); });
             if (const Index rest = m.segments.length - k) add(k, [=](const float* at) { return load_first(at, rest); });
         }
+        // Each round adds neighbours and halves the lanes that a row takes.
+        const auto fold = [](Floats a, Floats b) ZANT_LAMBDA_INLINE { return evens(a, b) + odds(a, b); };
+        Floats all = fold(fold(sums[0], sums[1]), fold(sums[2], sums[3]));
         ZANT_UNROLL
-        for (Index r = 0; r < height; ++r) {
-            const float start = m.start != nullptr ? load_one(m.start + (first + r) * m.start_stride) : 0;
-            results[first + r] = first_lane(sum_of_lanes(sums[r])) + start;
-        }
+        for (Index round = height; round < lanes; round *= 2) all = fold(all, all);
+        store(results + first, all);
     }
+    for (Index r = 0; r < rows.count && m.start != nullptr; ++r) results[r] += load_one(m.start + r * m.start_stride);
+}
+
+template <class Activation>
+ZANT_NOINLINE void store_activated(const float* results, float* out, Index count, const Activation& activation) {
+    for (Index i = 0; i < count; i += lanes) store_up_to(out + i, activation(load(results + i)), count - i);
 }
 
 template <Index Vectors, class Activation>
-ZANT_INLINE void multiply_strip(const Multiplication& m, Strip& strip, Index columns, const Activation& activation) {
+ZANT_INLINE void multiply_strip(const Multiplication& m, Strip& strip, Index column, const Activation& activation) {
     if constexpr (Vectors > 1) {
-        if (columns <= (Vectors - 1) * lanes) {
-            multiply_strip<Vectors - 1>(m, strip, columns, activation);
+        if (strip.columns <= (Vectors - 1) * lanes) {
+            multiply_strip<Vectors - 1>(m, strip, column, activation);
             return;
         }
     }
-    strip.last_lanes = columns - (Vectors - 1) * lanes;
-    // A row or two left over go faster alone than in a tile.
-    const Index left_over = m.left->count % tile_rows(Vectors);
-    const Index tiled = left_over <= 2 ? m.left->count - left_over : m.left->count;
-    if (tiled > 0) multiply_tiles<Vectors>(m, strip, tiled, activation);
-    for (Index row = tiled; row < m.left->count; ++row) multiply_row<Vectors>(m, strip, row, activation);
+    const Index last_panel = column + (Vectors * lanes - 1) / panel_width * panel_width;
+    strip.right = m.right.data + m.right.offset(column);
+    strip.stride = m.right.stride(column);
+    strip.last_right = m.right.data + m.right.offset(last_panel);
+    strip.last_stride = m.right.stride(last_panel);
+    // The rows left over go faster in a lower tile, or alone. Those routines serve every activation.
+    constexpr Index height = tile_rows(Vectors);
+    constexpr Index low = 4;
+    const Index left_over = m.left->count % height;
+    const bool is_deep = m.segments.length >= 32 || (m.segments.length > 1 && m.left->count == 1);
+    const Index tiled = is_deep && left_over <= low ? m.left->count - left_over : m.left->count;
+    if (tiled > 0) multiply_tiles<height, Vectors>(m, strip, tiled, activation);
+    if (tiled == m.left->count) return;
+    float results[low * Vectors * lanes];
+    if (left_over <= 2) {
+        for (Index r = 0; r < left_over; ++r) multiply_row<Vectors>(m, strip, tiled + r, results + r * Vectors * lanes);
+    } else {
+        const Rows rest{m.left->base, m.left->offsets + tiled, left_over};
+        Strip lower = strip;
+        lower.columns = lower.out_stride = Vectors * lanes;
+        lower.start += tiled * m.start_stride;
+        lower.out = results;
+        multiply_tiles<low, Vectors>({&rest, m.segments, m.right, m.start, m.start_stride}, lower, left_over,
+                                     NoActivation{});
+    }
+    for (Index r = 0; r < left_over; ++r) {
+        store_activated(results + r * Vectors * lanes, strip.out + (tiled + r) * strip.out_stride, strip.columns,
+                        activation);
+    }
 }
 
 /// out = activation(start + left * right) for `columns` columns from `column`, a multiple of 64 or of all tiles.
 template <class Activation>
-ZANT_NOINLINE void multiply(const Multiplication& m, Index column, Index columns, Rect out,
+ZANT_NOINLINE void multiply(const Multiplication& m, Index column, Index columns, const Rect& out,
                             const Activation& activation) {
-    if (lanes > 1 && m.right.columns == 1 && m.segments.length >= lanes) {
-        float results[block_rows + 16]{};
-        multiply_column(m, results);
-        for (Index i = 0; i < m.left->count; i += lanes) store(results + i, activation(load(results + i)));
-        copy_rect({results, 1, 1}, out, m.left->count, 1);
-        return;
+    if constexpr (lanes > 1) {
+        if (m.right.columns == 1 && m.segments.length >= lanes) {
+            float results[block_rows + 16];
+            multiply_column(m, results);
+            store_activated(results, results, m.left->count, activation);
+            copy_rect({results, 1, 1}, out, m.left->count, 1);
+            return;
+        }
     }
     constexpr Index width = tile_vectors * lanes;
     static constexpr float zeros[width]{};
+    Strip strip;
+    strip.panel_step = m.right.offset(panel_width);
+    strip.out_stride = out.row_stride;
     for (Index done = 0; done < columns; done += width) {
-        const Index count = lesser(width, columns - done);
-        Strip strip{column + done, 0, m.start != nullptr ? m.start + done : zeros, out.data + done, out.row_stride};
+        strip.columns = lesser(width, columns - done);
+        strip.start = m.start != nullptr ? m.start + done : zeros;
+        strip.out = out.data + done;
         float padded[width];
-        if (count % lanes != 0 && m.start != nullptr && m.start_stride == 0) {
-            for (Index i = 0; i < count; i += lanes) store(padded + i, load_up_to(strip.start + i, count - i));
+        if (strip.columns % lanes != 0 && m.start != nullptr && m.start_stride == 0) {
+            for (Index i = 0; i < strip.columns; i += lanes)
+                store(padded + i, load_up_to(strip.start + i, strip.columns - i));
             strip.start = padded;
         }
-        multiply_strip<tile_vectors>(m, strip, count, activation);
+        multiply_strip<tile_vectors>(m, strip, column + done, activation);
     }
 }
 

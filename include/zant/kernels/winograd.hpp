@@ -26,7 +26,7 @@ struct WinogradKernel {
         WinogradKernel kernel{conv};
         // The transformed batch should stay in L2; large weights ask for large batches, since each batch reads them
         // all.
-        const Index wanted = conv.window.channels * conv.outputs > 2048 ? 24 : 12;
+        constexpr Index wanted = 24;
         const Index tiles = greater(kernel.tiles(), 1);
         kernel.batch_tiles = tiles <= wanted * 3 / 2 ? tiles : round_up(ceil_div(tiles, ceil_div(tiles, wanted)), 6);
         kernel.item_columns = kernel.batches() < 8 ? chunk : conv.outputs;
@@ -91,7 +91,8 @@ struct WinogradKernel {
     // An odd number of cache lines between the points keeps them in different sets of the cache.
     [[nodiscard]] constexpr Index input_row() const { return round_up(conv.window.channels, 16); }
     [[nodiscard]] constexpr Index input_plane() const { return batch_tiles * input_row() | 16; }
-    [[nodiscard]] constexpr Index product_plane() const { return batch_tiles * chunk | 16; }
+    [[nodiscard]] constexpr Index product_row() const { return lesser(chunk, round_up(conv.outputs, 16)); }
+    [[nodiscard]] constexpr Index product_plane() const { return batch_tiles * product_row() | 16; }
 
     [[nodiscard]] constexpr Index scratch_floats() const {
         const Index staged = conv.window.is_channels_last() && conv.window.channels >= 16 ? 1 : longest_run;
@@ -129,10 +130,11 @@ struct WinogradKernel {
                     const Index offset = point * input_plane();
                     const Panels right{call.input(1) + (column * points + point * columns) * inputs, inputs, columns};
                     multiply({&left, {&offset, 1, inputs}, right, nullptr, 0}, 0, round_up(columns, lanes),
-                             {products + point * product_plane(), chunk, 1}, NoActivation{});
+                             {products + point * product_plane(), product_row(), 1}, NoActivation{});
                 }
                 for_each_run(batch, [&](const Box& box, Index position) {
-                    transform_outputs(call, products + position * chunk, box, {column, column + columns}, activation);
+                    transform_outputs(call, products + position * product_row(), box, {column, column + columns},
+                                      activation);
                 });
             }
         }
@@ -201,7 +203,7 @@ struct WinogradKernel {
         const Rect out = sink.open(line);
         const Index line_step = (sink.direct() ? window.width.output : line.rows) * out.row_stride;
         const float* bias = call.input(2);
-        for (Index first = 0; first < line.rows; first += Size, products += chunk) {
+        for (Index first = 0; first < line.rows; first += Size, products += product_row()) {
             for (Index column = 0; column < line.columns; column += lanes) {
                 const Index count = line.columns - column;
                 Floats down_columns[side][Size];
@@ -221,10 +223,11 @@ struct WinogradKernel {
                     for (Index x = 0; x < side; ++x) m[x] = down_columns[x][y];
                     m[1] = m[1] + start;  // Every output takes this point once.
                     Winograd<Size>::output(m, results);
+                    activate(results, activation);
                     float* to = out.data + y * line_step + first * out.row_stride + column;
                     ZANT_UNROLL
                     for (Index x = 0; x < Size; ++x) {
-                        if (first + x < line.rows) store_up_to(to + x * out.row_stride, activation(results[x]), count);
+                        if (first + x < line.rows) store_up_to(to + x * out.row_stride, results[x], count);
                     }
                 }
             }

@@ -85,7 +85,7 @@ struct Sigmoid {
 struct Silu {
     template <simd::Batch B>
     ZANT_INLINE B operator()(B x) const {
-        return x / detail::one_plus_exp_of_minus(x);
+        return x * sigmoid(x);
     }
 
     static constexpr Silu in_registers() { return {}; }
@@ -99,7 +99,7 @@ struct Swish {
 
     template <simd::Batch B>
     ZANT_INLINE B operator()(B x) const {
-        return x / detail::one_plus_exp_of_minus(alpha * x);
+        return x * sigmoid(alpha * x);
     }
 };
 
@@ -214,7 +214,7 @@ struct Gelu {
 struct GeluTanh {
     template <simd::Batch B>
     ZANT_INLINE B operator()(B x) const {
-        return x / detail::one_plus_exp_of_minus(x * fma(x * x, 0.0713548163F, 1.59576912F));
+        return x * sigmoid(x * fma(x * x, 0.0713548163F, 1.59576912F));
     }
 };
 

@@ -133,6 +133,11 @@ ZANT_INLINE T* untracked(T* pointer) {
     return pointer;
 }
 
+/// An address and not a pointer, since it may lie outside any object.
+ZANT_INLINE void prefetch(std::uintptr_t address) {
+    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+}
+
 ZANT_INLINE native::Ints bits_of(Floats x) { return __builtin_bit_cast(native::Ints, x.raw); }
 ZANT_INLINE Floats from_bits(native::Ints bits) { return Floats::from(__builtin_bit_cast(native::Floats, bits)); }
 

@@ -28,20 +28,25 @@ ZANT_INLINE Floats polynomial(Floats x, const float (&c)[Count]) {
     return sum;
 }
 
-/// 2^(x * rate) + offset. The product must round to -127, which gives `offset`, to 128, which gives infinity, or
-/// between.
-ZANT_INLINE Floats power_of_two(Floats x, float rate, float offset) {
-    constexpr float series[]{1, 0.693147004F, 0.240222424F, 0.0555073358F, 0.00967151299F, 0.00132647273F};
-    const Floats biased = opaque(fma(x, rate, rounder + 127));
-    const Floats fraction = fma(x, rate, opaque((rounder + 127) - biased));
-    return fma(polynomial(fraction, series), from_bits(bits_of(biased) << 23), offset);
-}
+/// 2^(x * rate) as `whole` times 2^`fraction`.
+struct PowerOfTwo {
+    Floats whole;
+    Floats fraction;
 
-/// 1 + exp(-x): exactly 1 for large x, and infinite below -88.4.
-ZANT_INLINE Floats one_plus_exp_of_minus(Floats x) { return power_of_two(clamp(x, -88.7F, 88.0F), -log2_e, 1); }
+    /// The product must round to an integer from -127, for which `whole` is 0, to 128, for which it is infinity.
+    ZANT_INLINE PowerOfTwo(Floats x, float rate) {
+        const Floats biased = opaque(fma(x, rate, rounder + 127));
+        whole = from_bits(bits_of(biased) << 23);
+        fraction = fma(x, rate, opaque((rounder + 127) - biased));
+    }
+};
 
 /// exp(x) for x <= 0, with `sigmoid`'s error; 0 below -87.7.
-ZANT_INLINE Floats exp_of_negative(Floats x) { return power_of_two(at_least(x, -88.0F), log2_e, 0); }
+ZANT_INLINE Floats exp_of_negative(Floats x) {
+    constexpr float series[]{1, 0.693147004F, 0.240222424F, 0.0555073358F, 0.00967151299F, 0.00132647273F};
+    const PowerOfTwo power{at_least(x, -88.0F), log2_e};
+    return polynomial(power.fraction, series) * power.whole;
+}
 
 /// Applies a function of the C library to one lane after another.
 template <class Function>
@@ -123,8 +128,14 @@ ZANT_INLINE Floats log1p(Floats x) {
     return select(kept == 0, x, log(sum) * select(kept == x, 1, x / kept));
 }
 
-/// Relative error below 5e-7 for |x| < 4, and below 6e-6 beyond; absolute error below 2e-7.
-ZANT_INLINE Floats sigmoid(Floats x) { return 1 / detail::one_plus_exp_of_minus(x); }
+/// Relative error below 1e-6 for |x| < 4, and below 6e-6 down to -85, where it falls to 0; absolute error below 3e-7.
+ZANT_INLINE Floats sigmoid(Floats x) {
+    // 2^f is nearly (even + odd) / (even - odd), and that division merges with the sigmoid's own.
+    const detail::PowerOfTwo power{clamp(x, -88.0F, 88.0F), -detail::log2_e};
+    const Floats even = fma(power.fraction, power.fraction, 25.0391121F);
+    const Floats below = fma(power.fraction, -8.67784023F, even);
+    return below / fma(fma(power.fraction, 8.67784023F, even), power.whole, below);
+}
 
 /// Relative error below 5e-7.
 ZANT_INLINE Floats tanh(Floats x) {
