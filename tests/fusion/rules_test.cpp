@@ -35,6 +35,7 @@ static_assert(becomes<Silu, Sigmoid, Mul>);
 static_assert(becomes<HardGate, HardSigmoid, Mul>);
 static_assert(becomes<Rsqrt, Sqrt, Reciprocal>);
 static_assert(becomes<Rsqrt, Sqrt, On<Div, Constant<1>, Last>>);
+static_assert(becomes<Clip, Relu, Clip>);
 static_assert(becomes<Square, With<Pow, 2>>);
 static_assert(becomes<Mish, Softplus, Tanh, TimesX>);
 static_assert(becomes<HardSwish, With<Add, 3>, Relu6, TimesX, With<Div, 6>>);
@@ -112,10 +113,10 @@ void check_rule(std::type_identity<Rule<When<Spelled...>, Replacement>> /*rule*/
         INFO(detail::qualified_name<When<Spelled...>>());
         const Array x = trial.array({1000}, -8, 8);
         if constexpr (detail::arity_of<Replacement>() == 1) {
-            trial.check(Fuse<Replacement>{}, {x}, as_spelled<Spelled...>(trial, x));
+            trial.check(Fuse<Spelled...>{}, {x}, as_spelled<Spelled...>(trial, x));
         } else {
             const Array other = trial.array({1000}, -2, 2);
-            trial.check(Fuse<Replacement>{}, {x, other}, as_spelled<Spelled...>(trial, x, other));
+            trial.check(Fuse<Spelled...>{}, {x, other}, as_spelled<Spelled...>(trial, x, other));
         }
     });
 }
@@ -129,6 +130,8 @@ TEST_CASE("a replacement takes over the attributes of what it replaces") {
         const Array x = trial.array({100}, -8, 8);
         trial.check(Fuse<HardSigmoid, Mul>{HardSigmoid{0.25F, 0.125F}}, {x},
                     x * clip(x * scalar(0.25) + scalar(0.125), 0, 1));
+        trial.check(Fuse<Relu, Clip>{Clip{-1, 2}}, {x}, clip(x, 0, 2));
+        trial.check(Fuse<Relu, Clip>{Clip{-3, -2}}, {x}, clip(x, -2, -2));
     });
 }
 
