@@ -90,6 +90,13 @@ public:
         return outputs;
     }
 
+    /// Replaces a node whose inputs have since become constant by its results.
+    ZANT_COLD void compute_now(Index position) {
+        const Node node = std::exchange(graph_->nodes[position], {});
+        for (const ValueId id : node.outputs) graph_->values[id].producer = -1;
+        fold(node);
+    }
+
 private:
     void check_size(Index bytes, const char* what, const Shape& shape) const {
         if (bytes <= options_->limits.memory_bytes) return;

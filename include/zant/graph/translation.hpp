@@ -1,6 +1,7 @@
 // Walks an ONNX graph for one set of inputs and writes it in primitives.
 #pragma once
 
+#include <set>
 #include <span>
 #include <string_view>
 #include <unordered_map>
@@ -45,14 +46,32 @@ public:
 
     ZANT_COLD Tensor decisive(ValueId id) override {
         Graph& graph = builder_->graph();
-        if (graph[id].constant) return graph[id].constant;
-        const auto input = std::find(graph.inputs.begin(), graph.inputs.end(), id) - graph.inputs.begin();
-        if (input == std::ssize(inputs_) || !inputs_[input].tensor) throw Unknown{};
-        return graph.values[id].constant = decisive_[input] = inputs_[input].tensor.clone();
+        // A branch waits as a whole, so what it computes from the inputs has to be computed here.
+        const Index first_node = scopes_.size() > 1 ? branch_start_ : std::ssize(graph.nodes);
+        std::set<Index> nodes;
+        std::vector<Index> inputs;
+        for (std::vector<ValueId> open{id}; !open.empty();) {
+            const ValueId next = open.back();
+            open.pop_back();
+            if (next == no_value || graph[next].constant) continue;
+            if (const Index producer = graph[next].producer; producer >= first_node) {
+                const std::vector<ValueId>& read = graph.nodes[producer].inputs;
+                if (nodes.insert(producer).second) open.insert(open.end(), read.begin(), read.end());
+                continue;
+            }
+            inputs.push_back(std::find(graph.inputs.begin(), graph.inputs.end(), next) - graph.inputs.begin());
+            if (inputs.back() == std::ssize(inputs_) || !inputs_[inputs.back()].tensor) throw Unknown{};
+        }
+        for (const Index input : inputs) {
+            graph.values[graph.inputs[input]].constant = decisive_[input] = inputs_[input].tensor.clone();
+        }
+        for (const Index node : nodes) builder_->compute_now(node);
+        return graph[id].constant;
     }
 
     ZANT_COLD std::vector<ValueId> inline_graph(const SourceGraph& graph) override {
         if (!graph.inputs.empty()) fail("a branch takes no inputs");
+        if (scopes_.size() == 1) branch_start_ = std::ssize(builder_->graph().nodes);
         scopes_.emplace_back();
         define_initializers(graph);
         for (const SourceNode& node : graph.nodes) translate_node(node);
@@ -146,6 +165,8 @@ private:
     Plan* plan_;
     std::vector<Tensor> decisive_;
     std::vector<std::unordered_map<std::string_view, ValueId>> scopes_;
+    /// The first node of the outermost branch that is being translated.
+    Index branch_start_ = 0;
     SourceGraph rest_;
 };
 

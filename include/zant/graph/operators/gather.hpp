@@ -86,10 +86,14 @@ ZANT_COLD inline std::vector<Index> constant_indices(const Builder& builder, Val
 /// Checks the indices.
 ZANT_COLD inline ValueId gather(Builder& builder, ValueId data, ValueId indices, const IndexedAxes& axes) {
     constant_indices(builder, indices, permuted(builder.shape(data), axes.chosen));
+    const Shape shape = axes.shape(builder.shape(data), builder.shape(indices));
+    checked_bytes(builder.type(data), shape);
+    if (builder.shape(data).product() == 0 && shape.product() > 0) {
+        fail("the data, ", builder.shape(data), ", has no elements to gather");
+    }
     GatherNode node;
     node.axes = axes;
-    return builder.add(node, {data, indices}, builder.type(data),
-                       axes.shape(builder.shape(data), builder.shape(indices)));
+    return builder.add(node, {data, indices}, builder.type(data), shape);
 }
 
 /// The slices of `data` at `indices` along `axis`: a view, if they are constant and evenly spaced. Checks the indices.
