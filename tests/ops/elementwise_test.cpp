@@ -30,6 +30,7 @@ TEST_CASE("arithmetic") {
     check_formula("Mul", Mul{}, [](double a, double b) { return a * b; }, {6e-8});
     check_formula("Div", Div{}, [](double a, double b) { return a / b; }, {6e-8});
     check_formula("Pow", Pow{}, [](double a, double b) { return std::pow(a, b); }, few_roundings);
+    check_formula("Mod", Mod{}, [](double a, double b) { return std::fmod(a, b); });
     check_formula("Max", Max{}, [](double a, double b) { return std::isnan(b) || b > a ? b : a; });
     check_formula("Min", Min{}, [](double a, double b) { return std::isnan(b) || b < a ? b : a; });
     check_formula("PRelu", PRelu{}, [](double x, double slope) { return leaky(x, slope); }, {6e-8});
