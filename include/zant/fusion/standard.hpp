@@ -67,7 +67,7 @@ using StandardRules = List<
     Rule<When<By<Pow, 3>, By<Mul, 0.044715F>, On<Add, Last, Arg<0>>,
               By<Mul, root_of_2_over_pi>, Tanh, By<Add, 1>, TimesInput, By<Mul, 0.5F>>, GeluTanh>,
     Rule<When<By<Pow, 3>, By<Mul, 0.044715F>, On<Add, Last, Arg<0>>,
-              By<Mul, root_of_2_over_pi>, Tanh, By<Add, 1>, HalfOfInput, On<Mul, Last, Result<6>>>, GeluTanh>,
+              By<Mul, root_of_2_over_pi>, Tanh, By<Add, 1>, HalfOfInput, On<Mul, Last, Result<5>>>, GeluTanh>,
     Rule<When<Relu, On<Abs, Arg<0>>, On<Sub, Arg<0>, Last>, On<Mul, Last, Arg<1>>, By<Mul, 0.5F>,
               On<Add, Last, Result<0>>>, PRelu>,
     Rule<When<On<Max, Arg<0>, Constant<0>>, On<Min, Arg<0>, Constant<0>>, On<Mul, Last, Arg<1>>,
