@@ -50,6 +50,10 @@ TEST_CASE("an empty tensor needs no memory") {
     Fuse<MatMul>{MatMul{view(none, {0, 1})}}(view(none, {2, 0}), view(y, {2, 1}));
     CHECK(y == Numbers{0, 0});
     y = {7, 7};
+    const GuardedTensor unreadable{{{0}, {0}}, true};
+    Fuse<MatMul>{}(view(none, {2, 0}), unreadable.view(), view(y, {2}));
+    CHECK(y == Numbers{0, 0});
+    y = {7, 7};
     Fuse<ReduceSum>{ReduceSum{{1}}}(view(none, {2, 0}), view(y, {2, 1}));
     CHECK(y == Numbers{0, 0});
 }

@@ -74,6 +74,7 @@ inline void copy_elements(Rect from, Rect to, Index rows, Index columns) {
 
 /// Copies bits unchanged between rectangles that do not overlap.
 ZANT_NOINLINE inline void copy_rect(Rect from, Rect to, Index rows, Index columns) {
+    if (rows == 0 || columns == 0) return;
     if (columns == 1 || (to.column_stride != 1 && to.row_stride == 1 && rows > 1)) {
         from = from.flipped();
         to = to.flipped();
