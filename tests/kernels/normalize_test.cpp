@@ -86,6 +86,13 @@ TEST_CASE("InstanceNormalization") {
     });
 }
 
+TEST_CASE("the sums over a large, flat image do not drift") {
+    run_trials(8, [](Trial& trial) {
+        const Array x{{1, 3, 200, 200}, 0.7F};
+        trial.check(Fuse<InstanceNormalization>{InstanceNormalization{1}}, {x}, Array{x.shape, 0}, 2e-5);
+    });
+}
+
 TEST_CASE("a large mean does not cancel the variance") {
     run_trials(16, [](Trial& trial) {
         Array x{{2, 3, 64}};

@@ -74,15 +74,22 @@ struct Crosswise {
 
     template <class Term, class Combine>
     ZANT_INLINE Floats fold(const float* x, Index step, Floats neutral, Term term, Combine combine) const {
-        Floats even = neutral;
-        Floats odd = neutral;
-        Index i = 0;
-        for (; i + 2 <= length; i += 2) {
-            even = combine(even, term(load_up_to(x + i * step, count)));
-            odd = combine(odd, term(load_up_to(x + (i + 1) * step, count)));
+        // In bands, or the rounding of a whole image's sum would show in its normalization.
+        constexpr Index band = 128;
+        Floats total = neutral;
+        for (Index first = 0; first < length; first += band) {
+            const Index end = lesser(first + band, length);
+            Floats even = neutral;
+            Floats odd = neutral;
+            Index i = first;
+            for (; i + 2 <= end; i += 2) {
+                even = combine(even, term(load_up_to(x + i * step, count)));
+                odd = combine(odd, term(load_up_to(x + (i + 1) * step, count)));
+            }
+            if (i < end) even = combine(even, term(load_up_to(x + i * step, count)));
+            total = combine(total, combine(even, odd));
         }
-        if (i < length) even = combine(even, term(load_up_to(x + i * step, count)));
-        return combine(even, odd);
+        return total;
     }
 
     template <class Function>
