@@ -23,8 +23,10 @@ namespace zant::inline ZANT_TARGET::simd {
 struct Mask {
     detail::native::Mask raw;
 
+    // NOLINTBEGIN(readability-implicit-bool-conversion): the scalar backend's mask is a bool.
     ZANT_INLINE friend Mask operator&(Mask a, Mask b) { return {static_cast<detail::native::Mask>(a.raw & b.raw)}; }
     ZANT_INLINE friend Mask operator|(Mask a, Mask b) { return {static_cast<detail::native::Mask>(a.raw | b.raw)}; }
+    // NOLINTEND(readability-implicit-bool-conversion)
 };
 
 /// As many floats as a register holds. A float converts to it by filling every lane.
