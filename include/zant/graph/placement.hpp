@@ -92,14 +92,14 @@ public:
         std::optional<Placed> home = find_home(id, wish, fit != Fit::any, claims);
         if (!home || !suits(home->layout, wish, fit)) return places_[id] = temporary(value.type, wish);
         if (claims.root) temporary(value.type, *claims.root);
-        for (const auto& [concat, place] : claims.concats) places_[concat] = place;
+        for (const auto& [other, place] : claims.places) places_[other] = place;
         return places_[id] = *home;
     }
 
 private:
-    /// What taking a home commits to: the places of the Concats on the way, and perhaps a new storage for the last.
+    /// What taking a home commits to: the places of values on the way, and perhaps a new storage for the last.
     struct Claims {
-        std::vector<std::pair<ValueId, Placed>> concats;
+        std::vector<std::pair<ValueId, Placed>> places;
         std::optional<Layout> root;
     };
 
@@ -139,6 +139,11 @@ private:
         return std::nullopt;
     }
 
+    ZANT_COLD Placed claim_root(ValueId id, const Layout& layout, Claims& claims) const {
+        claims.root = layout;
+        return claims.places.emplace_back(id, Placed{std::ssize(storages_), 0, layout, (*graph_)[id].type}).second;
+    }
+
     /// The place that makes the reader `use` cost nothing.
     ZANT_COLD std::optional<Placed> home_through(const Graph::Use& use, const Layout& wish, bool strict,
                                                  Claims& claims) {
@@ -148,11 +153,11 @@ private:
         if (const auto* concat = node.as<ConcatNode>()) {
             const Layout whole = dense(result.shape, order_of(wish));
             std::optional<Placed> parent = find_home(next, whole, strict || !graph_->uses[next].empty(), claims);
-            if (!parent) {
-                claims.root = whole;
-                parent = Placed{std::ssize(storages_), 0, whole, result.type};
+            if (parent) {
+                claims.places.emplace_back(next, *parent);
+            } else {
+                parent = claim_root(next, whole, claims);
             }
-            claims.concats.emplace_back(next, *parent);
             return parent->narrowed(concat->axis, concat->starts[use.position], wish.shape[concat->axis]);
         }
         const auto* view = node.as<ViewNode>();
@@ -160,8 +165,9 @@ private:
             const std::optional<Placed> parent = find_home(next, transposed(wish, view->permutation), strict, claims);
             if (parent) return parent->with(transposed(parent->layout, inverse(view->permutation)));
         } else if (view != nullptr && view->kind == ViewNode::Kind::reshape) {
-            const Layout passed_on = reshaped(wish, result.shape).value_or(dense(result.shape));
-            const std::optional<Placed> parent = find_home(next, passed_on, strict, claims);
+            const std::optional<Layout> viewed = reshaped(wish, result.shape);
+            std::optional<Placed> parent = find_home(next, viewed.value_or(dense(result.shape)), strict, claims);
+            if (!parent && !viewed) parent = claim_root(next, dense(result.shape), claims);
             const std::optional<Layout> layout = parent ? reshaped(parent->layout, wish.shape) : std::nullopt;
             if (parent && layout) return parent->with(*layout);
         }

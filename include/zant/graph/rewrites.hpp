@@ -4,6 +4,7 @@
 #pragma once
 
 #include "rewrites/affine.hpp"
+#include "rewrites/attention.hpp"
 #include "rewrites/normalization.hpp"
 #include "rewrites/padding.hpp"
 #include "rewrites/rejoin.hpp"
@@ -13,7 +14,7 @@ namespace zant::inline ZANT_TARGET::detail {
 ZANT_COLD inline void rewrite_graph(Builder& builder) {
     builder.set_source(-1);
     builder.graph().prune();
-    for (const auto rewrite : {fold_normalizations, fold_padding, fold_affine, rejoin_splits}) {
+    for (const auto rewrite : {fold_normalizations, fold_padding, fuse_attention, fold_affine, rejoin_splits}) {
         rewrite(builder);
         builder.graph().prune();
     }

@@ -12,6 +12,8 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
+#include <utility>
 
 #include "epilogue.hpp"
 
@@ -82,9 +84,27 @@ ZANT_INLINE void activate(Floats (&sums)[Count], Activation activation) {
     for (Index i = 0; i < Count; ++i) sums[i] = activation(sums[i]);
 }
 
+/// The same over results in L1, where copies of the activation for every register would cost more to compile than they
+/// save.
+template <class Activation>
+ZANT_NOINLINE void activate(const Rect& results, Index rows, Index columns, Activation activation) {
+    if constexpr (!std::is_same_v<Activation, NoActivation>) {
+        if (results.row_stride == columns) columns *= std::exchange(rows, 1);
+        for (Index row = 0; row < rows; ++row) {
+            float* const x = results.data + row * results.row_stride;
+            Index i = 0;
+            for (; i + lanes <= columns; i += lanes) store(x + i, activation(load(x + i)));
+            if (i < columns) store_first(x + i, activation(load_first(x + i, columns - i)), columns - i);
+        }
+    }
+}
+
 template <class Kernel>
 concept TakesActivation =
     requires(const Kernel& kernel, const Call& call, Range items) { kernel.run(call, items, NoActivation{}); };
+
+template <class Kernel>
+concept UsesSink = TakesActivation<Kernel> || requires { requires Kernel::uses_sink; };
 
 /// The floats of scratch that hold `count` objects, in whole cache lines.
 template <class T>

@@ -49,24 +49,47 @@ struct DepthwiseKernel {
 
     template <class Activation>
     void run(const Call& call, Range items, const Activation& activation) const {
-        const WeightedSum<Activation> reducer{call.input(1), call.input(2), conv.outputs, activation};
-        const Axis& axis = conv.window.width;
+        for_each_slide(conv.window, call, items, 0, [&](const Slide& slide, const Box& /*where*/) {
+            if constexpr (requires { requires Activation::is_long; }) {
+                run_phases(slide, WeightedSum<NoActivation>{call.input(1), call.input(2), conv.outputs, {}});
+                activate(slide.out, slide.block.rows, slide.block.columns, activation);
+            } else {
+                run_phases(slide, WeightedSum<Activation>{call.input(1), call.input(2), conv.outputs, activation});
+            }
+        });
+    }
+
+    /// The outputs that lie a dilation apart see only inputs that do, and make an undilated slide of their own.
+    template <class Reducer>
+    static void run_phases(const Slide& slide, const Reducer& reducer) {
+        const Axis& axis = *slide.axis;
+        if (axis.stride > 1 || axis.dilation == 1) {
+            run_slide(slide, reducer);
+            return;
+        }
+        const Axis undilated{.kernel = axis.kernel};
+        for (Index phase = 0; phase < lesser(axis.dilation, slide.block.rows); ++phase) {
+            run_slide(slide.every(axis.dilation, phase, undilated), reducer);
+        }
+    }
+
+    template <class Reducer>
+    ZANT_NOINLINE static void run_slide(const Slide& slide, const Reducer& reducer) {
+        const Axis& axis = *slide.axis;
         const auto is = [&](Index kernel, Index stride) {
             return axis.kernel == kernel && axis.stride == stride && axis.dilation == 1;
         };
-        for_each_slide(conv.window, call, items, 0, [&](const Slide& slide, const Box& /*where*/) {
-            if (is(3, 1)) {
-                slide_along<3, 1>(slide, reducer);
-            } else if (is(3, 2)) {
-                slide_along<3, 2>(slide, reducer);
-            } else if (is(5, 1)) {
-                slide_along<5, 1>(slide, reducer);
-            } else if (is(5, 2)) {
-                slide_along<5, 2>(slide, reducer);
-            } else {
-                slide_along<0, 0>(slide, reducer);
-            }
-        });
+        if (is(3, 1)) {
+            slide_along<3, 1>(slide, reducer);
+        } else if (is(3, 2)) {
+            slide_along<3, 2>(slide, reducer);
+        } else if (is(5, 1)) {
+            slide_along<5, 1>(slide, reducer);
+        } else if (is(5, 2)) {
+            slide_along<5, 2>(slide, reducer);
+        } else {
+            slide_along<0, 0>(slide, reducer);
+        }
     }
 };
 ZANT_FIELDS(DepthwiseKernel, conv)

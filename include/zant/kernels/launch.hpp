@@ -25,7 +25,7 @@ struct Needs {
 /// Whether a kernel's output may have any strides, and be one of its tail's operands. The other kernels write a dense
 /// output in their own order, and the tail reads it back.
 template <class Kernel>
-concept WritesOnce = TakesActivation<Kernel> || requires { requires Kernel::writes_once; };
+concept WritesOnce = UsesSink<Kernel> || requires { requires Kernel::writes_once; };
 
 template <class Kernel>
 constexpr Needs needs_of(const Kernel& kernel, const Grid& grid, Index passes, Index temporaries) {
@@ -40,7 +40,7 @@ constexpr Needs needs_of(const Kernel& kernel, const Grid& grid, Index passes, I
     needs.workers = shares < static_cast<double>(needs.items) ? greater(static_cast<Index>(shares), 1) : needs.items;
     needs.kernel_floats = round_up(kernel.scratch_floats(), 16);
     needs.tail = plan_tail(grid, passes, temporaries);
-    if (TakesActivation<Kernel> && !needs.tail.direct) {
+    if (UsesSink<Kernel> && !needs.tail.direct) {
         needs.block_floats = round_up(lesser(block_rows * block_columns, elements), 16);
     }
     return needs;

@@ -6,6 +6,24 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
+/// A NaN may be lost here; it spreads through the sum.
+ZANT_INLINE Floats largest_of(const auto& line, const float* x, Index step) {
+    return line.fold(x, step, -infinity(), AsIs{}, [](Floats a, Floats b) { return at_least(a, b); });
+}
+
+ZANT_INLINE void softmax(const auto& line, const float* x, Index step, float* y, Index y_step) {
+    const Floats top = largest_of(line, x, step);
+    line.map(x, step, y, y_step, [=](Floats value) ZANT_LAMBDA_INLINE { return exp_of_negative(value - top); });
+    const Floats scale = 1 / line.fold(y, y_step, 0, AsIs{}, Plus{});
+    line.map(y, y_step, y, y_step, [=](Floats value) { return value * scale; });
+}
+
+ZANT_INLINE void log_softmax(const auto& line, const float* x, Index step, float* y, Index y_step) {
+    const Floats top = largest_of(line, x, step);
+    const Floats shift = log(line.fold(x, step, 0, [=](Floats value) { return exp_of_negative(value - top); }, Plus{}));
+    line.map(x, step, y, y_step, [=](Floats value) { return opaque(value - top) - shift; });
+}
+
 struct SoftmaxKernel {
     Lines lines;
     bool logarithm = false;
@@ -16,17 +34,10 @@ struct SoftmaxKernel {
 
     void run(const Call& call, Range items) const {
         map_lines(lines, call, items, [&](const auto& line, const float* x, float* y) ZANT_LAMBDA_INLINE {
-            // A NaN may be lost here; it spreads through the sum.
-            const Floats top =
-                line.fold(x, lines.step, -infinity(), AsIs{}, [](Floats a, Floats b) { return at_least(a, b); });
-            const auto power = [=](Floats value) ZANT_LAMBDA_INLINE { return exp_of_negative(value - top); };
             if (logarithm) {
-                const Floats shift = log(line.fold(x, lines.step, 0, power, Plus{}));
-                line.map(x, lines.step, y, lines.inner, [=](Floats value) { return opaque(value - top) - shift; });
+                log_softmax(line, x, lines.step, y, lines.inner);
             } else {
-                line.map(x, lines.step, y, lines.inner, power);
-                const Floats scale = 1 / line.fold(y, lines.inner, 0, AsIs{}, Plus{});
-                line.map(y, lines.inner, y, lines.inner, [=](Floats value) { return value * scale; });
+                softmax(line, x, lines.step, y, lines.inner);
             }
         });
     }

@@ -6,20 +6,15 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
-template <class Activation>
 struct Largest {
-    Activation activation;
-
     ZANT_INLINE static Floats start(Index /*channel*/, auto /*read*/) { return -infinity(); }
     ZANT_INLINE static Floats weight(Index /*tap*/, Index /*channel*/, auto /*read*/) { return 0; }
     ZANT_INLINE static Floats add(Floats largest, Floats x, Floats /*weight*/) { return maximum(largest, x); }
-    ZANT_INLINE void finish(Floats (&largest)[slide_width], Index /*position*/) const { activate(largest, activation); }
+    ZANT_INLINE static void finish(Floats (& /*largest*/)[slide_width], Index /*position*/) {}
 };
 
-template <class Activation>
 struct ScaledSum {
     const float* scales;
-    Activation activation;
 
     ZANT_INLINE static Floats start(Index /*channel*/, auto /*read*/) { return 0; }
     ZANT_INLINE static Floats weight(Index /*tap*/, Index /*channel*/, auto /*read*/) { return 0; }
@@ -27,7 +22,6 @@ struct ScaledSum {
     ZANT_INLINE void finish(Floats (&sums)[slide_width], Index position) const {
         ZANT_UNROLL
         for (Index i = 0; i < slide_width; ++i) sums[i] = sums[i] * scales[position + i];
-        activate(sums, activation);
     }
 };
 
@@ -46,7 +40,8 @@ struct MaxPoolKernel {
     template <class Activation>
     void run(const Call& call, Range items, const Activation& activation) const {
         for_each_slide(window, call, items, first_lane(-infinity()), [&](const Slide& slide, const Box& /*where*/) {
-            slide_along<0, 0>(slide, Largest<Activation>{activation});
+            slide_along<0, 0>(slide, Largest{});
+            activate(slide.out, slide.block.rows, slide.block.columns, activation);
         });
     }
 };
@@ -76,7 +71,8 @@ struct AveragePoolKernel {
             for (Index i = 0; i < where.columns; ++i) {
                 scales[i] = 1 / static_cast<float>(rows * cells(window.width, where.x + i));
             }
-            slide_along<0, 0>(slide, ScaledSum<Activation>{scales, activation});
+            slide_along<0, 0>(slide, ScaledSum{scales});
+            activate(slide.out, slide.block.rows, slide.block.columns, activation);
         });
     }
 };

@@ -160,19 +160,28 @@ struct ProductKernel {
 };
 ZANT_FIELDS(ProductKernel, batch, rows, depth, columns, a, b, c, packed, alpha, beta)
 
-/// Plans Y = A B + C for layouts that all have the result's batch axes and then two more.
-constexpr ProductKernel plan_product(const Layout& a, const Layout& b, const Layout& c, bool packed) {
+/// Y = A B + C, matrix by matrix, for layouts that all have the result's batch axes and then two more.
+constexpr ProductKernel batched_product(const Layout& a, const Layout& b, const Layout& c) {
     const Index rank = a.rank();
-    ProductKernel kernel;
-    kernel.rows = a.shape[rank - 2];
-    kernel.depth = a.shape[rank - 1];
-    kernel.columns = b.shape[rank - 1];
+    const auto matrices = [&](const Layout& layout) {
+        return Matrices{part(layout.strides, 0, rank - 2), layout.strides[rank - 2], layout.strides[rank - 1]};
+    };
+    return {part(a.shape, 0, rank - 2),
+            a.shape[rank - 2],
+            a.shape[rank - 1],
+            b.shape[rank - 1],
+            matrices(a),
+            matrices(b),
+            matrices(c)};
+}
+
+/// The same with as few matrices as possible.
+constexpr ProductKernel plan_product(const Layout& a, const Layout& b, const Layout& c, bool packed) {
+    ProductKernel kernel = batched_product(a, b, c);
     kernel.packed = packed;
-    kernel.a = {{}, a.strides[rank - 2], a.strides[rank - 1]};
-    kernel.b = {{}, b.strides[rank - 2], b.strides[rank - 1]};
-    kernel.c = {{}, kernel.rows == 1 ? 0 : c.strides[rank - 2], c.strides[rank - 1]};
+    if (kernel.rows == 1) kernel.c.row = 0;
     // Batch axes that share B are just more rows, where the strides of A and C agree.
-    Index axes = rank - 2;
+    Index axes = kernel.batch.size();
     for (; axes > 0; --axes) {
         const Index axis = axes - 1;
         if (a.shape[axis] == 1) continue;

@@ -34,6 +34,22 @@ struct Slide {
     Index pixel_step;
     Block block;
     Rect out;
+    /// Added to every row's pointer.
+    Index offset = 0;
+
+    /// Every `gap`th output from `phase` on, over every `gap`th input.
+    [[nodiscard]] Slide every(Index gap, Index phase, const Axis& new_axis) const {
+        const Index residue = ((first + phase) % gap + gap) % gap;
+        Slide part = *this;
+        part.axis = &new_axis;
+        part.first = (first + phase - residue) / gap;
+        part.pixels = ceil_div(greater(pixels - residue, 0), gap);
+        part.pixel_step = gap * pixel_step;
+        part.offset = residue * pixel_step;
+        part.block.rows = ceil_div(block.rows - phase, gap);
+        part.out = {out.at(phase, 0), gap * out.row_stride, 1};
+        return part;
+    }
 };
 
 struct WholeVector {
@@ -79,7 +95,7 @@ ZANT_INLINE void add_any_row(Floats (&sums)[slide_width], const Reducer& reducer
     const Index step = axis.stride * slide.pixel_step;
     for (Index k = 0; k < axis.kernel; ++k, first += axis.dilation) {
         const Floats weight = reducer.weight(row.tap + k, channel, vector);
-        const float* pixel = row.input + first * slide.pixel_step + channel;
+        const float* pixel = row.input + (slide.offset + first * slide.pixel_step + channel);
         ZANT_UNROLL
         for (Index i = 0; i < slide_width; ++i, pixel = untracked(pixel + step)) {
             const auto position = static_cast<std::size_t>(first + i * axis.stride);
@@ -120,8 +136,8 @@ ZANT_NOINLINE void slide_tile(const Slide& slide, Index position, Index count, R
         ZANT_NO_UNROLL
         for (const WindowRow* row = slide.rows; row != slide.rows + slide.row_count; ++row) {
             if constexpr (Kernel > 0) {
-                add_known_row<Kernel, Stride, Edge>(sums, reducer, *row, first * step + channel, step, channel,
-                                                    present);
+                add_known_row<Kernel, Stride, Edge>(sums, reducer, *row, slide.offset + first * step + channel, step,
+                                                    channel, present);
             } else {
                 add_any_row<Edge>(sums, reducer, *row, slide, first, count, channel, vector);
             }

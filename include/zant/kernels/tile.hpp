@@ -6,8 +6,10 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// The widest tile, in vectors.
+/// The usual tile's width, in vectors.
 inline constexpr Index tile_vectors = registers >= 32 ? 4 : 2;
+/// With 16 registers, a last strip may be wider: one vector alone would spend its time on loads.
+inline constexpr Index widest_tile = registers >= 32 || lanes != 8 ? tile_vectors : 3;
 
 /// As many rows as leave registers for the operands. Beyond eight their pointers no longer fit.
 constexpr Index tile_rows(Index vectors) { return lanes == 1 ? 4 : lesser(8, registers * 3 / 4 / vectors); }
@@ -128,6 +130,11 @@ ZANT_NOINLINE void multiply_tiles(const Multiplication& m, const Strip& strip, I
         const auto add = [&](Index k) ZANT_LAMBDA_INLINE {
             Floats right[Vectors];
             cursor.next(right);
+            if constexpr (Vectors == 3) {
+                // With no register to spare, GCC would load these again for every row.
+                ZANT_UNROLL
+                for (Floats& vector : right) vector = opaque(vector);
+            }
             ZANT_UNROLL
             for (Index r = 0; r < Height; ++r) {
                 const Floats a = load_one(left[r] + k);
@@ -251,14 +258,15 @@ ZANT_INLINE void multiply_strip(const Multiplication& m, Strip& strip, Index col
     constexpr Index height = tile_rows(Vectors);
     constexpr Index low = 4;
     const Index left_over = m.left->count % height;
+    const bool has_low_tile = height > low || left_over <= 2;
     const bool is_deep = m.segments.length >= 32 || (m.segments.length > 1 && m.left->count == 1);
-    const Index tiled = is_deep && left_over <= low ? m.left->count - left_over : m.left->count;
+    const Index tiled = is_deep && has_low_tile && left_over <= low ? m.left->count - left_over : m.left->count;
     if (tiled > 0) multiply_tiles<height, Vectors>(m, strip, tiled, activation);
     if (tiled == m.left->count) return;
     float results[low * Vectors * lanes];
     if (left_over <= 2) {
         for (Index r = 0; r < left_over; ++r) multiply_row<Vectors>(m, strip, tiled + r, results + r * Vectors * lanes);
-    } else {
+    } else if constexpr (height > low) {
         const Rows rest{m.left->base, m.left->offsets + tiled, left_over};
         Strip lower = strip;
         lower.columns = lower.out_stride = Vectors * lanes;
@@ -287,21 +295,22 @@ ZANT_NOINLINE void multiply(const Multiplication& m, Index column, Index columns
         }
     }
     constexpr Index width = tile_vectors * lanes;
-    static constexpr float zeros[width]{};
+    constexpr Index widest = widest_tile * lanes;
+    static constexpr float zeros[widest]{};
     Strip strip;
     strip.panel_step = m.right.offset(panel_width);
     strip.out_stride = out.row_stride;
-    for (Index done = 0; done < columns; done += width) {
-        strip.columns = lesser(width, columns - done);
+    for (Index done = 0; done < columns; done += strip.columns) {
+        strip.columns = columns - done <= widest ? columns - done : width;
         strip.start = m.start != nullptr ? m.start + done : zeros;
         strip.out = out.data + done;
-        float padded[width];
+        float padded[widest];
         if (strip.columns % lanes != 0 && m.start != nullptr && m.start_stride == 0) {
             for (Index i = 0; i < strip.columns; i += lanes)
                 store(padded + i, load_up_to(strip.start + i, strip.columns - i));
             strip.start = padded;
         }
-        multiply_strip<tile_vectors>(m, strip, column + done, activation);
+        multiply_strip<widest_tile>(m, strip, column + done, activation);
     }
 }
 

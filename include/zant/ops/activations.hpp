@@ -83,6 +83,7 @@ struct Sigmoid {
 
 /// y = x * sigmoid(x).
 struct Silu {
+    static constexpr bool is_long = true;
     template <simd::Batch B>
     ZANT_INLINE B operator()(B x) const {
         return x * sigmoid(x);
@@ -119,6 +120,7 @@ struct HardSigmoid {
 
 /// y = x * HardSigmoid(x).
 struct HardGate {
+    static constexpr bool is_long = true;
     float alpha = 0.2F;
     float beta = 0.5F;
 

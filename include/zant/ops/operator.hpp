@@ -9,6 +9,7 @@
 //     commutes           true if its two operands can be swapped
 //     is_gate            true if a bare Mul after it multiplies by its own input
 //     in_registers()     an equivalent activation that a kernel applies before it stores a result
+//     is_long            true if that activation is more than a clamp, so that not every kernel holds a copy
 //     from(matched...)   how it is built when a rule replaces operators that have attributes
 #pragma once
 
