@@ -68,12 +68,13 @@ TEST_CASE("Gather takes any axis, type and layout") {
 TEST_CASE("Gather at evenly spaced constants is a view") {
     const Tensor data = scrambled(float32, {2, 9, 3});
     const std::vector<std::string> one_copy{"Copy"};
-    for (const Tensor& indices : {scalar<std::int64_t>(-1), list({1, 4, -2}), list({7, 5, 3, 1}).reshaped({2, 2})}) {
+    for (const Tensor& indices : {scalar<std::int64_t>(-1), list({1, 4, -2}), list({7, 5, 3, 1}).reshaped({2, 2}),
+                                  list({2, 2}), list({1, 2, 3, 2, 3, 4}).reshaped({2, 3})}) {
         const OneNode node{"Gather", {data, indices}, {{"axis", 1}}};
         node.gives(gathered(data, indices, 1));
         CHECK(node.steps() == one_copy);
     }
-    for (const Tensor& indices : {list({2, 2}), list({0, 1, 3})}) {
+    for (const Tensor& indices : {list({0, 1, 3}), list({1, 2, 3, 2, 3, 5}).reshaped({2, 3})}) {
         OneNode{"Gather", {data, indices}, {{"axis", 1}}}.gives(gathered(data, indices, 1));
     }
 }
@@ -87,6 +88,10 @@ TEST_CASE("GatherElements and GatherND") {
                 place[2] = index_at(indices, place, 5);
                 return at(data, place);
             }));
+        const Tensor diagonal =
+            tabulate(int64, {3, 2, 1, 4}, [](const Dims& p) { return static_cast<double>(4 - p[3]); });
+        OneNode{"GatherElements", {data, diagonal}, {{"axis", 2}}}.gives(tabulate(
+            type, diagonal.shape(), [&](const Dims& p) { return at(data, Dims{p[0], p[1], 4 - p[3], p[3]}); }));
         for (const Index batch : {0, 1}) {
             for (const Index length : {1, 2, 3}) {
                 const Tensor tuples = scrambled(int64, {3, 7, length}, -3, 2);
@@ -141,6 +146,7 @@ TEST_CASE("indices out of range and shapes that do not fit are declined") {
     OneNode{"Gather", {data, list({0, 3})}}.is_declined(too_far);
     OneNode{"Gather", {data, list({INT64_MIN})}}.is_declined("the index -9223372036854775808");
     OneNode{"Gather", {data, scrambled(int32, {50'000}, 3, 3)}}.is_declined(too_far);
+    OneNode{"Gather", {data, list({0, -5})}, {{"axis", 1}}}.is_declined("the index -5");
     OneNode{"Gather", {Tensor{float32, {0, 4}}, list({0})}}.is_declined("0");
     OneNode{"Gather", {data, reals({0})}}.is_declined("must be int64 or int32");
     OneNode{"GatherElements", {data, scrambled(int64, {1, 4}, 3, 3)}}.is_declined(too_far);

@@ -15,6 +15,10 @@ inline void report_bad_index(BadIndex& bad, std::int64_t index, Index size) {
     bad.size = size;
 }
 
+ZANT_INLINE std::int64_t load_index(bool is_wide, const std::byte* indices, Index position) {
+    return is_wide ? load_as<std::int64_t>(indices, position) : load_as<std::int32_t>(indices, position);
+}
+
 /// How a tuple of indices, in the grid's tensor 2, chooses a place.
 struct Indexing {
     /// int32 or int64.
@@ -29,8 +33,7 @@ struct Indexing {
     ZANT_INLINE bool find(const std::byte* indices, Index position, Index& offset, BadIndex& bad) const {
         offset = 0;
         for (Index i = 0; i < sizes.size(); ++i, position += step) {
-            const std::int64_t index = type == ElementType::int64 ? load_as<std::int64_t>(indices, position)
-                                                                  : load_as<std::int32_t>(indices, position);
+            const std::int64_t index = load_index(type == ElementType::int64, indices, position);
             if (index < -sizes[i] || index >= sizes[i]) {
                 report_bad_index(bad, index, sizes[i]);
                 return false;
@@ -52,16 +55,14 @@ struct Indexing {
             const Index count = indices.column_stride == 0 ? block.columns : 1;
             for (Index row = 0; row < block.rows && is_good; ++row) {
                 for (Index column = 0; column < block.columns; column += count) {
-                    const auto at = [&](const RawRect& rect) {
-                        return row * rect.row_stride + column * rect.column_stride;
-                    };
-                    Index offset = 0;
-                    is_good = find(indices.data, at(indices), offset, *call.bad_index);
+                    Index offsets[2]{};
+                    is_good = find(indices.data, indices.position(row, column), offsets[indexed], *call.bad_index);
                     if (!is_good) break;
-                    function(
-                        RawRect{to.data + (at(to) + (indexed == 0 ? offset : 0)) * bytes, 0, to.column_stride},
-                        RawRect{from.data + (at(from) + (indexed == 1 ? offset : 0)) * bytes, 0, from.column_stride},
-                        count);
+                    const auto moved = [&](const RawRect& rect, Index offset) {
+                        return RawRect{rect.data + (rect.position(row, column) + offset) * bytes, 0,
+                                       rect.column_stride};
+                    };
+                    function(moved(to, offsets[0]), moved(from, offsets[1]), count);
                 }
             }
         });
@@ -91,8 +92,35 @@ struct GatherKernel {
 
     void run(const Call& call, Range items) const {
         const Index bytes = element_bytes;
+        if (bytes == float_bytes && indexing.sizes.size() == 1 && call.epilogue.grid->column_stride(2) != 0) {
+            for_each_block(*call.epilogue.grid, elements.of(items),
+                           [&](const Block& block) { gather_singly(call, block); });
+            return;
+        }
         indexing.for_each_run(call, elements.of(items), bytes, 1,
                               [bytes](RawRect to, RawRect from, Index count) { copy_run(bytes, from, to, count); });
+    }
+
+    /// Floats with an index each. All is in locals, because a bytewise store might change any member.
+    ZANT_NOINLINE void gather_singly(const Call& call, const Block block) const {
+        const bool is_wide = indexing.type == ElementType::int64;
+        const Index size = indexing.sizes[0];
+        const Index stride = indexing.strides[0];
+        const RawRect to = raw_rect(call.epilogue, 0, float_bytes, block);
+        const RawRect from = raw_rect(call.epilogue, 1, float_bytes, block);
+        const RawRect indices = raw_rect(call.epilogue, 2, size_of(indexing.type), block);
+        for (Index row = 0; row < block.rows; ++row) {
+            for (Index column = 0; column < block.columns; ++column) {
+                const std::int64_t index = load_index(is_wide, indices.data, indices.position(row, column));
+                if (index < -size || index >= size) {
+                    report_bad_index(*call.bad_index, index, size);
+                    return;
+                }
+                const Index offset = static_cast<Index>(index < 0 ? index + size : index) * stride;
+                store_as(to.data, to.position(row, column),
+                         load_as<std::uint32_t>(from.data, from.position(row, column) + offset));
+            }
+        }
     }
 };
 ZANT_FIELDS(GatherKernel, elements, element_bytes, indexing)

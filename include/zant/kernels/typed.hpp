@@ -50,6 +50,8 @@ struct RawRect {
     std::byte* data;
     Index row_stride;
     Index column_stride;
+
+    [[nodiscard]] Index position(Index row, Index column) const { return row * row_stride + column * column_stride; }
 };
 
 /// Where `block` lies in one of the grid's tensors.

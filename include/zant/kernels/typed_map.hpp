@@ -69,7 +69,7 @@ inline std::int64_t divided_or_raised(Operation operation, std::int64_t a, std::
 
 /// The grid's tensor 0 from its others.
 struct TypedMapKernel {
-    static constexpr Index piece = 512;
+    static constexpr Index piece = 1024;
 
     Elements elements;
     Operation operation = Operation::identity;

@@ -1,6 +1,8 @@
 // Gather, GatherElements and GatherND.
 #pragma once
 
+#include <optional>
+
 #include "../../kernels/gather.hpp"
 #include "../import.hpp"
 
@@ -41,14 +43,45 @@ struct IndexedAxes {
     }
 };
 
+/// Indices that change by a fixed step along each of their axes, as those of sliding windows do.
+struct Progression {
+    Index start = 0;
+    Dims steps;
+
+    ZANT_COLD static std::optional<Progression> find(const std::vector<Index>& indices, const Shape& shape) {
+        if (indices.empty()) return std::nullopt;
+        Progression result{indices[0], dense(shape).strides};
+        for (Index axis = 0; axis < shape.size(); ++axis) {
+            result.steps[axis] = shape[axis] > 1 ? indices[result.steps[axis]] - indices[0] : 0;
+        }
+        for (Index i = 0; i < std::ssize(indices); ++i) {
+            if (indices[i] != result.start + offset_of(i, shape, result.steps, shape.size())) return std::nullopt;
+        }
+        return result;
+    }
+};
+
 /// Inputs: the data and the indices.
 struct GatherNode : Primitive {
     IndexedAxes axes;
+    /// If there is one, the result is a view.
+    std::optional<Progression> progression;
 
     ZANT_COLD void lower(Lowering& lowering, const Node& node) const override {
         const Placed data = lowering.input(node.inputs[0]);
-        const Placed indices = lowering.input(node.inputs[1]);
         const Shape& shape = lowering.graph()[node.output()].shape;
+        if (progression) {
+            const Index stride = data.layout.strides[axes.chosen[0]];
+            Placed view = IndexedAxes::spread(data, axes.of_data, shape);
+            view.offset += progression->start * stride;
+            for (Index axis = 0; axis < shape.size(); ++axis) {
+                if (const Index own = axes.of_indices[axis]; own >= 0)
+                    view.layout.strides[axis] += progression->steps[own] * stride;
+            }
+            lowering.placement().set(node.output(), view);
+            return;
+        }
+        const Placed indices = lowering.input(node.inputs[1]);
         // The result keeps the data's order, with the indices' own axes in the place of those that they choose along.
         Dims order;
         for (const Index own : order_of(data.layout)) {
@@ -85,7 +118,7 @@ ZANT_COLD inline std::vector<Index> constant_indices(const Builder& builder, Val
 
 /// Checks the indices.
 ZANT_COLD inline ValueId gather(Builder& builder, ValueId data, ValueId indices, const IndexedAxes& axes) {
-    constant_indices(builder, indices, permuted(builder.shape(data), axes.chosen));
+    const std::vector<Index> known = constant_indices(builder, indices, permuted(builder.shape(data), axes.chosen));
     const Shape shape = axes.shape(builder.shape(data), builder.shape(indices));
     checked_bytes(builder.type(data), shape);
     if (builder.shape(data).product() == 0 && shape.product() > 0) {
@@ -93,6 +126,7 @@ ZANT_COLD inline ValueId gather(Builder& builder, ValueId data, ValueId indices,
     }
     GatherNode node;
     node.axes = axes;
+    if (axes.chosen.size() == 1) node.progression = Progression::find(known, builder.shape(indices));
     return builder.add(node, {data, indices}, builder.type(data), shape);
 }
 
