@@ -14,3 +14,9 @@ endfunction()
 
 add_fuzzer(npy_fuzzer ${npy_seed} 50000)
 add_fuzzer(onnx_fuzzer ${PROJECT_SOURCE_DIR}/examples/fashion/fashion.onnx 10000)
+
+# Minutes to build, and it needs a folder of small models to start from; so it is built only when asked for.
+add_executable(walker_fuzzer EXCLUDE_FROM_ALL walker_fuzzer.cpp)
+target_link_libraries(walker_fuzzer PRIVATE zant_strict zant_protozero)
+target_compile_options(walker_fuzzer PRIVATE -O1 -fsanitize=fuzzer ${sanitizers})
+target_link_options(walker_fuzzer PRIVATE -fsanitize=fuzzer ${sanitizers})

@@ -102,5 +102,14 @@ TEST_CASE("a large mean does not cancel the variance") {
     });
 }
 
+TEST_CASE("a constant line normalizes to zero") {
+    run_trials(16, [](Trial& trial) {
+        Array x{{2, 3, trial.between(1, 300)}};
+        const double level = static_cast<float>(trial.between(999'000, 1'001'000)) / 1000;
+        for (double& value : x.values) value = level;
+        trial.check(Fuse<InstanceNormalization>{}, {x}, standardized(x, {2}, 1e-5), 1e-6);
+    });
+}
+
 }  // namespace
 }  // namespace zant::test::fused

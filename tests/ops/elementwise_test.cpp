@@ -60,7 +60,7 @@ TEST_CASE("roots and powers") {
     check_formula("Square", Square{}, [](double x) { return x * x; }, {6e-8});
     check_formula("Sqrt", Sqrt{}, [](double x) { return std::sqrt(x); }, {6e-8});
     check_formula("Reciprocal", Reciprocal{}, [](double x) { return 1 / x; }, {6e-8});
-    check_formula("Rsqrt", Rsqrt{}, [](double x) { return 1 / std::sqrt(x); }, {2e-7});
+    check_formula("Rsqrt", Rsqrt{}, [](double x) { return 1 / std::sqrt(x); }, {5e-7});
 }
 
 TEST_CASE("transcendental functions") {

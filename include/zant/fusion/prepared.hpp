@@ -22,17 +22,19 @@ constexpr bool is_absent(const Input& weights) { return weights.data == nullptr 
 class OwnedTensor {
 public:
     OwnedTensor() = default;
-    ZANT_NOINLINE explicit OwnedTensor(const Input& source) {
-        if (is_absent(source)) return;
-        memory_.reserve(source.shape().product() * float_bytes);
-        view_ = {memory_.floats(), dense(source.shape())};
-        copy_view(source, {memory_.floats(), view_.layout});
+    explicit OwnedTensor(const Input& source) {
+        if (!is_absent(source)) assign(source);
     }
 
     [[nodiscard]] const Input& view() const { return view_; }
     [[nodiscard]] const float* data() const { return view_.data; }
 
 private:
+    ZANT_NOINLINE void assign(const Input& source) {
+        memory_.reserve(source.shape().product() * float_bytes);
+        view_ = {memory_.floats(), dense(source.shape())};
+        copy_view(source, {memory_.floats(), view_.layout});
+    }
     Buffer memory_;
     Input view_;
 };

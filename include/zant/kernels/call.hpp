@@ -78,6 +78,10 @@ struct NoActivation {
     ZANT_INLINE Floats operator()(Floats x) const { return x; }
 };
 
+/// Whether an activation is more than a clamp.
+template <class Activation>
+concept IsLong = requires { requires Activation::is_long; };
+
 template <Index Count, class Activation>
 ZANT_INLINE void activate(Floats (&sums)[Count], Activation activation) {
     ZANT_UNROLL

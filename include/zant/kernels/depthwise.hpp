@@ -50,7 +50,7 @@ struct DepthwiseKernel {
     template <class Activation>
     void run(const Call& call, Range items, const Activation& activation) const {
         for_each_slide(conv.window, call, items, 0, [&](const Slide& slide, const Box& /*where*/) {
-            if constexpr (requires { requires Activation::is_long; }) {
+            if constexpr (IsLong<Activation>) {
                 run_phases(slide, WeightedSum<NoActivation>{call.input(1), call.input(2), conv.outputs, {}});
                 activate(slide.out, slide.block.rows, slide.block.columns, activation);
             } else {

@@ -41,6 +41,8 @@ constexpr std::optional<Lines> find_lines(const Layout& layout, const Dims& orde
 struct Lengthwise {
     Index length;
 
+    ZANT_INLINE static Floats first(const float* x) { return load_one(x); }
+
     /// `combine` over `term` of every element, in every lane.
     template <class Term, class Combine>
     ZANT_INLINE Floats fold(const float* x, Index /*step*/, Floats neutral, Term term, Combine combine) const {
@@ -71,6 +73,8 @@ struct Lengthwise {
 struct Crosswise {
     Index length;
     Index count;
+
+    ZANT_INLINE Floats first(const float* x) const { return load_up_to(x, count); }
 
     template <class Term, class Combine>
     ZANT_INLINE Floats fold(const float* x, Index step, Floats neutral, Term term, Combine combine) const {

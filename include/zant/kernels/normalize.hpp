@@ -60,8 +60,13 @@ struct NormalizeKernel {
     void run(const Call& call, Range items) const {
         map_lines(lines, call, items, [&](const auto& line, const float* x, float* y) ZANT_LAMBDA_INLINE {
             // Two passes: the mean of the squares, less the squared mean, would cancel where the mean is large.
-            const Floats mean =
-                centered ? line.fold(x, lines.step, 0, AsIs{}, Plus{}) / static_cast<float>(lines.length) : 0;
+            // Measured from the first element, the mean of a constant line is exact.
+            Floats mean = 0;
+            if (centered) {
+                const Floats origin = line.first(x);
+                const auto distance = [=](Floats value) { return opaque(value - origin); };
+                mean = origin + line.fold(x, lines.step, 0, distance, Plus{}) / static_cast<float>(lines.length);
+            }
             const auto square = [=](Floats value) { return (value - mean) * (value - mean); };
             const Floats spread = fma(line.fold(x, lines.step, 0, square, Plus{}), weight, epsilon);
             const Floats scale = 1 / sqrt(at_least(spread, floor));

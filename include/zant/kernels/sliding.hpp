@@ -162,7 +162,8 @@ ZANT_INLINE void slide_along(const Slide& slide, const Reducer& reducer) {
         if (slide.block.columns < lanes) {
             slide_tile<0, 0, true>(slide, position, count, reducer, PartialVector{slide.block.columns});
         } else if (count == slide_width && first >= 0 && first + axis.span(slide_width) <= slide.pixels) {
-            slide_tile<Kernel, Stride, false>(slide, position, count, reducer, WholeVector{});
+            // A wide window hides the tests for edges behind its multiplications.
+            slide_tile<Kernel, Stride, (Kernel > 3)>(slide, position, count, reducer, WholeVector{});
         } else {
             slide_tile<Kernel, Stride, true>(slide, position, count, reducer, WholeVector{});
         }

@@ -314,4 +314,17 @@ ZANT_NOINLINE void multiply(const Multiplication& m, Index column, Index columns
     }
 }
 
+/// With 16 registers a long activation would spill the sums anyway, so it runs over the block in L1, and is no slower.
+template <IsLong Activation>
+    requires(registers < 32 || lanes == 1)
+void multiply(const Multiplication& m, Index column, Index columns, const Rect& out, const Activation& activation) {
+    Multiplication part = m;
+    for (Index done = 0; done < columns; done += block_columns) {
+        const Index count = lesser(block_columns, columns - done);
+        if (m.start != nullptr) part.start = m.start + done;
+        multiply(part, column + done, count, out.from(0, done), NoActivation{});
+        activate(out.from(0, done), m.left->count, count, activation);
+    }
+}
+
 }  // namespace zant::inline ZANT_TARGET::detail

@@ -86,11 +86,11 @@ struct Reciprocal {
     }
 };
 
-/// y = 1 / sqrt(x), within 2e-7: the estimate instructions are wrong for 0, infinity and denormals.
+/// y = 1 / sqrt(x).
 struct Rsqrt {
     template <simd::Batch B>
     ZANT_INLINE B operator()(B x) const {
-        return 1 / sqrt(x);
+        return rsqrt(x);
     }
 };
 

@@ -71,6 +71,18 @@ ZANT_INLINE Floats square_root(Floats x) {
     return result;
 }
 
+/// 1 / sqrt(x) to 11 bits or more. Denormals count as 0.
+#define ZANT_SIMD_HAS_ROOT_ESTIMATE 1
+ZANT_INLINE Floats reciprocal_root_estimate(Floats x) {
+#if defined(ZANT_SIMD_AVX512)
+    return _mm512_maskz_rsqrt14_ps(0xFFFF, x);
+#elif defined(ZANT_SIMD_AVX2)
+    return _mm256_rsqrt_ps(x);
+#else
+    return _mm_rsqrt_ps(x);
+#endif
+}
+
 // The max and min instructions return their second operand if either is NaN.
 #if defined(ZANT_SIMD_AVX512)
 

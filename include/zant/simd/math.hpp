@@ -85,6 +85,20 @@ ZANT_INLINE Floats floor(Floats x) {
 
 ZANT_INLINE Floats ceil(Floats x) { return -floor(-x); }
 
+/// 1 / sqrt(x). Relative error below 5e-7.
+ZANT_INLINE Floats rsqrt(Floats x) {
+#if defined(ZANT_SIMD_HAS_ROOT_ESTIMATE)
+    const Floats lift = select(abs(x) < 1e-30F, 4294967296.0F, 1);
+    const Floats lifted = detail::opaque(x * lift) * lift;
+    const Floats estimate = Floats::from(detail::native::reciprocal_root_estimate(lifted.raw));
+    // One step of Newton's method. At 0 and infinity it gives NaN, and the estimate is right as it is.
+    const Floats miss = fma(detail::opaque(lifted * estimate), estimate, -1);
+    return select(miss < 1, fma(detail::opaque(estimate * -0.5F), miss, estimate), estimate) * lift;
+#else
+    return 1 / sqrt(x);
+#endif
+}
+
 /// Relative error below 2e-7.
 ZANT_INLINE Floats exp(Floats x) {
     using namespace detail;
