@@ -1,5 +1,12 @@
 // The walker's tests are one unit, because each unit that includes <zant/onnx.hpp> is slow to compile.
 #include "data_dependent_cases.hpp"
+#include "image_cases.hpp"
 #include "indexing_cases.hpp"
+#include "normalization_cases.hpp"
+#include "random_graph_cases.hpp"
+#include "recurrent_cases.hpp"
 #include "reduction_cases.hpp"
+#include "rewrite_cases.hpp"
+#include "session_cases.hpp"
 #include "typed_cases.hpp"
+#include "vocabulary_cases.hpp"

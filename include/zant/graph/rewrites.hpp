@@ -8,13 +8,15 @@
 #include "rewrites/normalization.hpp"
 #include "rewrites/padding.hpp"
 #include "rewrites/rejoin.hpp"
+#include "rewrites/transposes.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
 ZANT_COLD inline void rewrite_graph(Builder& builder) {
     builder.set_source(-1);
     builder.graph().prune();
-    for (const auto rewrite : {fold_normalizations, fold_padding, fuse_attention, fold_affine, rejoin_splits}) {
+    for (const auto rewrite :
+         {cancel_transposes, fold_normalizations, fold_padding, fuse_attention, fold_affine, rejoin_splits}) {
         rewrite(builder);
         builder.graph().prune();
     }

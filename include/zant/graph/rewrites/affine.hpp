@@ -27,7 +27,7 @@ public:
             }
             graph_->node_of(x) = {};
             anchor.outputs = follower.outputs;
-            anchor.sources.push_back(follower.sources[0]);
+            anchor.sources.insert(anchor.sources.end(), follower.sources.begin(), follower.sources.end());
             graph_->nodes[position] = std::move(anchor);
             return;
         }

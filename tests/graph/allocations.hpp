@@ -1,0 +1,11 @@
+// Counts calls of operator new, which allocations_test.cpp replaces for the whole program.
+#pragma once
+
+#include <cstddef>
+
+namespace zant::test {
+
+/// Those of the calling thread so far. Always 0 under ThreadSanitizer, which brings its own operator.
+std::size_t allocations();
+
+}  // namespace zant::test
