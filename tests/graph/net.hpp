@@ -128,6 +128,7 @@ public:
         Names inputs;
         Names outputs;
         std::vector<Expr> results;
+        inputs.reserve(operands.size());
         for (const Expr& operand : operands) inputs.push_back(operand.name);
         for (const Array& value : values) {
             outputs.push_back(fresh_name());

@@ -22,7 +22,8 @@ struct Lifetime {
 
 /// The most bytes that are alive at once: no plan can be smaller.
 constexpr Index peak_bytes(std::span<const Lifetime> blocks, Index steps) {
-    std::vector<Index> changes(steps + 1);
+    // Without the 0, here and below, libstdc++ 12 fills the vector in a way that Clang rejects at compile time.
+    std::vector<Index> changes(steps + 1, 0);
     for (const Lifetime& block : blocks) {
         changes[block.first] += round_up(block.bytes, alignment);
         changes[block.last + 1] -= round_up(block.bytes, alignment);
@@ -82,7 +83,7 @@ private:
 
 /// Places the blocks in descending order of `priority`, and returns the arena's size.
 constexpr Index place_blocks(std::span<Lifetime> blocks, Index steps, const std::vector<double>& priority) {
-    std::vector<std::size_t> order(blocks.size());
+    std::vector<std::size_t> order(blocks.size(), 0);
     for (std::size_t i = 0; i < order.size(); ++i) order[i] = i;
     std::sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) {
         return priority[a] != priority[b] ? priority[a] > priority[b] : a < b;

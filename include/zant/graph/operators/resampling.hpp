@@ -136,7 +136,8 @@ struct Resampling {
     [[nodiscard]] ZANT_COLD Range inside(const ResizedAxis& axis) const {
         const auto is_outside = [&](Index position) {
             const float at = coordinate(axis, position);
-            return crops() && !(at >= 0 && at <= static_cast<float>(axis.input - 1));
+            const bool is_within = at >= 0 && at <= static_cast<float>(axis.input - 1);
+            return crops() && !is_within;
         };
         Range range{0, axis.output};
         while (range.begin < range.end && is_outside(range.begin)) ++range.begin;

@@ -52,8 +52,8 @@ inline constexpr Index longest_resized_axis = Index{1} << 30;
 
 ZANT_COLD inline void set_scale(ResizedAxis& axis, float scale, float rounding) {
     const float size = scale * static_cast<float>(axis.input) + rounding;
-    if (!(scale > 0 && size <= static_cast<float>(longest_resized_axis)))
-        fail("cannot resize an axis of ", axis.input, " by ", scale);
+    const bool is_possible = scale > 0 && size <= static_cast<float>(longest_resized_axis);
+    if (!is_possible) fail("cannot resize an axis of ", axis.input, " by ", scale);
     axis.scale = scale;
     axis.output = scale == 1 ? axis.input : static_cast<Index>(size);
     if (scale < 1 && rounding == 0) axis.shortfall = size - static_cast<float>(axis.output);

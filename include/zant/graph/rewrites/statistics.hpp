@@ -54,7 +54,7 @@ public:
         return operand<Op>(id, 1) == known ? operand<Op>(id, 0) : no_value;
     }
 
-    /// The x of which `id` is 1 / sqrt(x), or with `inverse` false sqrt(x), as a `Spread` that lines up with its input.
+    /// The spread of which `id` is the root, or with `inverse` one over the root, if it lines up with its input.
     [[nodiscard]] ZANT_COLD std::optional<Spread> root_of_spread(ValueId id, bool inverse) const {
         const ValueId top = unexpanded(id);
         id = unshaped(top);
@@ -68,8 +68,8 @@ public:
         }
         std::optional<Spread> result = spread(unshaped(radicand));
         // A bound on the root moves under it, unless its square leaves the range of floats.
-        if (!result || !lines_up(top, result->squares) || (least != 0 && !(least > 1e-18F && least < 1e18F)))
-            return std::nullopt;
+        const bool can_move = least == 0 || (least > 1e-18F && least < 1e18F);
+        if (!result || !can_move || !lines_up(top, result->squares)) return std::nullopt;
         result->floor = std::max(result->floor, least * least);
         return result;
     }
@@ -172,7 +172,8 @@ private:
         Moment result{input_of(id), reduce->axes, reduced_shape(shape, reduce->axes, true),
                       reduce->kernel.reduction == Reduction::sum_of_squares};
         result.length = permuted(shape, reduce->axes).product();
-        if (result.length == 0 || !(weight > 0 && weight < unbounded)) return std::nullopt;
+        const bool is_tame = weight > 0 && weight < unbounded;
+        if (result.length == 0 || !is_tame) return std::nullopt;
         result.weight = weight / static_cast<float>(reduce->kernel.reduction == Reduction::mean ? result.length : 1);
         return result;
     }
@@ -194,7 +195,8 @@ private:
         Spread result;
         result.floor = take_lower_bound(id);
         result.epsilon = take_constant(&operator_of<Add>, id).value_or(0);
-        if (take_lower_bound(id) != 0 || !(result.epsilon >= 0 && result.floor >= 0)) return std::nullopt;
+        const bool stays_positive = result.epsilon >= 0 && result.floor >= 0;
+        if (take_lower_bound(id) != 0 || !stays_positive) return std::nullopt;
         // JAX writes a variance as the mean of the squares less the square of the mean.
         const ValueId mean = base_of_square(unshaped(operand<Sub>(id, 1)));
         const std::optional<Moment> squares = second_moment(mean != no_value ? operand<Sub>(id) : id);
