@@ -17,6 +17,7 @@
 #pragma GCC diagnostic pop
 
 #include "../core/config.hpp"
+#include "backend_x86_nothrow.hpp"
 
 namespace zant::inline ZANT_TARGET::detail::native {
 
