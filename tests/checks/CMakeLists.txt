@@ -9,6 +9,7 @@ if(native IN_LIST ZANT_TEST_VARIANTS)
     add_script_test(folder_order)
     add_script_test(headers_stand_alone -DPROTOZERO_INCLUDE_DIR=${PROTOZERO_INCLUDE_DIR})
     add_script_test(rejected_chains)
+    add_script_test(rejected_models)
 endif()
 
 if(linked IN_LIST ZANT_TEST_VARIANTS)

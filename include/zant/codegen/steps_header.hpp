@@ -17,8 +17,7 @@ struct WeightBlock {
 
     ZANT_COLD explicit WeightBlock(const Plan& plan) {
         for (const Tensor& constant : plan.constants) {
-            // Small ones are not worth a cache line of a small target's flash.
-            bytes.resize(round_up(std::ssize(bytes), constant.bytes().size() >= 512 ? alignment : 8));
+            bytes.resize(round_up(std::ssize(bytes), weight_alignment(std::ssize(constant.bytes()))));
             offsets.push_back(std::ssize(bytes));
             bytes.insert(bytes.end(), constant.bytes().begin(), constant.bytes().end());
         }

@@ -111,6 +111,14 @@ using Written = decltype(chain_of<wired<Spelled...>>(std::declval<OpOf<Spelled>>
 template <class Whole, std::size_t Position>
 using OpAt = std::remove_cvref_t<decltype(member<Position>(std::declval<Whole>().ops))>;
 
+template <class Whole>
+inline constexpr Fault chain_name = [] {
+    Fault name;
+    with_indices<Whole::size>(
+        [&]<std::size_t... I> { ((name.append(I == 0 ? "" : ", "), name.append(label_of<OpAt<Whole, I>>())), ...); });
+    return name;
+}();
+
 /// `Count` links of a chain from `First` on, as a chain of their own.
 template <class Whole, Index First, Index Count, bool Anchored>
 struct Section {

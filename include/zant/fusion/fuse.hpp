@@ -44,14 +44,6 @@ constexpr Written<Spelled...> written_from(const Objects&... objects) {
     });
 }
 
-template <class Whole>
-inline constexpr Fault chain_name = [] {
-    Fault name;
-    with_indices<Whole::size>(
-        [&]<std::size_t... I> { ((name.append(I == 0 ? "" : ", "), name.append(label_of<OpAt<Whole, I>>())), ...); });
-    return name;
-}();
-
 /// A chain after the vocabulary's rules, behind the call that `Fuse` and `Unfused` share.
 template <template <class> class Runner, class Vocabulary, class... Spelled>
 class CallableChain {

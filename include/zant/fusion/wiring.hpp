@@ -69,15 +69,18 @@ constexpr Operand value_before(Index position) {
     return position == 0 ? Operand::argument(0) : Operand::result(position - 1);
 }
 
+/// Whether `link`, standing bare after `before`, multiplies by the input of `before`.
+constexpr bool closes_gate(const Link& before, const Link& link) {
+    return before.is_gate && link.op == qualified_name<Mul>();
+}
+
 /// The link that `link`'s operator makes when it stands bare after `before`.
 constexpr Link wired_bare(Links before, Link link) {
     const Index position = size_of(before);
     link.operands[0] = value_before(position);
     Index next = greater(count_arguments(before), 1);
     for (Index i = 1; i < link.arity; ++i) link.operands[i] = Operand::argument(next++);
-    if (position > 0 && before.back().is_gate && link.op == qualified_name<Mul>()) {
-        link.operands[1] = before.back().operands[0];
-    }
+    if (position > 0 && closes_gate(before.back(), link)) link.operands[1] = before.back().operands[0];
     return link;
 }
 

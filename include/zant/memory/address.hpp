@@ -20,6 +20,9 @@ struct Address {
 /// The most tensors of one step: the grid's, and the kernel's own.
 inline constexpr Index max_step_tensors = 1 + max_operands + 12;
 
+/// Small constants are not worth a cache line of a small target's flash.
+constexpr Index weight_alignment(Index bytes) { return bytes >= 512 ? alignment : 8; }
+
 constexpr Address in_arena(Index offset) { return {Address::Space::arena, 0, offset}; }
 constexpr Address in_weights(Index offset) { return {Address::Space::constant, 0, offset}; }
 constexpr Address in_input(Index position, Index offset = 0) { return {Address::Space::input, position, offset}; }

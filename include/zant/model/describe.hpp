@@ -1,0 +1,212 @@
+// Turns a model's layers from types into a `Network`.
+#pragma once
+
+#include <string_view>
+#include <type_traits>
+
+#include "shapes.hpp"
+
+namespace zant::inline ZANT_TARGET::detail::network {
+
+template <class Written>
+struct Flattening {
+    using Type = List<Written>;
+};
+
+template <class... Written>
+struct Flattening<List<Written...>> {
+    using Type = Join<typename Flattening<Written>::Type...>;
+};
+
+template <class Written>
+    requires requires { typename Written::Expansion; }
+struct Flattening<Written> : Flattening<typename Written::Expansion> {};
+
+/// The layers without nesting.
+template <class... Written>
+using Flat = typename Flattening<List<Written...>>::Type;
+
+template <class Written>
+concept Named = requires { typename Written::Spelled; };
+
+/// An entry's operator as it is spelled, and its options.
+template <class Written>
+struct Parts {
+    using Spelled = std::conditional_t<std::is_same_v<Written, AddForked>, Add, Written>;
+    static constexpr std::string_view name{};
+    static constexpr typename Defaults<Spelled>::Options options{};
+};
+
+template <Named Written>
+struct Parts<Written> : Written {};
+
+template <class Written>
+using OperatorOf = OpOf<typename Parts<Written>::Spelled>;
+
+/// The entry's operator with its attributes. Weights are parameters of the network, so its views stay empty.
+template <class Written>
+constexpr OperatorOf<Written> object_of() {
+    using Op = OperatorOf<Written>;
+    constexpr auto options = Parts<Written>::options;
+    if constexpr (Convolves<Op>) {
+        return {.attributes = attributes_of(options)};
+    } else if constexpr (std::is_same_v<Op, Gemm>) {
+        return {.attributes = {options.alpha, options.beta, options.transA, options.transB}};
+    } else if constexpr (Multiplies<Op>) {
+        return {};
+    } else if constexpr (std::is_same_v<decltype(options), const LearnedOptions<Op>>) {
+        return options.attributes;
+    } else {
+        return Op{options};
+    }
+}
+
+template <class Spelled>
+inline constexpr Sources sources_of;
+
+template <class Op, class... Operands>
+inline constexpr Sources sources_of<On<Op, Operands...>> = [] {
+    Sources sources{.count = 0};
+    [[maybe_unused]] const auto add = [&]<class Spelled> {
+        const Index position = lesser(sources.count++, max_arity - 1);
+        if constexpr (requires { Spelled::operand; }) sources.operands[position] = Spelled::operand;
+        if constexpr (requires { Spelled::wanted; }) sources.names[position] = Spelled::wanted;
+    };
+    (add.template operator()<Operands>(), ...);
+    return sources;
+}();
+
+template <class Op>
+inline constexpr Index fixed_rank = 0;
+
+template <Index Rank>
+inline constexpr Index fixed_rank<Conv<Rank>> = Rank;
+
+template <class Op>
+inline constexpr Link link_for = link_of<Op>();
+
+template <class Written>
+constexpr void add_operator(Builder& builder) {
+    using Op = OperatorOf<Written>;
+    constexpr const Sources& sources = sources_of<typename Parts<Written>::Spelled>;
+    constexpr const auto& options = Parts<Written>::options;
+    constexpr bool has_learned_operands = std::is_same_v<decltype(options), const LearnedOptions<Op>&>;
+    constexpr bool learns = Named<Written> && (Multiplies<Op> ? sources.count < 2 : has_learned_operands);
+    const Node node = builder.open(link_for<Op>, Anchor<Op>, sources, learns ? 1 : arity_of<Op>() + Multiplies<Op>);
+    if (builder.fault) return;
+    if constexpr (Convolves<Op>) {
+        const Index input_rank = clamped(builder.shape(node.link.operands[0]).size() - 2, 1, 3);
+        add_conv(builder, node, options, fixed_rank<Op> > 0 ? fixed_rank<Op> : input_rank, Op::is_transposed);
+    } else if constexpr (std::is_same_v<Op, Gemm>) {
+        add_product(builder, node, options, learns, !requires { Written::takes_any_rank; });
+    } else if constexpr (Multiplies<Op>) {
+        add_product(builder, node, {.channels = options.channels, .bias = arity_of<Op>() == 2}, learns, false);
+    } else if constexpr (Pools<Op>) {
+        add_pool(builder, node, options);
+    } else if constexpr (AlongAxes<Op>) {
+        add_along_axes(builder, node, options);
+    } else if constexpr (Anchor<Op>) {
+        builder.fault.report("a model has no kernel for this anchor");
+    } else if constexpr (learns) {
+        add_learned(builder, node, options.axis, options.shape);
+    } else {
+        add_elementwise(builder, node);
+    }
+}
+
+/// What the builder needs of an entry of the flat list.
+struct Reader {
+    /// For messages; empty where nothing can go wrong.
+    std::string_view type;
+    void (*add)(Builder& builder);
+    std::string_view name{};
+};
+
+template <class Written>
+consteval Reader read_entry() {
+    if constexpr (requires { Written::kept; }) {
+        return {"", [](Builder& builder) { builder.keep(); }, Written::kept};
+    } else if constexpr (requires { Written::wanted; }) {
+        return {"From", [](Builder& builder) { builder.go_on_from(Written::wanted); }};
+    } else if constexpr (requires { Written::prefix; }) {
+        return {"", [](Builder& builder) { builder.enter_scope(); }, Written::prefix};
+    } else if constexpr (std::is_same_v<OperatorOf<Written>, Flatten>) {
+        return {"Flatten", [](Builder& builder) { add_flatten(builder, Parts<Written>::options.axis); },
+                Parts<Written>::name};
+    } else if constexpr (arity_of<OperatorOf<Written>>() > 0) {
+        return {requires {Written::takes_any_rank;
+    }
+    ? "Dense" : label_of<OperatorOf<Written>>(), add_operator<Written>, Parts<Written>::name
+};
+}  // namespace zant::inline ZANT_TARGET::detail::network
+else {
+    return {short_name(qualified_name<Written>()),
+            [](Builder& builder) { builder.fault.report("it is neither a layer nor an operator"); }};
+}
+}
+
+constexpr void add_forked(Builder& builder) {
+    Node node = builder.open(link_for<Add>, false, sources_of<Add>, 1);
+    node.link.operands[1] = builder.close_fork();
+    add_elementwise(builder, node);
+}
+
+template <class Written>
+inline constexpr Reader reader = read_entry<Written>();
+
+template <Index... Sizes>
+inline constexpr Reader reader<zant::Input<Sizes...>>{"Input", [](Builder& builder) { builder.input({Sizes...}); }};
+template <Index... Sizes>
+inline constexpr Reader reader<Reshape<Sizes...>>{"Reshape",
+                                                  [](Builder& builder) { add_reshape(builder, {Sizes...}); }};
+template <Index... Axes>
+inline constexpr Reader reader<Transpose<Axes...>>{"Transpose",
+                                                   [](Builder& builder) { add_transpose(builder, {Axes...}); }};
+template <Index Axis>
+inline constexpr Reader reader<JoinBranches<Axis>>{"Concat", [](Builder& builder) { builder.join_branches(Axis); }};
+template <>
+inline constexpr Reader reader<zant::Output>{"Output", [](Builder& builder) { builder.output(); }};
+template <>
+inline constexpr Reader reader<NoWinograd>{"", [](Builder& builder) { builder.winograd = false; }};
+template <>
+inline constexpr Reader reader<Fork>{"", [](Builder& builder) { builder.fork(); }};
+template <>
+inline constexpr Reader reader<AddForked>{"Residual", add_forked};
+template <>
+inline constexpr Reader reader<EndBranch>{"", [](Builder& builder) { builder.end_branch(); }};
+template <>
+inline constexpr Reader reader<LeaveScope>{"", [](Builder& builder) { builder.leave_scope(); }};
+
+/// Stops at the first fault.
+template <Index Entries>
+constexpr Network<Entries> describe(const Reader* const* readers) {
+    Network<Entries> network;
+    if (Entries == 0 || readers[0]->type != "Input") {
+        network.fault.report("a model begins with the shape of its input, as in Input<1, 3, 32, 32>");
+        return network;
+    }
+    Builder builder{network};
+    Index culprit = 0;
+    for (Index i = 0; i < Entries && !builder.fault; culprit = i++) {
+        builder.begin_entry(readers[i]->type, readers[i]->name);
+        readers[i]->add(builder);
+    }
+    if (!builder.fault) culprit = builder.finish();
+    if (builder.fault) network.fault = blame(network.entries.items, culprit, builder.fault);
+    return network;
+}
+
+template <class Entries>
+struct Description;
+
+template <class... Entries>
+struct Description<List<Entries...>> {
+    static constexpr Index size = sizeof...(Entries);
+    static constexpr const Reader* readers[]{&reader<Entries>..., nullptr};
+    static constexpr Network<size> network = describe<size>(readers);
+
+    template <Index Position>
+    using EntryAt = At<Position, Entries...>;
+};
+
+}  // namespace zant::inline ZANT_TARGET::detail::network

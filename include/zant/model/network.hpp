@@ -1,0 +1,140 @@
+// A model's layers as values: a graph whose nodes have shapes.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "../core/message.hpp"
+#include "../fusion/links.hpp"
+
+namespace zant::inline ZANT_TARGET::detail::network {
+
+/// Grows a `Bounded` without knowing its capacity, so that the code that does is compiled once for all models.
+template <class T>
+struct Pile {
+    T* items;
+    Index* count;
+
+    [[nodiscard]] constexpr Index size() const { return *count; }
+    constexpr T& operator[](Index position) const { return items[position]; }
+
+    /// Returns the item's position.
+    constexpr Index push(const T& item) {
+        items[*count] = item;
+        return (*count)++;
+    }
+};
+
+/// A vector that can outlive a constant evaluation.
+template <class T, Index Capacity>
+struct Bounded {
+    T items[Capacity]{};
+    Index size = 0;
+
+    constexpr const T& operator[](Index position) const { return items[position]; }
+    constexpr Pile<T> pile() { return {items, &size}; }
+};
+
+/// A value, and how it comes about. Among its operands, a result is a node and an argument is a parameter.
+struct Node {
+    enum class Kind : std::uint8_t { input, anchor, elementwise, reshape, transpose, piece, concat, output };
+    Kind kind = Kind::input;
+    Link link{};
+    Shape shape{};
+    /// What a convolution or a product takes besides the operands of its link.
+    Operand weights{};
+    Operand bias{};
+    bool winograd = true;
+    Dims permutation{};
+    /// Which input or output; where a piece starts; or a concat's first piece.
+    Index position = 0;
+    /// A piece's concat, and a concat's axis.
+    Index whole = -1;
+    Index axis = 0;
+
+    /// Its place in the flat list of layers.
+    Index entry = 0;
+    Index readers = 0;
+    Index last_reader = -1;
+    /// A reader that computes nothing, and costs nothing if this value is put in the right place.
+    Index destination = -1;
+
+    [[nodiscard]] constexpr Index source() const { return link.operands[0].index; }
+    [[nodiscard]] constexpr bool computes() const { return kind == Kind::anchor || kind == Kind::elementwise; }
+};
+
+/// An array that the user supplies.
+struct Learned {
+    enum class Form : std::uint8_t { exact, matrix, transposed_matrix, broadcast };
+    Shape shape{};
+    Form form = Form::exact;
+    bool is_bias = false;
+    Index entry = 0;
+};
+
+/// One of the flat list of layers.
+struct Entry {
+    std::string_view name{};
+    std::string_view type{};
+    /// The entry that opens the scope around it.
+    Index scope = -1;
+    /// The node that it keeps under its name, or that it forks.
+    Index value = -1;
+    /// Of a fork: the one around it, and the first node within it.
+    Index outer_fork = -1;
+    Index first_node = 0;
+};
+
+template <Index Entries>
+struct Network {
+    Bounded<Node, Entries + 1> nodes;
+    Bounded<Learned, 2 * Entries + 1> parameters;
+    Bounded<Entry, Entries + 1> entries;
+    Index inputs = 0;
+    Index outputs = 0;
+    Fault fault;
+};
+
+constexpr void append_name(Fault& text, const Entry* entries, Index entry) {
+    if (entries[entry].scope >= 0) {
+        append_name(text, entries, entries[entry].scope);
+        text.append(".");
+    }
+    text.append(entries[entry].name);
+}
+
+/// `cause` after `layer "conv1" (Conv2D)` or `the Softmax after "fc"`.
+constexpr Fault blame(const Entry* entries, Index entry, const Fault& cause) {
+    const auto is_layer = [&](Index i) { return !entries[i].name.empty() && !entries[i].type.empty(); };
+    Index named = entry;
+    while (named >= 0 && !is_layer(named)) --named;
+    Fault text;
+    if (named == entry) {
+        text.report("layer \"");
+    } else {
+        text.report("the ", entries[entry].type, named < 0 ? "" : " after \"");
+    }
+    if (named >= 0) {
+        append_name(text, entries, named);
+        text.append("\"");
+    }
+    Fault result;
+    if (named == entry) result.report(text.text, " (", entries[entry].type, "): ", cause.text);
+    result.report(text.text, ": ", cause.text);
+    return result;
+}
+
+/// Stops the compiler with one error that shows `Cause`: Clang as its message, GCC as the template argument.
+template <Fault Cause>
+consteval void decline() {
+#if defined(__clang__) && __clang_major__ >= 19
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wc++26-extensions"
+    static_assert(!Cause, std::string_view{Cause.text});
+#pragma clang diagnostic pop
+#else
+    static_assert(!Cause, "zant: this model is declined; the Cause is printed above");
+#endif
+}
+
+}  // namespace zant::inline ZANT_TARGET::detail::network

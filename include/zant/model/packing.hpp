@@ -1,0 +1,213 @@
+// Takes the user's arrays, checks their sizes, and packs them as a model's steps read them.
+#pragma once
+
+#include <array>
+#include <iterator>
+#include <span>
+#include <string_view>
+#include <type_traits>
+
+#include "lower.hpp"
+
+namespace zant::inline ZANT_TARGET::detail::network {
+
+/// An array that a model learns: "conv1.weight", and its shape in ONNX's layout.
+struct Parameter {
+    Shape shape{};
+    Learned::Form form = Learned::Form::exact;
+    /// Its place among the parameters of its layer.
+    Index position = 0;
+    Fault text{};
+
+    [[nodiscard]] constexpr std::string_view name() const { return text.text; }
+    [[nodiscard]] constexpr std::string_view layer() const { return name().substr(0, name().rfind('.')); }
+};
+
+template <Index Count, Index Entries>
+constexpr std::array<Parameter, Count> parameters_of(const Network<Entries>& network) {
+    std::array<Parameter, Count> parameters{};
+    for (Index i = 0; i < Count; ++i) {
+        const Learned& learned = network.parameters[i];
+        parameters[i] = {learned.shape, learned.form,
+                         i > 0 && network.parameters[i - 1].entry == learned.entry ? 1 : 0};
+        append_name(parameters[i].text, network.entries.items, learned.entry);
+        parameters[i].text.append(learned.is_bias ? ".bias" : ".weight");
+    }
+    return parameters;
+}
+
+template <Index Count, Index Entries>
+constexpr std::array<Shape, Count> shapes_of(const Network<Entries>& network, Node::Kind kind) {
+    std::array<Shape, Count> shapes{};
+    for (Index i = 0; i < network.nodes.size; ++i) {
+        if (network.nodes[i].kind == kind) shapes[network.nodes[i].position] = network.nodes[i].shape;
+    }
+    return shapes;
+}
+
+inline constexpr Index unknown_size = -1;
+
+/// How many elements an array's type says that it has.
+template <class Array>
+consteval Index static_size() {
+    if constexpr (std::is_bounded_array_v<Array>) {
+        return sizeof(Array) / sizeof(std::remove_all_extents_t<Array>);
+    } else if constexpr (requires { std::tuple_size<Array>::value; }) {
+        return std::tuple_size_v<Array>;
+    } else if constexpr (requires { requires Array::extent != std::dynamic_extent; }) {
+        return Array::extent;
+    } else {
+        return unknown_size;
+    }
+}
+
+/// The first element of a container, of what a pointer points to, or of an array of any rank.
+template <class Array>
+constexpr auto* first_element(Array& array) {
+    if constexpr (std::rank_v<Array> > 1) {
+        return reinterpret_cast<std::remove_all_extents_t<Array>*>(array);
+    } else if constexpr (std::is_pointer_v<std::decay_t<Array>>) {
+        return +array;
+    } else if constexpr (requires { std::data(array); }) {
+        return std::data(array);
+    } else {
+        return static_cast<void*>(nullptr);
+    }
+}
+
+/// What the type of an argument says about it.
+struct ArrayFacts {
+    Index size = unknown_size;
+    bool holds_floats = false;
+    bool is_writable = false;
+    bool is_resizable = false;
+};
+
+template <class Array>
+inline constexpr ArrayFacts facts_of = [] {
+    using Pointer = decltype(first_element(std::declval<Array&>()));
+    constexpr Index size = static_size<std::remove_const_t<Array>>();
+    return ArrayFacts{size, std::is_convertible_v<Pointer, const float*>, std::is_same_v<Pointer, float*>,
+                      size == unknown_size && std::is_class_v<Array>};
+}();
+
+constexpr void check_array(std::string_view name, const Shape& shape, const ArrayFacts& array, Fault& fault) {
+    if (!array.holds_floats) fault.report(name, " must be an array of float, or a pointer to one");
+    if (array.size != unknown_size && array.size != shape.product()) {
+        fault.report(name, " is ", shape, ", which is ", shape.product(), " floats, but its array has ", array.size);
+    }
+}
+
+constexpr Fault check_parameters(std::span<const Parameter> parameters, std::initializer_list<ArrayFacts> arrays) {
+    Fault fault;
+    if (arrays.size() != parameters.size()) {
+        fault.report("the model has ", parameters.size(), " parameters, but ", arrays.size(), " arrays are given");
+    }
+    for (std::size_t i = 0; i < arrays.size() && !fault; ++i) {
+        check_array(parameters[i].name(), parameters[i].shape, arrays.begin()[i], fault);
+    }
+    return fault;
+}
+
+constexpr Fault check_tensors(std::span<const Shape> inputs, std::span<const Shape> outputs,
+                              std::initializer_list<ArrayFacts> arrays) {
+    Fault fault;
+    if (arrays.size() != inputs.size() + outputs.size()) {
+        fault.report("run takes ", inputs.size(), " inputs and ", outputs.size(), " outputs, but ", arrays.size(),
+                     " tensors are given");
+    }
+    for (std::size_t i = 0; i < arrays.size() && !fault; ++i) {
+        const ArrayFacts& array = arrays.begin()[i];
+        const bool is_input = i < inputs.size();
+        Fault name;
+        name.report(is_input ? "input " : "output ", is_input ? i : i - inputs.size());
+        check_array(name.text, is_input ? inputs[i] : outputs[i - inputs.size()], array, fault);
+        if (!is_input && !array.is_writable) fault.report(name.text, " must not be const");
+        if (array.is_resizable) fault.report("run cannot check the size of ", name.text, ": pass its data()");
+    }
+    return fault;
+}
+
+/// Checks the size of a container whose type does not give it.
+template <class Array>
+constexpr void check_size(const Parameter& parameter, const Array& array) {
+    Fault fault;
+    check_array(parameter.name(), parameter.shape, {std::ssize(array), true}, fault);
+    fault.raise_if_any();
+}
+
+/// A copy in one piece, since a constant evaluation cannot walk across the rows of an array.
+template <class Array>
+    requires(std::rank_v<Array> > 1)
+constexpr auto in_one_piece(const Array& array) {
+    std::array<float, static_size<Array>()> result{};
+    float* next = result.data();
+    const auto append = [&](const auto& self, const auto& rows) -> void {
+        if constexpr (std::is_array_v<std::remove_reference_t<decltype(rows)>>) {
+            for (const auto& row : rows) self(self, row);
+        } else {
+            *next++ = rows;
+        }
+    };
+    append(append, array);
+    return result;
+}
+
+template <class Array>
+constexpr const Array& in_one_piece(const Array& array) {
+    return array;
+}
+
+/// Not inlined, so that it is compiled once for all layers.
+template <class Kernel>
+ZANT_NOINLINE constexpr void pack_with(const Kernel& kernel, const float* from, float* to) {
+    kernel.pack(from, to);
+}
+
+/// A region of the weights that holds a parameter as it is given, or else a number.
+struct PlainCopy {
+    Index parameter = -1;
+    Index offset = 0;
+    Index floats = 0;
+    float number = 0;
+};
+
+template <class Low, class Positions = typename Low::Positions>
+struct Packer;
+
+template <class Low, std::size_t... I>
+struct Packer<Low, std::index_sequence<I...>> {
+    static constexpr void pack(const float* const* arrays, float* weights) {
+        [[maybe_unused]] const bool packed[]{pack_step<I>(arrays, weights)...};
+        for (Index i = 0; i < copies.size; ++i) {
+            const PlainCopy& copy = copies[i];
+            for (Index k = 0; k < copy.floats; ++k) {
+                weights[copy.offset + k] = copy.parameter < 0 ? copy.number : arrays[copy.parameter][k];
+            }
+        }
+    }
+
+private:
+    static constexpr auto copies = [] {
+        Bounded<PlainCopy, Low::schedule.regions.size> result;
+        for (Index i = 0; i < Low::schedule.regions.size; ++i) {
+            const Region& region = Low::schedule.regions[i];
+            if (region.space != Address::Space::constant || Low::offsets.is_packed[i]) continue;
+            result.pile().push({region.index, Low::offsets.of[i] / float_bytes, region.floats, region.number});
+        }
+        return result;
+    }();
+
+    template <std::size_t Position>
+    static constexpr bool pack_step([[maybe_unused]] const float* const* arrays, [[maybe_unused]] float* weights) {
+        constexpr Index region = Low::packed_sizes[Position].region;
+        if constexpr (region >= 0) {
+            constexpr Index parameter = Low::schedule.regions[region].index;
+            constexpr Index offset = Low::offsets.of[region] / float_bytes;
+            pack_with(StepRunner<Low::template Addressed<Position>::step>::kernel, arrays[parameter], weights + offset);
+        }
+        return region >= 0;
+    }
+};
+
+}  // namespace zant::inline ZANT_TARGET::detail::network

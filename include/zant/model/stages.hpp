@@ -1,0 +1,178 @@
+// Groups a network's operators into stages, and turns each stage into a job and then a kernel.
+#pragma once
+
+#include <array>
+
+#include "../fusion/rewrite.hpp"
+#include "../kernels/launch.hpp"
+#include "../kernels/map.hpp"
+#include "describe.hpp"
+#include "schedule.hpp"
+
+namespace zant::inline ZANT_TARGET::detail::network {
+
+/// How many nodes from `first` on can run as one step: all of one shape, and only the last is read from outside.
+constexpr Index stage_length(const Node* nodes, Index first) {
+    Index length = 1;
+    Index last_reader = first;
+    Index tensors = 0;
+    for (Index id = first; id == first || nodes[id].kind == Node::Kind::elementwise; ++id) {
+        const Node& node = nodes[id];
+        for (const Operand& operand : node.link.operands) {
+            const bool is_outside =
+                operand.is(Operand::Kind::argument) || (operand.is(Operand::Kind::result) && operand.index < first);
+            bool is_new = is_outside;
+            for (const Node* before = nodes + first; before != &node && is_new; ++before) {
+                for (const Operand& read : before->link.operands) is_new = is_new && read != operand;
+            }
+            tensors += is_new ? 1 : 0;
+        }
+        if (tensors > max_operands || node.shape != nodes[first].shape) break;
+        if (last_reader <= id) length = id - first + 1;
+        last_reader = greater(last_reader, node.last_reader);
+    }
+    return length;
+}
+
+/// The first node of each stage.
+template <Index Entries>
+constexpr Bounded<Index, Entries> find_stages(const Network<Entries>& network) {
+    Bounded<Index, Entries> heads;
+    for (Index id = 0; id < network.nodes.size;) {
+        if (network.nodes[id].computes()) heads.pile().push(id);
+        id += network.nodes[id].computes() ? stage_length(network.nodes.items, id) : 1;
+    }
+    return heads;
+}
+
+template <Index Length>
+struct StageWiring {
+    std::array<Link, Length> links{};
+    /// What the links' arguments are in the network.
+    Bindings arguments;
+
+    constexpr StageWiring(const Node* nodes, Index first) {
+        for (Index i = 0; i < Length; ++i) links[i] = detached(nodes[first + i].link, first, arguments);
+    }
+};
+
+/// What the job of a stage is made from.
+struct StageFacts {
+    const Node* nodes;
+    Index first;
+    Index last;
+    Bindings arguments;
+};
+
+/// The job of the chain `whole`, which the rules have left of a stage.
+template <class Whole>
+constexpr void schedule_stage(Scheduler& scheduler, const StageFacts& stage, const Whole& whole) {
+    using Split = Stage<Whole>;
+    using Head = typename Split::Head;
+    const Node& head = stage.nodes[stage.first];
+    const auto place_of = [&](const Operand& operand) {
+        return scheduler.place_of(operand.is(Operand::Kind::argument) ? stage.arguments.operands[operand.index]
+                                                                      : operand);
+    };
+    Job job{.head = stage.first, .order = row_major_order(head.shape.size()), .grid = {stage.last}, .grid_tensors = 1};
+    for (Index i = Split::anchored ? 1 : 0; i < Split::Tail::inputs.count; ++i) {
+        job.grid[job.grid_tensors++] = place_of(Split::Tail::inputs.operands[i]);
+    }
+    if constexpr (Split::anchored) {
+        const Link& link = Whole::links[0];
+        job.inputs[0] = place_of(link.operands[0]);
+        job.inputs[1] = scheduler.place_of(head.weights);
+        job.inputs[2] = link.arity == 2 ? place_of(link.operands[1]) : scheduler.place_of(head.bias);
+    }
+    bool takes_any_strides = true;
+    if constexpr (!Split::anchored) {
+        for (Index i = job.grid_tensors - 1; i > 0; --i) {
+            if (scheduler.layout(job.grid[i]).shape == head.shape) job.order = order_of(scheduler.layout(job.grid[i]));
+        }
+    } else if constexpr (AlongAxes<Head>) {
+        const Head& op = member<0>(whole.ops);
+        Fault unused;
+        const Dims axes = op.along(scheduler.layout(job.inputs[0]).shape, unused);
+        const LinePlan plan = plan_lines(scheduler.layout(job.inputs[0]), axes);
+        if (plan.copies) job.inputs[0] = scheduler.relaid(job.inputs[0], plan.order);
+        job.lines = plan.lines;
+        job.order = surviving_order(plan.order, axes, head.shape.size());
+        takes_any_strides = WritesOnce<decltype(op.kernel(plan.lines))>;
+    } else if constexpr (!Multiplies<Head>) {
+        job.order = by_pixels(head.shape.size()).order;
+    } else if constexpr (std::is_same_v<Head, Gemm>) {
+        if (member<0>(whole.ops).attributes.beta == 0) job.inputs[2] = -1;
+    }
+    scheduler.compute(job, takes_any_strides);
+}
+
+/// The stage that opens at node `First` of `Described::network`.
+template <class Vocabulary, class Described, Index First>
+struct StageAt {
+    static constexpr const Node* nodes = Described::network.nodes.items;
+    static constexpr Index length = stage_length(nodes, First);
+    static constexpr StageWiring<length> wiring{nodes, First};
+    static constexpr std::array<Link, length> links = wiring.links;
+
+    template <std::size_t... I>
+    static constexpr auto written(std::index_sequence<I...> /*positions*/) {
+        return chain_of<links>(object_of<typename Described::template EntryAt<nodes[First + I].entry>>()...);
+    }
+
+    static constexpr auto whole =
+        Rewriter<typename Vocabulary::type>::rewrite(written(std::make_index_sequence<length>{}));
+    using Whole = std::remove_const_t<decltype(whole)>;
+
+    /// Returns the node after the stage.
+    static constexpr Index schedule(Scheduler& scheduler) {
+        schedule_stage(scheduler, {nodes, First, First + length - 1, wiring.arguments}, whole);
+        return First + length;
+    }
+};
+
+template <class Kernel>
+struct PlannedKernel {
+    Kernel kernel;
+    Traversal traversal;
+};
+
+template <Convolves Op>
+constexpr Convolution convolution_of(const Op& op, const Job& job, const Place* places) {
+    const Layout& x = places[job.inputs[0]].layout;
+    const Layout& weights = places[job.inputs[1]].layout;
+    Fault unused;
+    return resolve_conv(x.shape, weights.shape, nullptr, op.attributes, Op::is_transposed, unused).over(x, weights);
+}
+
+constexpr PlannedKernel<ProductKernel> plan_gemm(const GemmAttributes& attributes, const Job& job, const Place* places,
+                                                 bool packs) {
+    const Layout* const c = job.inputs[2] >= 0 ? &places[job.inputs[2]].layout : nullptr;
+    PlannedProduct product = plan_matmul(oriented(places[job.inputs[0]].layout, attributes.transA),
+                                         oriented(places[job.inputs[1]].layout, attributes.transB), c,
+                                         places[job.grid[0]].layout.shape, packs);
+    product.kernel.alpha = attributes.alpha;
+    product.kernel.beta = job.inputs[2] >= 0 ? attributes.beta : 1;
+    return {product.kernel, product.traversal};
+}
+
+/// The kernel of a stage that opens with `op`. Not for convolutions, whose kernel's type depends on the sizes.
+template <class Op>
+constexpr auto plan_kernel(const Op& op, const Node& head, const Job& job, const Place* places) {
+    const Layout& result = places[job.grid[0]].layout;
+    if constexpr (!Anchor<Op>) {
+        return PlannedKernel<MapKernel>{{{result.shape.product()}}, {order_of(result)}};
+    } else if constexpr (AlongAxes<Op>) {
+        return PlannedKernel<decltype(op.kernel(job.lines))>{op.kernel(job.lines), {job.order}};
+    } else if constexpr (Multiplies<Op>) {
+        GemmAttributes attributes;
+        if constexpr (std::is_same_v<Op, Gemm>) attributes = op.attributes;
+        return plan_gemm(attributes, job, places, head.weights.is(Operand::Kind::argument));
+    } else {
+        const Layout& x = places[job.inputs[0]].layout;
+        Fault unused;
+        const Window window = resolve_pool(x.shape, op.attributes, unused).window(x);
+        return PlannedKernel<decltype(op.kernel(window))>{op.kernel(window), by_pixels(x.rank())};
+    }
+}
+
+}  // namespace zant::inline ZANT_TARGET::detail::network
