@@ -16,6 +16,8 @@ else()
     endif()
 endif()
 
+include(cmake/add_model.cmake)
+
 if(NOT PROJECT_IS_TOP_LEVEL)
     return()
 endif()

@@ -1,0 +1,24 @@
+# Tests of the code that the zant program writes. Included, since zant_add_model works on a target of its own folder.
+enable_language(C)
+set(models ${CMAKE_CURRENT_BINARY_DIR}/models)
+
+add_executable(write_models codegen/write_models.cpp)
+target_link_libraries(write_models PRIVATE zant_strict zant_protozero test_support)
+set(files image hostile double triple suppression)
+list(TRANSFORM files REPLACE ".+" "${models}/\\0.onnx")
+add_custom_command(OUTPUT ${files} COMMAND write_models ${models} DEPENDS write_models VERBATIM)
+
+zant_add_model(codegen_test MODEL ${models}/image.onnx NAME image SHAPES x=2x3x16x16)
+zant_add_model(codegen_test MODEL ${models}/hostile.onnx NAME hostile)
+
+zant_choose_program(program)
+function(add_program_test name)
+    add_test(NAME codegen_${name}
+             COMMAND ${CMAKE_COMMAND} -DZANT=${program} -DMODELS=${models} -DSOURCE_DIR=${PROJECT_SOURCE_DIR}
+                     -DWORK_DIR=${CMAKE_CURRENT_BINARY_DIR}/codegen_${name} -DCOMPILER=${CMAKE_CXX_COMPILER} ${ARGN}
+                     -P ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/${name}.cmake)
+endfunction()
+
+add_program_test(output)
+add_program_test(plain_object -DC_COMPILER=${CMAKE_C_COMPILER} -DNM=${CMAKE_NM})
+add_program_test(other_project -DGENERATOR=${CMAKE_GENERATOR} -DBINARY_DIR=${PROJECT_BINARY_DIR})

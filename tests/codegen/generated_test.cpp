@@ -1,0 +1,63 @@
+// Two compiled models in one program, through their C interfaces.
+#include <doctest/doctest.h>
+
+#include <array>
+#include <cmath>
+#include <cstdint>
+
+#include "../support/guarded_tensor.hpp"
+#include "../support/reference.hpp"
+#include "hostile.h"
+#include "image.h"
+#include "image_weights.hpp"
+
+namespace zant::test::fused {
+namespace {
+
+Index count_wrong(const GuardedTensor& tensor, const Array& expected) {
+    const Array actual = read(tensor.view());
+    REQUIRE(actual.shape == expected.shape);
+    Index wrong = 0;
+    for (Index i = 0; i < actual.size(); ++i) wrong += std::abs(actual.values[i] - expected.values[i]) < 1e-4 ? 0 : 1;
+    return wrong;
+}
+
+GuardedTensor guarded(const Shape& shape) { return {detail::dense(shape), true}; }
+
+TEST_CASE("generated code computes what plain loops do") {
+    ImageWeights weights;
+    const Array x = weights.random.array(IMAGE_INPUT_0_SHAPE);
+    const GuardedTensor input = guarded({2, 3, 16, 16});
+    const GuardedTensor y = guarded(IMAGE_OUTPUT_0_SHAPE);
+    const GuardedTensor pooled = guarded(IMAGE_OUTPUT_1_SHAPE);
+    const GuardedTensor arena = guarded({IMAGE_ARENA_BYTES / sizeof(float)});
+    write(input.view(), x);
+    CHECK(image_arena_bytes() == IMAGE_ARENA_BYTES);
+    REQUIRE(image_predict(arena.view().data, input.view().data, y.view().data, pooled.view().data) == 0);
+
+    const ConvAttributes padded{.pads = {1, 1, 1, 1}};
+    weights.stem_bias.shape = {16, 1, 1};
+    const Array stem = silu(reference::conv(x, weights.stem, padded) + weights.stem_bias);
+    const Array sum = reference::conv(stem, weights.body, padded) + stem;
+    Array features = reference::max_pool(scalar(0.25) * sum + scalar(0.75) * relu(sum), {{2, 2}, {2, 2}});
+    CHECK(count_wrong(pooled, features) == 0);
+    features.shape = {2, 1024};
+    const Array logits = reference::matmul(features, reference::transpose(weights.head)) + weights.head_bias;
+    CHECK(count_wrong(y, reference::log_softmax(logits, 1)) == 0);
+}
+
+TEST_CASE("a model with hostile names runs, and reports bad pointers and indices") {
+    alignas(64) std::byte arena[HOSTILE_ARENA_BYTES + 1];
+    std::array<std::int64_t, 2> indices{2, -3};
+    std::array<float, HOSTILE_OUTPUT_0_SIZE> y{};
+    CHECK(hostile_predict(arena, indices.data(), y.data()) == 0);
+    CHECK(y == std::array<float, 4>{10, 12, 2, 4});
+
+    CHECK(hostile_predict(arena + 1, indices.data(), y.data()) == 1);
+    CHECK(hostile_predict(arena, nullptr, y.data()) == 1);
+    indices[1] = 3;
+    CHECK(hostile_predict(arena, indices.data(), y.data()) == 2);
+}
+
+}  // namespace
+}  // namespace zant::test::fused
