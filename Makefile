@@ -1,19 +1,23 @@
 # Each target first installs the Debian or Ubuntu packages that it needs and does not find.
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 LIBRARY_PACKAGES = g++ cmake ninja-build libxsimd-dev libprotozero-dev
+PROGRAM_PACKAGES = libcli11-dev nlohmann-json3-dev zlib1g-dev
+CORTEX_M_PACKAGES = gcc-arm-none-eabi libnewlib-arm-none-eabi libstdc++-arm-none-eabi-dev qemu-system-arm
 
 .PHONY: demo test bench clean
 
 demo:
-	@cmake/install-packages.sh $(LIBRARY_PACKAGES) libcli11-dev nlohmann-json3-dev zlib1g-dev dataset-fashion-mnist
+	@cmake/install-packages.sh $(LIBRARY_PACKAGES) $(PROGRAM_PACKAGES) dataset-fashion-mnist
 	cmake --preset demo
 	cmake --build build --parallel $(JOBS)
 	build/zant plan examples/fashion/fashion.onnx
 	build/fashion_demo examples/fashion/fashion.onnx /usr/share/datasets/fashion-mnist
 
 test:
-	@cmake/install-packages.sh $(LIBRARY_PACKAGES) doctest-dev
-	cmake --preset test
+	@cmake/install-packages.sh $(LIBRARY_PACKAGES) $(PROGRAM_PACKAGES) $(CORTEX_M_PACKAGES) doctest-dev
+	cmake --preset demo
+	cmake --build build --parallel $(JOBS) --target zant_cli
+	cmake --preset test -DZANT_PROGRAM=$(CURDIR)/build/zant
 	cmake --build build/test --parallel $(JOBS)
 	ctest --test-dir build/test --parallel $(JOBS) --output-on-failure
 

@@ -31,6 +31,8 @@ if(native IN_LIST ZANT_TEST_VARIANTS)
         add_doctest(${folder} ${folder})
         target_link_libraries(${folder}_test PRIVATE zant_native zant_protozero)
     endforeach()
+    include(codegen/codegen.cmake)
+    add_subdirectory(examples)
 endif()
 
 include(variants.cmake)

@@ -1,0 +1,46 @@
+// Classifies three images of clothing on a Cortex-M4, and says how much memory that takes.
+#include "board.h"
+#include "fashion.h"
+#include "images.h"
+
+static const char* const classes[FASHION_OUTPUT_0_SIZE] = {"T-shirt/top", "trouser", "pullover", "dress", "coat",
+                                                           "sandal",      "shirt",   "sneaker",  "bag",   "ankle boot"};
+
+static _Alignas(64) unsigned char arena[FASHION_ARENA_BYTES];
+static float pixels[FASHION_INPUT_0_SIZE];
+
+/// Returns whether the prediction is the image's label.
+static bool classify(const struct Image* image) {
+    for (size_t i = 0; i < FASHION_INPUT_0_SIZE; ++i) pixels[i] = image->pixels[i] / 255.0F;
+    float logits[FASHION_OUTPUT_0_SIZE];
+    if (fashion_predict(arena, pixels, logits) != 0) return false;
+
+    size_t best = 0;
+    for (size_t i = 1; i < FASHION_OUTPUT_0_SIZE; ++i) best = logits[i] > logits[best] ? i : best;
+    const size_t hundredths = (size_t)(logits[best] * 100 + 0.5F);
+    print(classes[best]);
+    print(" (logit ");
+    print_number(hundredths / 100);
+    print(hundredths % 100 < 10 ? ".0" : ".");
+    print_number(hundredths % 100);
+    print(best == image->label ? "): right\n" : "): wrong\n");
+    return best == image->label;
+}
+
+static void report(const char* before, size_t bytes, const char* after) {
+    print(before);
+    print_number(bytes);
+    print(after);
+}
+
+int main(void) {
+    bool right = true;
+    for (size_t i = 0; i < sizeof images / sizeof images[0]; ++i) right = classify(&images[i]) && right;
+
+    report("flash: ", flash_bytes(), " bytes, ");
+    report("of which code ", code_bytes(), "\n");
+    report("RAM: ", variable_bytes() + stack_bytes(), " bytes, ");
+    report("of which arena ", sizeof arena, " ");
+    report("and stack ", stack_bytes(), "\n");
+    return right ? 0 : 1;
+}
