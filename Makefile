@@ -14,7 +14,7 @@ demo:
 	build/fashion_demo examples/fashion/fashion.onnx /usr/share/datasets/fashion-mnist
 
 test:
-	@cmake/install-packages.sh $(LIBRARY_PACKAGES) $(PROGRAM_PACKAGES) $(CORTEX_M_PACKAGES) doctest-dev
+	@cmake/install-packages.sh $(LIBRARY_PACKAGES) $(PROGRAM_PACKAGES) $(CORTEX_M_PACKAGES) doctest-dev libonnx-testdata
 	cmake --preset demo
 	cmake --build build --parallel $(JOBS) --target zant_cli
 	cmake --preset test -DZANT_PROGRAM=$(CURDIR)/build/zant

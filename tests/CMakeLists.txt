@@ -33,6 +33,7 @@ if(native IN_LIST ZANT_TEST_VARIANTS)
     endforeach()
     include(codegen/codegen.cmake)
     add_subdirectory(examples)
+    add_subdirectory(cli)
 endif()
 
 include(variants.cmake)
