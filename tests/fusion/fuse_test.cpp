@@ -2,6 +2,7 @@
 #include <doctest/doctest.h>
 
 #include <array>
+#include <cmath>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -109,6 +110,49 @@ TEST_CASE("several threads can call one chain at once, each with threads of its 
         for (std::thread& caller : callers) caller.join();
         for (const Numbers& y : results) CHECK(y == alone);
     });
+}
+
+TEST_CASE("comparisons and logic give 1 or 0") {
+    run_trials(1, [](Trial& trial) {
+        const auto row = [](std::initializer_list<double> values) {
+            Array result{{values.size()}};
+            result.values = values;
+            return result;
+        };
+        const Array a = row({0, 0, -2, 3, 3});
+        const Array b = row({0, 1, 0, 3, 2});
+        trial.check(Fuse<Equal>{}, {a, b}, row({1, 0, 0, 1, 0}));
+        trial.check(Fuse<Greater, Not>{}, {a, b}, row({1, 1, 1, 1, 0}));
+        trial.check(Fuse<Less, Where>{}, {a, b, a, b}, row({0, 0, -2, 3, 2}));
+        trial.check(Fuse<GreaterOrEqual, And>{}, {a, b, b}, row({0, 0, 0, 1, 1}));
+        trial.check(Fuse<LessOrEqual, Sum>{}, {a, b, a}, row({1, 1, -1, 4, 3}));
+        trial.check(Fuse<Or, Mean>{}, {a, b, b}, row({0, 1, 0.5, 2, 1.5}));
+    });
+}
+
+TEST_CASE("ReduceL2 takes the root before its tail") {
+    run_trials(16, [](Trial& trial) {
+        const Array x = trial.array({trial.size(300), trial.size(300)});
+        Array squares{{x.shape[0]}};
+        for (Index i = 0; i < x.size(); ++i) squares.values[i / x.shape[1]] += x.values[i] * x.values[i];
+        const Array norms = map([](double sum) { return std::sqrt(sum); }, squares);
+        trial.check(Fuse<ReduceL2, Sum>{ReduceL2{.axes = {1}, .keepdims = false}}, {x, squares}, norms + squares);
+    });
+}
+
+TEST_CASE("BatchNormalization folds its four vectors") {
+    const std::array<float, 2> scale{4, 3};
+    const std::array<float, 2> bias{1, -1};
+    const std::array<float, 2> mean{5, 2};
+    const std::array<float, 2> variance{3, 8};
+    std::array<float, 2> factor{};
+    std::array<float, 2> shift{};
+    BatchNormalization::fold({scale, bias, mean, variance, 1}, factor, shift);
+    std::array<float, 4> x{5, 7, 2, 5};
+    Fuse<BatchNormalization>{}(view(x, {1, 2, 2}), view(factor, {2, 1}), view(shift, {2, 1}), view(x, {1, 2, 2}));
+    CHECK(x == std::array<float, 4>{1, 5, -1, 2});
+    CHECK_THROWS_WITH_AS(BatchNormalization::fold({scale, bias, mean, x}, factor, shift),
+                         "BatchNormalization: scale has 2 values, but another vector has 4", Error);
 }
 
 }  // namespace

@@ -8,7 +8,7 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
-enum class Reduction : std::uint8_t { sum, mean, sum_of_squares, product, largest, smallest };
+enum class Reduction : std::uint8_t { sum, mean, sum_of_squares, product, largest, smallest, norm };
 
 struct ReduceKernel {
     /// How many neighbouring lines make one item.
@@ -26,6 +26,7 @@ struct ReduceKernel {
         switch (reduction) {
             case Reduction::sum:
             case Reduction::mean: reduce(call, items, 0, AsIs{}, Plus{}); break;
+            case Reduction::norm:
             case Reduction::sum_of_squares: reduce(call, items, 0, [](Floats x) { return x * x; }, Plus{}); break;
             case Reduction::product: reduce(call, items, 1, AsIs{}, [](Floats a, Floats b) { return a * b; }); break;
             case Reduction::largest:
@@ -35,7 +36,11 @@ struct ReduceKernel {
                 reduce(call, items, infinity(), AsIs{}, [](Floats a, Floats b) { return minimum(a, b); });
                 break;
         }
-        finish_in_place(call.epilogue, {first_result(items.begin), first_result(items.end)});
+        const Range results{first_result(items.begin), first_result(items.end)};
+        for (Index i = results.begin; reduction == Reduction::norm && i < results.end; i += lanes) {
+            store_up_to(call.output() + i, sqrt(load_up_to(call.output() + i, results.end - i)), results.end - i);
+        }
+        finish_in_place(call.epilogue, results);
     }
 
     [[nodiscard]] Index first_result(Index item) const {

@@ -93,8 +93,8 @@ struct ReduceAxes {
     }
     static constexpr ReduceKernel kernel(const Lines& lines) { return {lines, Kind}; }
 
-    static constexpr std::string_view names[6]{"ReduceSum",  "ReduceMean", "ReduceSumSquare",
-                                               "ReduceProd", "ReduceMax",  "ReduceMin"};
+    static constexpr std::string_view names[7]{"ReduceSum", "ReduceMean", "ReduceSumSquare", "ReduceProd",
+                                               "ReduceMax", "ReduceMin",  "ReduceL2"};
     static constexpr std::string_view onnx_name = names[static_cast<int>(Kind)];
     static constexpr std::string_view label = onnx_name;
 };
@@ -157,6 +157,7 @@ concept AlongAxes = requires(const Op& op, const Shape& shape, Fault& fault) { o
 using ReduceSum = detail::ReduceAxes<detail::Reduction::sum>;
 using ReduceMean = detail::ReduceAxes<detail::Reduction::mean>;
 using ReduceSumSquare = detail::ReduceAxes<detail::Reduction::sum_of_squares>;
+using ReduceL2 = detail::ReduceAxes<detail::Reduction::norm>;
 using ReduceProd = detail::ReduceAxes<detail::Reduction::product>;
 using ReduceMax = detail::ReduceAxes<detail::Reduction::largest>;
 using ReduceMin = detail::ReduceAxes<detail::Reduction::smallest>;

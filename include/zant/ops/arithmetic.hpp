@@ -84,6 +84,28 @@ struct Min {
     }
 };
 
+/// Of two operands.
+struct Sum {
+    static constexpr std::string_view onnx_name = "Sum";
+    static constexpr bool commutes = true;
+
+    template <simd::Batch B>
+    ZANT_INLINE B operator()(B a, B b) const {
+        return a + b;
+    }
+};
+
+/// Of two operands.
+struct Mean {
+    static constexpr std::string_view onnx_name = "Mean";
+    static constexpr bool commutes = true;
+
+    template <simd::Batch B>
+    ZANT_INLINE B operator()(B a, B b) const {
+        return (a + b) * 0.5F;
+    }
+};
+
 /// y = x where x >= 0, slope * x elsewhere.
 struct PRelu {
     static constexpr std::string_view onnx_name = "PRelu";

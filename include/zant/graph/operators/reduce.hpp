@@ -24,6 +24,7 @@ ZANT_COLD inline ValueId reduce_integers(Builder& builder, ValueId x, const Dims
         case Reduction::product: return reduce_integers(builder, x, axes, Operation::multiply, result);
         case Reduction::largest: return reduce_integers(builder, x, axes, Operation::maximum, result);
         case Reduction::smallest: return reduce_integers(builder, x, axes, Operation::minimum, result);
+        case Reduction::norm:  // The caller takes the root.
         case Reduction::sum_of_squares:
             x = cast(builder, x, ElementType::int64);
             x = arithmetic(builder, Operation::multiply, x, x);
