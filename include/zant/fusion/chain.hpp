@@ -3,6 +3,7 @@
 
 #include "../kernels/call.hpp"
 #include "../ops/along_axes.hpp"
+#include "../ops/composite.hpp"
 #include "wiring.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
@@ -149,8 +150,8 @@ struct Stage {
     static constexpr bool anchored = Anchor<Head>;
 
     static constexpr bool activated = [] {
-        // The anchors that work along axes leave their results in memory.
-        if constexpr (anchored && follows_anchor_alone(Whole::links) && !AlongAxes<Head>) {
+        // Composite anchors, and those that work along axes, leave their results in memory.
+        if constexpr (anchored && follows_anchor_alone(Whole::links) && !AlongAxes<Head> && !Composite<Head>) {
             return RunsInRegisters<OpAt<Whole, 1>>;
         }
         return false;

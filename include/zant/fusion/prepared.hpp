@@ -4,6 +4,7 @@
 #include <span>
 
 #include "../ops/along_axes.hpp"
+#include "../ops/composite.hpp"
 #include "../ops/conv.hpp"
 #include "../ops/matmul.hpp"
 #include "../ops/operator.hpp"
@@ -227,6 +228,43 @@ private:
     Op op_;
 };
 
+template <class Op>
+class PreparedComposite {
+public:
+    static constexpr Index most_weights = 0;
+
+    explicit PreparedComposite(const Op& op) : op_{op} {
+        if constexpr (Recurs<Op>) {
+            Fault fault;
+            const auto kernel = op.plan_packing(fault);
+            Invocation{label_of<Op>()}.check(fault);
+            const OwnedTensor copies[]{OwnedTensor{op.weights}, OwnedTensor{op.recurrence}, OwnedTensor{op.bias}};
+            const float* const arrays[]{copies[0].data(), copies[1].data(), copies[2].data()};
+            packed_ = Buffer{kernel.packed_floats() * float_bytes};
+            kernel.pack(arrays, packed_.floats());
+        }
+    }
+
+    void run(const Invocation& call, AnchorInputs inputs, NoActivation none) const {
+        Input x = *inputs[0];
+        const Layout layout = dense(x.shape(), order_of(x.layout));
+        Fault fault;
+        const auto plan = op_.plan(layout, fault);
+        call.check(fault);
+        if (!same_places(x.layout, layout) && layout.shape.product() > 0) {
+            const Output copy = workspace(Workspace::input, layout);
+            copy_view(x, copy);
+            x = copy;
+        }
+        call.launch(plan.kernel, none, {plan.result, {plan.order}, {x.data, packed_.data()}, {&x}});
+    }
+
+private:
+    /// Of its views, only the shapes are read after the constructor.
+    Op op_;
+    Buffer packed_;
+};
+
 /// Stands in where a chain has no anchor.
 struct NoAnchor {
     static constexpr Index most_weights = 0;
@@ -236,7 +274,9 @@ struct NoAnchor {
 template <class Op>
 using Prepared = std::conditional_t<
     !Anchor<Op>, NoAnchor,
-    std::conditional_t<Convolves<Op>, PreparedConv,
-                       std::conditional_t<Multiplies<Op>, PreparedProduct, PreparedWithoutWeights<Op>>>>;
+    std::conditional_t<
+        Convolves<Op>, PreparedConv,
+        std::conditional_t<Multiplies<Op>, PreparedProduct,
+                           std::conditional_t<Composite<Op>, PreparedComposite<Op>, PreparedWithoutWeights<Op>>>>>;
 
 }  // namespace zant::inline ZANT_TARGET::detail

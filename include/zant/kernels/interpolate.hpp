@@ -23,21 +23,30 @@ struct InterpolateKernel {
         return 2 * static_cast<double>(rows() * lines.inner) * static_cast<double>(taps);
     }
 
+    [[nodiscard]] constexpr Range rows_of(Index item) const {
+        return {item * rows_per_item(), lesser((item + 1) * rows_per_item(), rows())};
+    }
+
     void run(const Call& call, Range items) const {
         for (Index item = items.begin; item < items.end; ++item) {
-            const Range range{item * rows_per_item(), lesser((item + 1) * rows_per_item(), rows())};
-            for (Index row = range.begin, count = 0; row < range.end; row += count) {
-                const Index first = row % outputs;
-                count = lesser(outputs - first, range.end - row);
-                const float* x = call.input(0) + row / outputs * lines.outer_step;
-                float* y = call.output() + row * lines.inner;
-                if (lines.inner == 1) {
-                    blend_elements(call, x, y, {first, first + count});
-                } else {
-                    blend_rows(call, x, y, {first, first + count});
-                }
-            }
+            const Range range = rows_of(item);
+            blend(call, call.input(0), call.output(), range);
             finish_in_place(call.epilogue, {range.begin * lines.inner, range.end * lines.inner});
+        }
+    }
+
+    /// Computes a range of rows. Takes only the tables from `call`.
+    void blend(const Call& call, const float* input, float* output, Range range) const {
+        for (Index row = range.begin, count = 0; row < range.end; row += count) {
+            const Index first = row % outputs;
+            count = lesser(outputs - first, range.end - row);
+            const float* x = input + row / outputs * lines.outer_step;
+            float* y = output + row * lines.inner;
+            if (lines.inner == 1) {
+                blend_elements(call, x, y, {first, first + count});
+            } else {
+                blend_rows(call, x, y, {first, first + count});
+            }
         }
     }
 
@@ -71,15 +80,15 @@ struct InterpolateKernel {
                 const bool is_pair = t + 1 < taps;
                 const Tap a = tap(call, x, j * taps + t);
                 const Tap b = is_pair ? tap(call, x, j * taps + t + 1) : a;
-                const auto blend = [&](Index i, Index count) ZANT_LAMBDA_INLINE {
+                const auto mix = [&](Index i, Index count) ZANT_LAMBDA_INLINE {
                     Floats sum = load_up_to(a.x + i, count) * a.weight;
                     if (is_pair) sum = fma(load_up_to(b.x + i, count), b.weight, sum);
                     store_up_to(y + i, t == 0 ? sum : sum + load_up_to(y + i, count), count);
                 };
                 const Index size = lines.inner;
                 Index i = 0;
-                for (; i + lanes <= size; i += lanes) blend(i, lanes);
-                if (i < size) blend(i, size - i);
+                for (; i + lanes <= size; i += lanes) mix(i, lanes);
+                if (i < size) mix(i, size - i);
             }
         }
     }

@@ -56,6 +56,8 @@ struct RecurrentKernel {
     StateStrides memory_out;
 
     [[nodiscard]] constexpr Index gates() const { return gates_of(cell); }
+    /// How many of a direction's recurrent biases can join those of the input. A `gru` takes the rest as `extras`.
+    [[nodiscard]] constexpr Index summed_biases() const { return (cell == Cell::gru ? 2 : gates()) * hidden; }
     [[nodiscard]] constexpr Index packed_floats() const {
         return directions * gates() * hidden * hidden + packing_slack;
     }

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "../../kernels/recurrent.hpp"
+#include "../../ops/recurrent.hpp"
 #include "matmul.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
@@ -77,8 +77,6 @@ ZANT_COLD inline void read_activations(const Import& in, RecurrentKernel& kernel
     // RNN's default names two, whatever the direction.
     if (names != nullptr && std::ssize(names->strings) != count && (each != 1 || names->strings.size() != 2))
         fail("activations has ", names->strings.size(), " names, but ", count, " are needed");
-    const float clip = in.real("clip", 0);
-    if (in.find("clip") != nullptr && !(clip > 0)) fail("clip is ", clip, ", but must be positive");
     const auto next = [&](std::string_view list, std::size_t& used, float fallback) {
         const SourceAttribute* given = in.find(list);
         return given != nullptr && used < given->floats.size() ? given->floats[used++] : fallback;
@@ -87,14 +85,10 @@ ZANT_COLD inline void read_activations(const Import& in, RecurrentKernel& kernel
     std::size_t betas = 0;
     for (Index i = 0; i < count; ++i) {
         CellActivation& activation = kernel.activations[i / each * 3 + i % each];
-        const bool is_gate = each > 1 && i % each == 0;
-        const std::string_view usual = is_gate ? "Sigmoid" : "Tanh";
-        activation.kind = activation_named(names != nullptr ? names->strings[i] : usual);
+        if (names != nullptr) activation.kind = activation_named(names->strings[i]);
         const NamedActivation& entry = cell_activations[static_cast<int>(activation.kind)];
         if (entry.parameters > 0) activation.alpha = next("activation_alpha", alphas, entry.alpha);
         if (entry.parameters > 1) activation.beta = next("activation_beta", betas, entry.beta);
-        // As in other runtimes, an LSTM's cell reaches the output unclipped.
-        activation.clip = i % each < 2 ? clip : 0;
     }
 }
 
@@ -102,18 +96,17 @@ ZANT_COLD inline RecurrentKernel read_recurrence(const Import& in, bool batch_fi
     const Shape x = in.shape(0);
     const Shape r = in.shape(2);
     if (x.size() != 3 || r.size() != 3) fail("X and R must have three axes, but they are ", x, " and ", r);
-    RecurrentKernel kernel;
-    if (in.node.op_type == "LSTM") kernel.cell = in.flag("input_forget") ? Cell::coupled_lstm : Cell::lstm;
-    if (in.node.op_type == "GRU") kernel.cell = in.flag("linear_before_reset") ? Cell::gru : Cell::gru_reset_first;
-    kernel.steps = x[batch_first ? 1 : 0];
-    kernel.sequences = x[batch_first ? 0 : 1];
-    kernel.hidden = r[2];
     if (r[2] == 0 || in.integer("hidden_size", r[2]) != r[2])
         fail("hidden_size is ", in.integer("hidden_size", 0), ", and R is ", r,
              "; its last size must be that, and not 0");
     const Index direction = in.choice("direction", {"forward", "reverse", "bidirectional"});
-    kernel.reversed = direction == 1;
-    kernel.directions = direction == 2 ? 2 : 1;
+    const float clip = in.real("clip", 0);
+    if (in.find("clip") != nullptr && !(clip > 0)) fail("clip is ", clip, ", but must be positive");
+    const Index gates = in.node.op_type == "LSTM" ? 4 : (in.node.op_type == "GRU" ? 3 : 1);
+    RecurrentKernel kernel =
+        plan_recurrence(gates, x,
+                        {r[2], static_cast<Direction>(direction), batch_first ? 1 : 0, clip,
+                         gates == 3 && in.flag("linear_before_reset"), gates == 4 && in.flag("input_forget")});
     read_activations(in, kernel);
     return kernel;
 }
@@ -132,10 +125,11 @@ ZANT_COLD inline ValueId project_inputs(Import& in, ValueId x, const RecurrentKe
     const Index width = kernel.gates() * hidden;
     const Index columns = kernel.directions * width;
     const Index depth = in.shape(0)[2];
-    const ValueId w = shaped_input(in, 1, "W", {kernel.directions, width, depth});
-    ValueId bias = shaped_input(in, 3, "B", {kernel.directions, 2 * width});
+    const RecurrentShapes shapes = recurrent_shapes(kernel, depth);
+    const ValueId w = shaped_input(in, 1, "W", shapes.weights);
+    ValueId bias = shaped_input(in, 3, "B", shapes.bias);
     if (bias != no_value) {
-        const Index shared = kernel.cell == Cell::gru ? 2 * hidden : width;
+        const Index shared = kernel.summed_biases();
         if (shared < width) extras = narrow(in, bias, 1, width + shared, hidden);
         const ValueId sum = apply<Add>(in, {narrow(in, bias, 1, 0, shared), narrow(in, bias, 1, width, shared)});
         bias = reshape(in, concat(in, {sum, narrow(in, bias, 1, shared, width - shared)}, 1), {columns});
@@ -151,8 +145,7 @@ ZANT_COLD inline void import_recurrent(Import& in) {
     const RecurrentKernel& kernel = node.kernel = read_recurrence(in, batch_first);
     const Shape state{kernel.directions, kernel.sequences, kernel.hidden};
     const Shape given_state = batch_first ? permuted(state, {1, 0, 2}) : state;
-    const ValueId weights =
-        shaped_input(in, 2, "R", {kernel.directions, kernel.gates() * kernel.hidden, kernel.hidden});
+    const ValueId weights = shaped_input(in, 2, "R", recurrent_shapes(kernel, in.shape(0)[2]).recurrence);
     ValueId extras = shaped_input(in, 7, "P", {kernel.directions, 3 * kernel.hidden});
     const ValueId projections = project_inputs(in, swapped(in.input(0)), kernel, extras);
     const std::vector<ValueId> inputs{projections,

@@ -1,13 +1,27 @@
 // Resize and Upsample, an axis at a time.
 #pragma once
 
-#include <cmath>
-
+#include "../../ops/resize.hpp"
 #include "gather.hpp"
 #include "pad.hpp"
-#include "resampling.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
+
+/// Inputs: the tensor, and the two tables of `InterpolateKernel`.
+struct InterpolateNode : Primitive {
+    /// Of more than one element.
+    Index axis = 0;
+
+    ZANT_COLD void lower(Lowering& lowering, const Node& node) const override {
+        Placed x = lowering.input(node.inputs[0]);
+        const Dims order = order_of(x.layout);
+        if (!find_lines(x.layout, order, {axis})) x = lowering.input(node.inputs[0], order);
+        const Placed weights = lowering.input(node.inputs[2]);
+        const InterpolateKernel kernel{find_lines(x.layout, order, {axis}).value_or(Lines{}), weights.shape()[0],
+                                       weights.shape()[1]};
+        lowering.emit(kernel, {order}, {x, lowering.input(node.inputs[1]), weights});
+    }
+};
 
 /// Repeats each element `times[axis]` times along each axis: views, and one copy.
 ZANT_COLD inline ValueId repeat_elements(Builder& builder, ValueId x, const Dims& times) {
@@ -47,32 +61,12 @@ ZANT_COLD inline std::vector<float> decisive_floats(Import& in, Index position) 
     return {tensor.values<float>().begin(), tensor.values<float>().end()};
 }
 
-/// The tables hold positions as int32.
-inline constexpr Index longest_resized_axis = Index{1} << 30;
-
-ZANT_COLD inline void set_scale(ResizedAxis& axis, float scale, float rounding) {
-    const float size = scale * static_cast<float>(axis.input) + rounding;
-    const bool is_possible = scale > 0 && size <= static_cast<float>(longest_resized_axis);
-    if (!is_possible) fail("cannot resize an axis of ", axis.input, " by ", scale);
-    axis.scale = scale;
-    axis.output = scale == 1 ? axis.input : static_cast<Index>(size);
-    if (scale < 1 && rounding == 0) axis.shortfall = size - static_cast<float>(axis.output);
-}
-
 ZANT_COLD inline void read_sizes(Import& in, const Dims& named, ResizedAxis* axes) {
     const std::vector<std::int64_t> sizes = in.decisive_integers(3);
-    if (std::ssize(sizes) != named.size()) fail("there are ", sizes.size(), " sizes for ", named.size(), " axes");
     const Index policy = in.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
-    float common = 1;
-    for (Index i = 0; i < named.size(); ++i) {
-        ResizedAxis& axis = axes[named[i]];
-        if (sizes[i] < 0 || sizes[i] > longest_resized_axis || (axis.input == 0 && sizes[i] > 0))
-            fail("cannot resize axis ", named[i], " of ", in.shape(0), " to ", sizes[i]);
-        axis.output = static_cast<Index>(sizes[i]);
-        axis.scale = axis.input == 0 ? 1 : static_cast<float>(axis.output) / static_cast<float>(axis.input);
-        if (i == 0 || (axis.scale < common) == (policy == 1)) common = axis.scale;
-    }
-    for (Index i = 0; i < named.size() && policy != 0; ++i) set_scale(axes[named[i]], common, 0.5F);
+    Fault fault;
+    set_sizes(axes, in.shape(0), named, std::span{sizes}, static_cast<AspectPolicy>(policy), fault);
+    if (fault) fail(std::string_view{fault.text});
 }
 
 ZANT_COLD inline void read_resized_axes(Import& in, const Resampling& how, ResizedAxis* axes) {
@@ -87,9 +81,9 @@ ZANT_COLD inline void read_resized_axes(Import& in, const Resampling& how, Resiz
         if (!scales.empty()) fail("it has both scales and sizes");
         read_sizes(in, named, axes);
     } else {
-        if (std::ssize(scales) != named.size())
-            fail("there are ", scales.size(), " scales for ", named.size(), " axes of ", shape);
-        for (Index i = 0; i < named.size(); ++i) set_scale(axes[named[i]], scales[i], 0);
+        Fault fault;
+        set_scales(axes, shape, named, scales, fault);
+        if (fault) fail(std::string_view{fault.text});
     }
     if (!how.crops()) return;
     const std::vector<float> roi = decisive_floats(in, 1);
@@ -151,10 +145,8 @@ ZANT_COLD inline void import_resize(Import& in) {
         before.push_back(inside[axis].begin);
         times.push_back(how.repeats(axes[axis], inside[axis]));
     }
-    // The later axes have the shorter vectors, so they take their turn while the tensor is smallest.
-    for (Index turn = 0; turn < 2 * rank; ++turn) {
-        const Index axis = turn < rank ? turn : 2 * rank - 1 - turn;
-        if (times[axis] != 0 || (turn < rank && axes[axis].output > axes[axis].input)) continue;
+    for (const Index axis : resizing_order(axes, rank)) {
+        if (times[axis] != 0) continue;
         x = resample(in, x, axis, how, axes[axis], inside[axis]);
         times[axis] = 1;
     }

@@ -1,29 +1,11 @@
 // Which inputs each output of a resized axis reads, and with what weights.
 #pragma once
 
-#include <cmath>
 #include <cstdint>
 
-#include "../../kernels/interpolate.hpp"
-#include "../import.hpp"
+#include "call.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
-
-/// Inputs: the tensor, and the two tables of `InterpolateKernel`.
-struct InterpolateNode : Primitive {
-    /// Of more than one element.
-    Index axis = 0;
-
-    ZANT_COLD void lower(Lowering& lowering, const Node& node) const override {
-        Placed x = lowering.input(node.inputs[0]);
-        const Dims order = order_of(x.layout);
-        if (!find_lines(x.layout, order, {axis})) x = lowering.input(node.inputs[0], order);
-        const Placed weights = lowering.input(node.inputs[2]);
-        const InterpolateKernel kernel{find_lines(x.layout, order, {axis}).value_or(Lines{}), weights.shape()[0],
-                                       weights.shape()[1]};
-        lowering.emit(kernel, {order}, {x, lowering.input(node.inputs[1]), weights});
-    }
-};
 
 struct ResizedAxis {
     Index input = 1;
@@ -50,7 +32,7 @@ struct Resampling {
         tf_crop_and_resize,
     };
     /// `by_direction` is that of opset 10 and before: down when enlarging, up when shrinking.
-    enum class Rounding : std::uint8_t { prefer_floor, prefer_ceil, floor, ceil, by_direction };
+    enum class Rounding : std::uint8_t { round_prefer_floor, round_prefer_ceil, floor, ceil, by_direction };
 
     Mode mode = Mode::nearest;
     Coordinates coordinates = Coordinates::asymmetric;
@@ -59,7 +41,7 @@ struct Resampling {
     bool excludes_outside = false;
     bool antialias = false;
 
-    [[nodiscard]] bool crops() const { return coordinates == Coordinates::tf_crop_and_resize; }
+    [[nodiscard]] constexpr bool crops() const { return coordinates == Coordinates::tf_crop_and_resize; }
 
     /// Where an output lies in the input.
     [[nodiscard]] ZANT_COLD float coordinate(const ResizedAxis& axis, Index position) const {
@@ -83,29 +65,31 @@ struct Resampling {
 
     [[nodiscard]] ZANT_COLD Index nearest(const ResizedAxis& axis, Index position) const {
         const float at = coordinate(axis, position);
-        float rounded = std::floor(at);
+        float rounded = __builtin_floorf(at);
         const float fraction = at - rounded;
         const bool up = rounding == Rounding::ceil || (rounding == Rounding::by_direction && axis.scale < 1);
-        if ((up && fraction > 0) || (rounding == Rounding::prefer_floor && fraction > 0.5F) ||
-            (rounding == Rounding::prefer_ceil && fraction >= 0.5F)) {
+        if ((up && fraction > 0) || (rounding == Rounding::round_prefer_floor && fraction > 0.5F) ||
+            (rounding == Rounding::round_prefer_ceil && fraction >= 0.5F)) {
             rounded += 1;
         }
         return clamped(static_cast<Index>(rounded), 0, axis.input - 1);
     }
 
     /// How much wider than usual the filter is.
-    [[nodiscard]] float stretch(const ResizedAxis& axis) const {
+    [[nodiscard]] constexpr float stretch(const ResizedAxis& axis) const {
         return antialias && axis.scale < 1 ? 1 / axis.scale : 1;
     }
 
-    [[nodiscard]] Index taps(const ResizedAxis& axis) const {
+    [[nodiscard]] constexpr Index taps(const ResizedAxis& axis) const {
         if (mode == Mode::nearest) return 1;
-        return 2 * static_cast<Index>(std::ceil((mode == Mode::cubic ? 2.0F : 1.0F) * stretch(axis)));
+        const float reach = (mode == Mode::cubic ? 2.0F : 1.0F) * stretch(axis);
+        const auto whole = static_cast<Index>(reach);
+        return 2 * (static_cast<float>(whole) < reach ? whole + 1 : whole);
     }
 
     [[nodiscard]] ZANT_COLD float filter(float distance) const {
         const float a = cubic_coefficient;
-        const float d = std::abs(distance);
+        const float d = __builtin_fabsf(distance);
         if (mode == Mode::linear) return d < 1 ? 1 - d : 0;
         if (d <= 1) return ((a + 2) * d - (a + 3)) * d * d + 1;
         return d < 2 ? ((a * d - 5 * a) * d + 8 * a) * d - 4 * a : 0;
@@ -120,7 +104,7 @@ struct Resampling {
         }
         const Index count = taps(axis);
         const float at = coordinate(axis, position);
-        const Index first = static_cast<Index>(std::floor(at)) - count / 2 + 1;
+        const Index first = static_cast<Index>(__builtin_floorf(at)) - count / 2 + 1;
         float sum = 0;
         for (Index t = 0; t < count; ++t) {
             const Index source = clamped(first + t, 0, axis.input - 1);
