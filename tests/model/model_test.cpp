@@ -1,4 +1,7 @@
 // Models against plain loops. One unit, so that each kernel is compiled once.
+#include <zant/recurrent.hpp>
+#include <zant/resize.hpp>
+
 #include "specimen.hpp"
 
 namespace zant::test::fused {
@@ -59,6 +62,40 @@ TEST_CASE("a residual's Add and the activation after it join the last stage") {
         y = relu(y + net.conv(block + ".second.conv", silu(net.conv(block + ".first.conv", y, padded)), padded));
     }
     net.gives({y});
+}
+
+TEST_CASE("Resize, BatchNormalization, ReduceL2 and comparisons are layers") {
+    using Net = Model<Input<1, 3, 4, 5>, Layer<Conv2D, "conv", {.channels = 6}>,
+                      Layer<Resize, "up", {.scales = {1, 1, 2, 3}}>, Layer<BatchNormalization, "norm">, Output,
+                      Layer<ReduceL2, "length", {.axes = {1}}>, On<Greater, Last, Constant<2>>>;
+    static_assert(Net::steps[1] == "Resize, BatchNormalization");
+    const Specimen net{Net{}};
+    const Array x = net.conv("conv", net.input());
+    Array y{{1, 6, 8, 15}};
+    for (Index i = 0; i < y.size(); ++i) y.values[i] = x.at({0, i / 120, i / 15 % 8 / 2, i % 15 / 3});
+    y = y * net["norm.weight"] + net["norm.bias"];
+    Array squares{{1, 1, 8, 15}};
+    for (Index i = 0; i < y.size(); ++i) squares.values[i % 120] += y.values[i] * y.values[i];
+    net.gives({y, map([](double sum) { return sum > 4 ? 1.0 : 0.0; }, squares)});
+}
+
+TEST_CASE("a recurrent layer learns W, R and B") {
+    using Net = Model<Input<1, 3, 5>, Transpose<2, 0, 1>, Layer<RNN, "rnn", {.hidden_size = 4}>, Relu>;
+    static_assert(has_steps<Net>({"RNN, Relu"}));
+    static_assert(Net::parameters[1].name() == "rnn.recurrence" && Net::parameters[2].position == 2);
+    static_assert(Model<Input<2, 5, 3>, Layer<LSTM, "lstm", {.hidden_size = 4, .direction = Direction::bidirectional,
+                                                            .layout = 1}>>::output_shapes[0] == Shape{2, 5, 2, 4});
+    const Specimen net{Net{}};
+    Array y{{5, 1, 1, 4}};
+    for (Index i = 0; i < y.size(); ++i) {
+        const Index time = i / 4;
+        const Index j = i % 4;
+        double sum = net["rnn.bias"].at({0, j}) + net["rnn.bias"].at({0, 4 + j});
+        for (Index k = 0; k < 3; ++k) sum += net["rnn.weight"].at({0, j, k}) * net.input().at({0, k, time});
+        for (Index k = 0; k < 4 && time > 0; ++k) sum += net["rnn.recurrence"].at({0, j, k}) * y.at({time - 1, 0, 0, k});
+        y.values[i] = std::tanh(sum);
+    }
+    net.gives({relu(y)});
 }
 
 TEST_CASE("branches are written into their Concat") {

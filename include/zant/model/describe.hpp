@@ -52,6 +52,8 @@ constexpr OperatorOf<Written> object_of() {
         return {.attributes = attributes_of(options)};
     } else if constexpr (std::is_same_v<Op, Gemm>) {
         return {.attributes = {options.alpha, options.beta, options.transA, options.transB}};
+    } else if constexpr (Recurs<Op>) {
+        return {.attributes = options};
     } else if constexpr (Multiplies<Op>) {
         return {};
     } else if constexpr (std::is_same_v<decltype(options), const LearnedOptions<Op>>) {
@@ -105,6 +107,8 @@ constexpr void add_operator(Builder& builder) {
         add_pool(builder, node, options);
     } else if constexpr (AlongAxes<Op>) {
         add_along_axes(builder, node, options);
+    } else if constexpr (Composite<Op>) {
+        add_composite(builder, node, object_of<Written>());
     } else if constexpr (Anchor<Op>) {
         builder.fault.report("a model has no kernel for this anchor");
     } else if constexpr (learns) {

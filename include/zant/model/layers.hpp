@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "../fusion/wiring.hpp"
+#include "../ops/composite.hpp"
 #include "../ops/conv.hpp"
 #include "../ops/matmul.hpp"
 #include "../ops/pool.hpp"
@@ -72,7 +73,7 @@ consteval auto default_options() {
         return ConvOptions{};
     } else if constexpr (Multiplies<Op>) {
         return std::conditional_t<std::is_same_v<Op, Gemm>, GemmOptions, MatMulOptions>{};
-    } else if constexpr (Pools<Op>) {
+    } else if constexpr (Pools<Op> || Recurs<Op>) {
         return Op{}.attributes;
     } else if constexpr (Spelling<Spelled>::is_bare && arity_of<Op>() > 1) {
         return LearnedOptions<Op>{};

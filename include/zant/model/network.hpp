@@ -88,7 +88,7 @@ struct Entry {
 template <Index Entries>
 struct Network {
     Bounded<Node, Entries + 1> nodes;
-    Bounded<Learned, 2 * Entries + 1> parameters;
+    Bounded<Learned, 3 * Entries + 1> parameters;
     Bounded<Entry, Entries + 1> entries;
     Index inputs = 0;
     Index outputs = 0;

@@ -28,10 +28,12 @@ constexpr std::array<Parameter, Count> parameters_of(const Network<Entries>& net
     std::array<Parameter, Count> parameters{};
     for (Index i = 0; i < Count; ++i) {
         const Learned& learned = network.parameters[i];
-        parameters[i] = {learned.shape, learned.form,
-                         i > 0 && network.parameters[i - 1].entry == learned.entry ? 1 : 0};
+        parameters[i] = {
+            learned.shape, learned.form,
+            i > 0 && network.parameters[i - 1].entry == learned.entry ? parameters[i - 1].position + 1 : 0};
         append_name(parameters[i].text, network.entries.items, learned.entry);
-        parameters[i].text.append(learned.is_bias ? ".bias" : ".weight");
+        parameters[i].text.append(learned.is_bias ? ".bias"
+                                                  : (parameters[i].position == 0 ? ".weight" : ".recurrence"));
     }
     return parameters;
 }
@@ -160,8 +162,12 @@ constexpr const Array& in_one_piece(const Array& array) {
 
 /// Not inlined, so that it is compiled once for all layers.
 template <class Kernel>
-ZANT_NOINLINE constexpr void pack_with(const Kernel& kernel, const float* from, float* to) {
-    kernel.pack(from, to);
+ZANT_NOINLINE constexpr void pack_with(const Kernel& kernel, const float* const* arrays, float* to) {
+    if constexpr (requires { kernel.pack(arrays, to); }) {
+        kernel.pack(arrays, to);
+    } else {
+        kernel.pack(arrays[0], to);
+    }
 }
 
 /// A region of the weights that holds a parameter as it is given, or else a number.
@@ -204,7 +210,8 @@ private:
         if constexpr (region >= 0) {
             constexpr Index parameter = Low::schedule.regions[region].index;
             constexpr Index offset = Low::offsets.of[region] / float_bytes;
-            pack_with(StepRunner<Low::template Addressed<Position>::step>::kernel, arrays[parameter], weights + offset);
+            pack_with(StepRunner<Low::template Addressed<Position>::step>::kernel, arrays + parameter,
+                      weights + offset);
         }
         return region >= 0;
     }

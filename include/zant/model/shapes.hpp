@@ -82,6 +82,23 @@ constexpr void add_along_axes(Builder& builder, Node node, const Op& op) {
     builder.add(node);
 }
 
+template <Composite Op>
+constexpr void add_composite(Builder& builder, Node node, const Op& op) {
+    const Shape x = builder.shape(node.link.operands[0]);
+    const auto plan = op.plan(dense(x), builder.fault);
+    if (builder.fault) return;
+    node.shape = plan.result;
+    if (node.shape.product() == 0) builder.fault.report("the result is ", node.shape, ", which is empty");
+    if constexpr (Recurs<Op>) {
+        // All three are packed into the region of the first.
+        const auto shapes = Op::parameter_shapes(plan.kernel, x);
+        node.weights = builder.learn(shapes.weights, Learned::Form::exact, false);
+        builder.learn(shapes.recurrence, Learned::Form::exact, false);
+        builder.learn(shapes.bias, Learned::Form::exact, true);
+    }
+    builder.add(node);
+}
+
 constexpr void add_elementwise(Builder& builder, Node node) {
     bool reads_tensor = false;
     for (Index i = 0; i < node.link.arity; ++i) {

@@ -98,6 +98,13 @@ constexpr void schedule_stage(Scheduler& scheduler, const StageFacts& stage, con
         job.lines = plan.lines;
         job.order = surviving_order(plan.order, axes, head.shape.size());
         takes_any_strides = WritesOnce<decltype(op.kernel(plan.lines))>;
+    } else if constexpr (Composite<Head>) {
+        job.order = order_of(scheduler.layout(job.inputs[0]));
+        if (!is_dense(scheduler.layout(job.inputs[0]), job.order))
+            job.inputs[0] = scheduler.relaid(job.inputs[0], job.order);
+        Fault unused;
+        job.order = member<0>(whole.ops).plan(scheduler.layout(job.inputs[0]), unused).order;
+        takes_any_strides = false;
     } else if constexpr (!Multiplies<Head>) {
         job.order = by_pixels(head.shape.size()).order;
     } else if constexpr (std::is_same_v<Head, Gemm>) {
@@ -163,6 +170,10 @@ constexpr auto plan_kernel(const Op& op, const Node& head, const Job& job, const
         return PlannedKernel<MapKernel>{{{result.shape.product()}}, {order_of(result)}};
     } else if constexpr (AlongAxes<Op>) {
         return PlannedKernel<decltype(op.kernel(job.lines))>{op.kernel(job.lines), {job.order}};
+    } else if constexpr (Composite<Op>) {
+        Fault unused;
+        const auto plan = op.plan(places[job.inputs[0]].layout, unused);
+        return PlannedKernel<decltype(plan.kernel)>{plan.kernel, {plan.order}};
     } else if constexpr (Multiplies<Op>) {
         GemmAttributes attributes;
         if constexpr (std::is_same_v<Op, Gemm>) attributes = op.attributes;
