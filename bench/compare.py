@@ -102,7 +102,9 @@ def chart(ratios: dict[str, float]) -> str:
         f'<path d="M{left + unit:.0f} 4V{height - 24}" stroke="black" stroke-dasharray="3"/>',
         f'<text x="{left + unit:.0f}" y="{height - 8}" text-anchor="middle">the faster peer</text>',
     ]
-    head = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 640 {height}" font-family="sans-serif" font-size="13">'
+    head = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 640 {height}" font-family="sans-serif" font-size="13">'
+    )
     return "\n".join([head, *parts, "</svg>\n"])
 
 

@@ -21,16 +21,22 @@ constexpr bool suits_winograd(const Convolution& conv) {
 
 /// An estimate in multiply-adds, for tiles of `size` x `size` outputs; 1 is the direct algorithm.
 constexpr double conv_cost(const Convolution& conv, Index size) {
-    // What a transform costs per value, and what a weight costs to fetch once the weights outgrow the caches.
+    // What a transform costs per value, and a weight to fetch: from a cache, or from memory once there are many.
     constexpr double per_transformed = 10;
-    constexpr double per_fetched = 5;
+    constexpr double from_cache = 3;
+    constexpr double from_memory = 17;
+    constexpr double many_weights = 1 << 18;
     const Window& window = conv.window;
     const Index tiles = window.batch * ceil_div(window.height.output, size) * ceil_div(window.width.output, size);
     const auto points = static_cast<double>((size + 2) * (size + 2));
     const auto inputs = static_cast<double>(window.channels);
     const auto outputs = static_cast<double>(round_up(conv.outputs, 8));
     const double transforms = size > 1 ? per_transformed * (inputs + outputs) * static_cast<double>(tiles) : 0;
-    return points * (inputs * outputs * (static_cast<double>(round_up(tiles, 2)) + per_fetched) + transforms);
+    const double fetch = points * inputs * outputs > many_weights ? from_memory : from_cache;
+    const auto multiply = static_cast<double>(round_up(tiles, 2));
+    // Prefetching hides most of the shorter behind the longer.
+    const double per_weight = multiply > fetch ? multiply + fetch / 3 : fetch + multiply / 3;
+    return points * (inputs * outputs * per_weight + transforms);
 }
 
 constexpr ConvAlgorithm choose_algorithm(const Convolution& conv, bool winograd) {

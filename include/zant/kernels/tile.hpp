@@ -110,7 +110,10 @@ ZANT_NOINLINE void multiply_tiles(const Multiplication& m, const Strip& strip, I
     const Index* offsets = m.left->offsets;
     // The tiles take turns to fetch the panels that follow this strip's, which may be as far away as main memory.
     auto ahead = reinterpret_cast<std::uintptr_t>(strip.last_right + strip.panel_step);
-    const std::uintptr_t ahead_step = rows > 4 * Height ? width : 2 * width;
+    constexpr std::uintptr_t row_bytes = width * float_bytes;
+    const std::uintptr_t ahead_step =
+        rows <= Height ? row_bytes
+                       : (rows <= 3 * Height ? row_bytes / 2 : (rows <= 7 * Height ? row_bytes / 4 : row_bytes / 8));
     Index repeated[Height];
     for (; rows > 0; rows -= Height, offsets += Height) {
         if (rows < Height) [[unlikely]] {

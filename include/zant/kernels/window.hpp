@@ -162,6 +162,7 @@ ZANT_NOINLINE inline void stage(const Window& window, const float* input, const 
     const Index end = width.spacing == 1 ? left + span : ceil_div(greater(left + span, 0), width.spacing);
     const Index count = lesser(end, width.input) - first;
     const Index before = first * width.spacing - left;
+    const bool is_dense_row = width.spacing == 1 && width.step == channels && window.channel_step == 1;
     for (Index tap = 0; tap < window.depth.kernel; ++tap) {
         const Index z = input_at(window.depth, window.depth.origin(box.plane) + tap * window.depth.dilation);
         for (Index row = 0; row < window.height.span(box.rows); ++row) {
@@ -176,6 +177,10 @@ ZANT_NOINLINE inline void stage(const Window& window, const float* input, const 
                 fill(to + (before + count) * channels, (span - before - count) * channels, padding);
             }
             const float* from = input + box.image * window.batch_step + z * window.depth.step + y * window.height.step;
+            if (is_dense_row) {
+                copy_row(from + first * width.step, to + before * channels, count * channels);
+                continue;
+            }
             copy_rect(input_rect(from + first * width.step, width.step, window.channel_step),
                       {to + before * channels, width.spacing * channels, 1}, count, channels);
         }
