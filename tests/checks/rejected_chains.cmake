@@ -3,6 +3,7 @@ cmake_minimum_required(VERSION 3.21)
 set(compile ${CMAKE_COMMAND} -E env LC_ALL=C ${COMPILER} -std=c++20 -DZANT_NO_SIMD -I${INCLUDE_DIR})
 
 file(WRITE chains.hpp [[
+#include <zant/argmax.hpp>
 #include <zant/fused.hpp>
 using namespace zant;
 View<const float> x;
@@ -34,6 +35,7 @@ rejects("Fuse<Relu, On<Add, Last, Result<1>>>{}(x, y)" "Result<I> must name an o
 rejects("Fuse<Relu, On<Neg, Arg<0>>>{}(x, y)" "the result of an operator in the chain is never used")
 rejects("Fuse<Add, Add, Add, Add, Add, Add, Add>{}(x, x, x, x, x, x, x, x, y)" "a chain reads at most 7 tensors")
 rejects("Fuse<On<Add, Last, Arg<2>>>{}(x, x, x, y)" "the chain skips a tensor of the call")
+rejects("Fuse<ArgMax, Relu>{}(x, y)" "ArgMax and ArgMin give int64, and must stand alone")
 
 rejects("Fuse<Clip, LeakyRelu>{LeakyRelu{}, Clip{}}" "a chain is constructed from objects of its own operators")
 rejects("Fuse<Add, Relu>{}(x, y)" "too few tensors")

@@ -96,9 +96,19 @@ private:
     Runner<Whole> runner_;
 };
 
+template <class Op>
+concept GivesPositions = requires { requires Op::gives_positions; };
+
+/// Defined in positions.hpp, which comes with the operators that need it.
+template <class... Spelled>
+class PositionChain;
+
 template <template <class> class Runner, class Vocabulary, class... Spelled>
 using CheckedChain =
-    std::conditional_t<check_chain<Spelled...>(), CallableChain<Runner, Vocabulary, Spelled...>, DeclinedChain>;
+    std::conditional_t<check_chain<Spelled...>(),
+                       std::conditional_t<(GivesPositions<OpOf<Spelled>> || ...), PositionChain<Spelled...>,
+                                          CallableChain<Runner, Vocabulary, Spelled...>>,
+                       DeclinedChain>;
 
 }  // namespace detail
 

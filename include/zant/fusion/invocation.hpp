@@ -62,6 +62,15 @@ ZANT_NOINLINE inline void copy_view(const Input& from, const Output& to) {
     for_each_block(grid, {0, grid.sizes.product()}, [&](const Block& block) { CopyKernel::copy_floats(both, block); });
 }
 
+inline void check_output(const Layout& layout, const Shape& result, Fault& fault) {
+    if (layout.shape != result) {
+        fault.report("the result is ", result, ", but the output view is ", layout.shape);
+    }
+    for (Index axis = 0; axis < layout.rank(); ++axis) {
+        if (layout.shape[axis] > 1 && layout.strides[axis] == 0) fault.report("the output view has a stride of 0");
+    }
+}
+
 /// What an anchor has planned for a call.
 struct Planned {
     Shape result;
@@ -130,13 +139,7 @@ private:
 
     ZANT_NOINLINE void check_views(const Planned& planned) const {
         Fault fault;
-        const Layout& layout = output->layout;
-        if (layout.shape != planned.result) {
-            fault.report("the result is ", planned.result, ", but the output view is ", layout.shape);
-        }
-        for (Index axis = 0; axis < layout.rank(); ++axis) {
-            if (layout.shape[axis] > 1 && layout.strides[axis] == 0) fault.report("the output view has a stride of 0");
-        }
+        check_output(output->layout, planned.result, fault);
         for (Index i = 0; i < operand_count; ++i) {
             if (!broadcasts_to(operands[i]->shape(), planned.result)) {
                 fault.report("an operand of ", operands[i]->shape(), " does not broadcast to the result, ",

@@ -1,7 +1,7 @@
 // ArgMax, ArgMin and TopK.
 #pragma once
 
-#include "../../kernels/ranking.hpp"
+#include "../../ops/arg_extreme.hpp"
 #include "along_axes.hpp"
 #include "gather.hpp"
 #include "typed_map.hpp"
@@ -23,8 +23,9 @@ ZANT_COLD inline void import_arg_extreme(Import& in, bool largest) {
     const ValueId x = numeric_input(in, 0);
     const Shape shape = in.shape(0);
     const Index axis = checked_axis(in.integer("axis", 0), shape);
-    const Shape result = reduced_shape(shape, {axis}, in.flag("keepdims", true));
-    if (shape[axis] == 0 && result.product() > 0) fail("axis ", axis, " of ", shape, " has no elements to choose from");
+    Fault fault;
+    const Shape result = ArgMax{axis, in.flag("keepdims", true)}.output_shape(shape, fault);
+    if (fault) fail(std::string_view{fault.text});
     const bool last = in.flag("select_last_index");
     const bool in_vectors = in.type(0) == ElementType::float32 && shape[axis] <= ArgExtremeKernel::longest_line;
     const ValueId positions = in_vectors ? find_positions(in, x, axis, 1, ArgExtremeKernel{{}, largest, last})

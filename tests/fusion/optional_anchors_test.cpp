@@ -1,10 +1,12 @@
-// Resize and the recurrent layers in chains, against plain loops.
+// The anchors that have headers of their own, against plain loops.
 #include <doctest/doctest.h>
 
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstdint>
 #include <vector>
+#include <zant/argmax.hpp>
 #include <zant/fused.hpp>
 #include <zant/recurrent.hpp>
 #include <zant/resize.hpp>
@@ -155,9 +157,42 @@ TEST_CASE("recurrent layers follow ONNX's formulas") {
     run_trials(24, check_recurrent<RNN, 1>);
 }
 
+template <class Op, int Sign>
+void check_positions(Trial& trial) {
+    const Array x = map([](double value) { return std::round(3 * value); },
+                        trial.array({trial.size(20), trial.size(40), trial.size(40)}));
+    const Op op{.axis = trial.between(0, 2), .keepdims = trial.one_in(2), .select_last_index = trial.one_in(2)};
+    const Shape kept = detail::reduced_shape(x.shape, {op.axis}, true);
+    const Shape shape = detail::reduced_shape(x.shape, {op.axis}, op.keepdims);
+    std::vector<std::int64_t> memory(shape.product());
+    const View<std::int64_t> y{memory.data(), detail::dense(shape, trial.permutation(shape.size()))};
+    Fuse<Op>{op}(trial.place("x", x), y);
+    Index wrong = 0;
+    for (Index i = 0; i < shape.product(); ++i) {
+        Dims best = position_of(i, kept);
+        for (Dims next = best; next[op.axis] < x.shape[op.axis]; ++next[op.axis]) {
+            const double gain = Sign * (x.at(next) - x.at(best));
+            if (gain > 0 || (gain == 0 && op.select_last_index)) best = next;
+        }
+        wrong += memory[detail::offset_of(i, shape, y.layout.strides, shape.size())] == best[op.axis] ? 0 : 1;
+    }
+    CHECK(wrong == 0);
+}
+
+TEST_CASE("ArgMax and ArgMin write positions") {
+    run_trials(32, check_positions<ArgMax, 1>);
+    run_trials(32, check_positions<ArgMin, -1>);
+}
+
 View<float> zeros(const Shape& shape) {
     static std::array<float, 256> memory{};
     return view(memory, shape);
+}
+
+TEST_CASE("ArgMax declines views that do not fit") {
+    std::array<std::int64_t, 3> y{};
+    CHECK_ERROR(Fuse<ArgMax>{}(zeros({2, 3}), view(y, {3})), "ArgMax: the result is 1x3, but the output view is 3");
+    CHECK_ERROR(Fuse<ArgMax>{}(zeros({0, 3}), view(y, {1, 3})), "ArgMax: axis 0 of 0x3 has no elements to choose from");
 }
 
 TEST_CASE("Resize declines attributes that do not fit") {
