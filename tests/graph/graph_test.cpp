@@ -3,6 +3,7 @@
 #include "data_dependent_cases.hpp"
 #include "image_cases.hpp"
 #include "indexing_cases.hpp"
+#include "manual_cases.hpp"
 #include "normalization_cases.hpp"
 #include "random_graph_cases.hpp"
 #include "recurrent_cases.hpp"

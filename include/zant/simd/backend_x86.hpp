@@ -87,7 +87,7 @@ ZANT_INLINE Floats reciprocal_root_estimate(Floats x) {
 // The max and min instructions return their second operand if either is NaN.
 #if defined(ZANT_SIMD_AVX512)
 
-ZANT_INLINE Floats multiply_add(Floats a, Floats b, Floats c) { return xsimd::fma(a, b, c); }
+ZANT_INLINE Floats multiply_add(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
 
 // The masked forms, with every lane on, spare GCC 12 a false warning about the plain ones.
 inline constexpr __mmask16 all_lanes = 0xFFFF;
