@@ -7,7 +7,8 @@
 #include <type_traits>
 
 #include "fusion/standard.hpp"  // IWYU pragma: export
-#include "model/layers.hpp"     // IWYU pragma: export
+#include "model/decline.hpp"
+#include "model/layers.hpp"  // IWYU pragma: export
 #include "model/packing.hpp"
 
 namespace zant::inline ZANT_TARGET {

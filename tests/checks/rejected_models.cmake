@@ -26,6 +26,8 @@ function(rejects statement cause)
     file(WRITE model.cpp "void test() { ${statement}; }\n")
     execute_process(COMMAND ${compile} -fsyntax-only -include models.hpp model.cpp ERROR_VARIABLE output)
     string(REPLACE "\\" "" output "${output}")
+    # Clang prints the cause in pieces.
+    string(REGEX REPLACE " +\", \"" " " output "${output}")
     string(REGEX MATCHALL "error: " errors "${output}")
     list(LENGTH errors count)
     string(FIND "${output}" "${cause}" position)

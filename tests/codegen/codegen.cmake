@@ -21,4 +21,4 @@ endfunction()
 
 add_program_test(output)
 add_program_test(plain_object -DC_COMPILER=${CMAKE_C_COMPILER} -DNM=${CMAKE_NM})
-add_program_test(other_project -DGENERATOR=${CMAKE_GENERATOR} -DBINARY_DIR=${PROJECT_BINARY_DIR})
+add_program_test(other_project -DGENERATOR=${CMAKE_GENERATOR})

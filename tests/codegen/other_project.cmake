@@ -25,8 +25,9 @@ configure(subdirectory -DZANT_SOURCE_DIR=${SOURCE_DIR} -DZANT_PROGRAM=${ZANT})
 expect(subdirectory double 14)
 expect(subdirectory triple 21)
 
-run(${CMAKE_COMMAND} --install ${BINARY_DIR} --prefix ${WORK_DIR}/prefix)
-# This build may have borrowed its program, and then installs none.
+run(${CMAKE_COMMAND} -G ${GENERATOR} -S ${SOURCE_DIR} -B ${WORK_DIR}/library -DCMAKE_CXX_COMPILER=${COMPILER})
+run(${CMAKE_COMMAND} --install ${WORK_DIR}/library --prefix ${WORK_DIR}/prefix)
+# Where a build with the examples would have installed it.
 file(MAKE_DIRECTORY ${WORK_DIR}/prefix/bin)
 file(COPY_FILE ${ZANT} ${WORK_DIR}/prefix/bin/zant)
 configure(installed -DCMAKE_PREFIX_PATH=${WORK_DIR}/prefix)

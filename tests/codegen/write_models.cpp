@@ -40,7 +40,7 @@ OnnxBuilder hostile() {
     using namespace std::string_literals;
     const std::string indices = "*/\n#error escaped\n/*";
     const std::string table = "\"); int main() {} //\r#error escaped";
-    const std::string rows = "int\0\xFF\xE2\x80\xAE"s;
+    const std::string rows = "int\0\xFF\xE2\x80\xA8"s;
     const std::string result = "ends in a backslash \\";
     return OnnxBuilder{}
         .input(indices, {2}, ElementType::int64)

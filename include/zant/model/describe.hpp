@@ -29,6 +29,9 @@ using Flat = typename Flattening<List<Written...>>::Type;
 template <class Written>
 concept Named = requires { typename Written::Spelled; };
 
+template <class Written>
+concept IsDense = Written::takes_any_rank;
+
 /// An entry's operator as it is spelled, and its options.
 template <class Written>
 struct Parts {
@@ -100,7 +103,7 @@ constexpr void add_operator(Builder& builder) {
         const Index input_rank = clamped(builder.shape(node.link.operands[0]).size() - 2, 1, 3);
         add_conv(builder, node, options, fixed_rank<Op> > 0 ? fixed_rank<Op> : input_rank, Op::is_transposed);
     } else if constexpr (std::is_same_v<Op, Gemm>) {
-        add_product(builder, node, options, learns, !requires { Written::takes_any_rank; });
+        add_product(builder, node, options, learns, !IsDense<Written>);
     } else if constexpr (Multiplies<Op>) {
         add_product(builder, node, {.channels = options.channels, .bias = arity_of<Op>() == 2}, learns, false);
     } else if constexpr (Pools<Op>) {
@@ -138,15 +141,12 @@ consteval Reader read_entry() {
         return {"Flatten", [](Builder& builder) { add_flatten(builder, Parts<Written>::options.axis); },
                 Parts<Written>::name};
     } else if constexpr (arity_of<OperatorOf<Written>>() > 0) {
-        return {requires {Written::takes_any_rank;
+        return {IsDense<Written> ? "Dense" : label_of<OperatorOf<Written>>(), add_operator<Written>,
+                Parts<Written>::name};
+    } else {
+        return {short_name(qualified_name<Written>()),
+                [](Builder& builder) { builder.fault.report("it is neither a layer nor an operator"); }};
     }
-    ? "Dense" : label_of<OperatorOf<Written>>(), add_operator<Written>, Parts<Written>::name
-};
-}  // namespace zant::inline ZANT_TARGET::detail::network
-else {
-    return {short_name(qualified_name<Written>()),
-            [](Builder& builder) { builder.fault.report("it is neither a layer nor an operator"); }};
-}
 }
 
 constexpr void add_forked(Builder& builder) {

@@ -22,7 +22,7 @@ struct Name {
     template <std::size_t Size>
     constexpr Name(const char (&literal)[Size]) {  // NOLINT(google-explicit-constructor): "conv1" is a name.
         static_assert(Size <= capacity, "zant: a name has at most 63 characters");
-        for (std::size_t i = 0; i < Size && i < capacity; ++i) text[i] = literal[i];
+        for (std::size_t i = 0; i < Size; ++i) text[i] = literal[i];
     }
 };
 

@@ -124,17 +124,4 @@ constexpr Fault blame(const Entry* entries, Index entry, const Fault& cause) {
     return result;
 }
 
-/// Stops the compiler with one error that shows `Cause`: Clang as its message, GCC as the template argument.
-template <Fault Cause>
-consteval void decline() {
-#if defined(__clang__) && __clang_major__ >= 19
-#pragma clang diagnostic push
-#pragma clang diagnostic ignored "-Wc++26-extensions"
-    static_assert(!Cause, std::string_view{Cause.text});
-#pragma clang diagnostic pop
-#else
-    static_assert(!Cause, "zant: this model is declined; the Cause is printed above");
-#endif
-}
-
 }  // namespace zant::inline ZANT_TARGET::detail::network

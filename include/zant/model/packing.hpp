@@ -156,8 +156,8 @@ constexpr auto in_one_piece(const Array& array) {
 }
 
 template <class Array>
-constexpr const Array& in_one_piece(const Array& array) {
-    return array;
+constexpr const float* in_one_piece(const Array& array) {
+    return first_element(array);
 }
 
 /// Not inlined, so that it is compiled once for all layers.

@@ -104,7 +104,10 @@ constexpr void add_elementwise(Builder& builder, Node node) {
     for (Index i = 0; i < node.link.arity; ++i) {
         const Shape shape = builder.shape(node.link.operands[i]);
         const std::optional<Shape> wider = i == 0 ? shape : broadcast_shapes(node.shape, shape);
-        if (!wider) return builder.fault.report("the shapes ", node.shape, " and ", shape, " do not broadcast");
+        if (!wider) {
+            builder.fault.report("the shapes ", node.shape, " and ", shape, " do not broadcast");
+            return;
+        }
         node.shape = *wider;
         reads_tensor = reads_tensor || node.link.operands[i].is(Operand::Kind::result);
     }
@@ -158,7 +161,10 @@ constexpr void add_transpose(Builder& builder, const Dims& permutation) {
     for (Index axis = rank - 1; axis >= 0 && permutation.empty(); --axis) node.permutation.push_back(axis);
     bool sound = node.permutation.size() == rank;
     for (Index axis = 0; axis < rank; ++axis) sound = sound && contains(node.permutation, axis);
-    if (!sound) return builder.fault.report("the permutation must list each axis of ", node.shape, " once");
+    if (!sound) {
+        builder.fault.report("the permutation must list each axis of ", node.shape, " once");
+        return;
+    }
     node.shape = permuted(node.shape, node.permutation);
     builder.add(node);
 }
