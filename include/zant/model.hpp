@@ -75,7 +75,7 @@ public:
 
     /// Takes the inputs and then the outputs, dense in ONNX's layout. No output may overlap another tensor.
     template <class... Tensors>
-    static void run(const Weights& weights, Arena& arena, Tensors&&... tensors) noexcept {
+    static void run(const Weights& weights, Arena& arena, Tensors&&... tensors) {
         constexpr Fault fault =
             check_tensors(input_shapes, output_shapes, {facts_of<std::remove_reference_t<Tensors>>...});
         if constexpr (fault.length > 0) {

@@ -220,7 +220,6 @@ TEST_CASE("weights are packed at compile time, from arrays of any rank") {
     const float x[3]{1, 1, 2};
     std::array<float, 1> y{};
     Tiny::Arena arena;
-    static_assert(noexcept(Tiny::run(weights, arena, x, y)));
     Tiny::run(weights, arena, x, y);
     CHECK(y[0] == 18);
 }
