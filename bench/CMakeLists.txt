@@ -16,7 +16,6 @@ if(DNNL_LIBRARY)
 endif()
 
 add_executable(bench_models models.cpp onnxruntime.cpp ${CMAKE_CURRENT_BINARY_DIR}/compiled_models.cpp)
-target_include_directories(bench_models PRIVATE .)
 target_link_libraries(bench_models PRIVATE contest zant_protozero)
 find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_cxx_api.h PATH_SUFFIXES onnxruntime onnxruntime/core/session)
 find_library(ONNXRUNTIME_LIBRARY onnxruntime)
@@ -35,7 +34,7 @@ foreach(path IN LISTS ZANT_BENCH_MODELS)
     string(APPEND includes "#include \"net${count}.h\"\n")
     string(APPEND entries "{R\"(${name})\", R\"(${path})\", net${count}_arena_bytes(), spread_tensors<net${count}_predict>},\n")
 endforeach()
-file(CONFIGURE OUTPUT compiled_models.cpp CONTENT "#include \"models.hpp\"\n${includes}
+file(CONFIGURE OUTPUT compiled_models.cpp CONTENT "#include \"${CMAKE_CURRENT_SOURCE_DIR}/models.hpp\"\n${includes}
 std::vector<bench::CompiledModel> bench::compiled_models() {\nreturn {\n${entries}};\n}\n")
 
 # oneDNN would otherwise use every core.
