@@ -137,6 +137,7 @@ private:
         exact.winograd = false;
         lower_graph(alone, *catalog_, exact, pool, plan);
         std::vector<Tensor> results;
+        results.reserve(node.outputs.size());
         for (const ValueId id : node.outputs)
             results.push_back(graph_->values[id].constant = allocate(type(id), shape(id)));
         const Buffer arena{plan.arena_bytes()};

@@ -15,7 +15,7 @@ namespace zant::inline ZANT_TARGET::detail {
 using Attributes = std::array<float, 8>;
 
 template <class Op>
-inline constexpr std::size_t attribute_count = std::is_empty_v<Op> ? 0 : sizeof(Op) / sizeof(float);
+inline constexpr std::size_t attribute_count = std::is_empty_v<Op> ? 0 : sizeof(Op) / float_bytes;
 
 template <class Op>
 Attributes erased(const Op& op) {
@@ -87,10 +87,12 @@ template <class Op>
 inline constexpr Operator operator_of = [] {
     Operator entry{link_of<Op>(), label_of<Op>(), attribute_count<Op>, loop_of(std::type_identity<Written<Op>>{})};
     if constexpr (RunsInRegisters<Op>) {
+        // NOLINTBEGIN(readability-static-accessed-through-instance): it is static only where it needs no attributes.
         entry.activation = position_in<decltype(Op{}.in_registers())>(Activations{});
         entry.in_registers = [](const Attributes& attributes) {
             return instance_of(restored<Op>(attributes).in_registers());
         };
+        // NOLINTEND(readability-static-accessed-through-instance)
     }
     return entry;
 }();

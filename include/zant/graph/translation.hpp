@@ -76,6 +76,7 @@ public:
         define_initializers(graph);
         for (const SourceNode& node : graph.nodes) translate_node(node);
         std::vector<ValueId> outputs;
+        outputs.reserve(graph.outputs.size());
         for (const Port& port : graph.outputs) outputs.push_back(lookup(port.name));
         scopes_.pop_back();
         return outputs;
@@ -91,8 +92,8 @@ private:
 
     /// `no_value` for an absent input, and for a result that waits.
     [[nodiscard]] ZANT_COLD ValueId lookup(std::string_view name) const {
-        for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
-            if (const auto found = scope->find(name); found != scope->end()) return found->second;
+        for (Index depth = std::ssize(scopes_) - 1; depth >= 0; --depth) {
+            if (const auto found = scopes_[depth].find(name); found != scopes_[depth].end()) return found->second;
         }
         return no_value;
     }
@@ -125,6 +126,7 @@ private:
 
     ZANT_COLD void translate_node(const SourceNode& node) try {
         std::vector<ValueId> inputs;
+        inputs.reserve(node.inputs.size());
         for (const std::string& name : node.inputs) inputs.push_back(name.empty() ? no_value : lookup(name));
         while (!inputs.empty() && inputs.back() == no_value) inputs.pop_back();
         builder_->set_source(std::ssize(plan_->sources));
