@@ -25,6 +25,28 @@ TEST_CASE("a scale and a shift along the channels fold into the weights") {
     CHECK(net.check({2 / (net.c + 40)}) == "Conv2D, Div");
 }
 
+TEST_CASE("a convolution skips the border that its pool does not read") {
+    ConvNet net;
+    const auto computed = [&](const std::vector<Expr>& outputs) {
+        net.check(outputs);
+        return plan_of(load_onnx(net.bytes(outputs)), net.inputs())->plan.steps[0]->result.shape;
+    };
+    const Expr r = relu(net.c);
+    CHECK(computed({pool("MaxPool", r)}) == Shape{1, 4, 5, 5});
+    CHECK(computed({pool("AveragePool", net.c, 0, true)}) == Shape{1, 4, 5, 5});
+    CHECK(computed({pool("MaxPool", r, 1)}) == Shape{1, 4, 6, 6});
+    CHECK(computed({pool("MaxPool", r, 0, false, true)}) == Shape{1, 4, 6, 6});
+    CHECK(computed({pool("MaxPool", r), r}) == Shape{1, 4, 6, 6});
+    CHECK(computed({pool("MaxPool", r + net.constant(Shape{6}))}) == Shape{1, 4, 6, 6});
+}
+
+TEST_CASE("a first layer on planes takes any tail") {
+    Net net;
+    const Expr c = conv(net.input(Shape{2, 3, 7, 150}), net.constant(Shape{12, 3, 3, 3}), 1, 2);
+    CHECK(net.check({c * sigmoid(c) + net.input(c.shape())}) == "Conv2D, Silu, Add");
+    CHECK(net.check({pool("MaxPool", relu(c), 1)}) == "Conv2D, Relu | MaxPool");
+}
+
 TEST_CASE("folding leaves a weight that another node shares as it is") {
     ConvNet net;
     CHECK(net.check({batch_norm(net.c), conv(net.x, net.weights, 1) * 3, conv(net.x, net.weights)}) ==

@@ -18,23 +18,53 @@ void check_conv(Trial& trial) {
     }
 }
 
-/// `Fuse` chooses the algorithm by cost and never the small tiles, so this goes below it.
+/// Runs the kernel that `plan` makes. `Fuse` chooses by cost, and leaves some kernels out to compile sooner.
+void convolve_by(const auto& plan, const ConvLayer& layer, const Executor& executor, const View<const float>& x,
+                 const View<float>& y) {
+    using namespace detail;
+    Fault fault;
+    const ConvGeometry geometry =
+        resolve_conv(x.shape(), layer.weights.shape(), nullptr, layer.attributes, false, fault);
+    const auto kernel = plan(geometry.over(x.layout, layer.weights.layout));
+    const Buffer packed = pack_weights(kernel, layer.weights.data);
+    const OwnedTensor bias{layer.bias};
+    const Invocation call{.label = "Conv", .output = &y, .executor = &executor};
+    call.launch(kernel, NoActivation{}, {y.shape(), by_pixels(4), {x.data, packed.data(), bias.data()}, {&x}});
+}
+
 template <Index Size>
 void check_winograd(Trial& trial) {
-    using namespace detail;
     const ConvLayer layer = random_conv(trial, ConvKind::winograd);
-    const auto convolve = [&](const Executor& executor, const Input& x, const Output& y) {
-        Fault fault;
-        const ConvGeometry geometry =
-            resolve_conv(x.shape(), layer.weights.shape(), nullptr, layer.attributes, false, fault);
-        const Convolution conv = geometry.over(x.layout, layer.weights.layout);
-        const auto kernel = WinogradKernel<Size>::plan(conv);
-        const Buffer packed = pack_weights(kernel, layer.weights.data);
-        const OwnedTensor bias{layer.bias};
-        const Invocation call{.label = "Winograd", .output = &y, .executor = &executor};
-        call.launch(kernel, NoActivation{}, {y.shape(), by_pixels(4), {x.data, packed.data(), bias.data()}, {&x}});
+    const auto convolve = [&](const Executor& executor, const View<const float>& x, const View<float>& y) {
+        convolve_by(detail::WinogradKernel<Size>::plan, layer, executor, x, y);
     };
     trial.check(convolve, {layer.x}, layer.y, layer.tolerance);
+}
+
+void check_planar(Trial& trial) {
+    const Index kernel = trial.among({3, 3, 5});
+    const Shape filters{trial.between(2, 32), trial.between(1, 4), trial.between(1, 5), kernel};
+    const Array weights = trial.array(filters);
+    const Array bias = trial.array({filters[0]});
+    ConvLayer layer{trial.array({trial.between(1, 2), filters[1], trial.between(9, 14),
+                                 trial.between(34, trial.is_large() ? 200 : 50)}),
+                    trial.place("weights", weights),
+                    trial.place("bias", bias),
+                    {.strides = {trial.between(1, 3), kernel == 3 ? trial.between(1, 2) : 1},
+                     .pads = {trial.size(3), trial.size(4) - 1, trial.size(3) - 1, trial.size(4) - 1},
+                     .dilations = {trial.between(1, 2), 1}},
+                    Array{{}}};
+    Array shift = bias;
+    shift.shape = {filters[0], 1, 1};
+    layer.y = reference::conv(layer.x, weights, layer.attributes) + shift;
+    const auto plan = [](const detail::Convolution& conv) {
+        REQUIRE(detail::PlanarConvKernel::suits(conv));
+        return detail::PlanarConvKernel{conv};
+    };
+    const auto convolve = [&](const Executor& executor, const View<const float>& x, const View<float>& y) {
+        convolve_by(plan, layer, executor, x.layout.strides[3] == 1 ? x : detail::OwnedTensor{x}.view(), y);
+    };
+    trial.check(convolve, {layer.x}, layer.y);
 }
 
 TEST_CASE("direct convolution") { CHECK(run_trials(160, check_conv<ConvKind::dense>)); }
@@ -43,6 +73,7 @@ TEST_CASE("grouped convolution") { CHECK(run_trials(120, check_conv<ConvKind::gr
 TEST_CASE("depthwise convolution") { CHECK(run_trials(320, check_conv<ConvKind::depthwise>)); }
 TEST_CASE("a first layer, with few input channels") { CHECK(run_trials(80, check_conv<ConvKind::first_layer>)); }
 TEST_CASE("3x3 convolution by the cheaper algorithm") { CHECK(run_trials(80, check_conv<ConvKind::winograd>)); }
+TEST_CASE("a first layer on planes") { CHECK(run_trials(64, check_planar)); }
 TEST_CASE("Winograd F(2,3)") { CHECK(run_trials(80, check_winograd<2>)); }
 TEST_CASE("Winograd F(4,3)") { CHECK(run_trials(80, check_winograd<4>)); }
 

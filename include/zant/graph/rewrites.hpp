@@ -9,14 +9,15 @@
 #include "rewrites/padding.hpp"
 #include "rewrites/rejoin.hpp"
 #include "rewrites/transposes.hpp"
+#include "rewrites/unread.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
 ZANT_COLD inline void rewrite_graph(Builder& builder) {
     builder.set_source(-1);
     builder.graph().prune();
-    for (const auto rewrite :
-         {cancel_transposes, fold_normalizations, fold_padding, fuse_attention, fold_affine, rejoin_splits}) {
+    for (const auto rewrite : {cancel_transposes, fold_normalizations, fold_padding, fuse_attention, fold_affine,
+                               drop_unread_borders, rejoin_splits}) {
         rewrite(builder);
         builder.graph().prune();
     }

@@ -5,11 +5,12 @@
 
 #include "depthwise.hpp"
 #include "direct_conv.hpp"
+#include "planar_conv.hpp"
 #include "winograd.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
-enum class ConvAlgorithm : std::uint8_t { direct, depthwise, winograd_2, winograd_4 };
+enum class ConvAlgorithm : std::uint8_t { direct, depthwise, planar, winograd_2, winograd_4 };
 
 /// Whether the weights and attributes allow Winograd's algorithm, whatever the image.
 constexpr bool suits_winograd(const Convolution& conv) {
@@ -41,6 +42,7 @@ constexpr double conv_cost(const Convolution& conv, Index size) {
 
 constexpr ConvAlgorithm choose_algorithm(const Convolution& conv, bool winograd) {
     if (DepthwiseKernel::suits(conv)) return ConvAlgorithm::depthwise;
+    if (PlanarConvKernel::suits(conv)) return ConvAlgorithm::planar;
     if (!winograd || !suits_winograd(conv)) return ConvAlgorithm::direct;
     const double small_tiles = conv_cost(conv, 2);
     const double large_tiles = conv_cost(conv, 4);
@@ -54,6 +56,8 @@ constexpr auto plan_conv(const Convolution& conv) {
         return DirectConvKernel::plan(conv);
     } else if constexpr (Algorithm == ConvAlgorithm::depthwise) {
         return DepthwiseKernel::plan(conv);
+    } else if constexpr (Algorithm == ConvAlgorithm::planar) {
+        return PlanarConvKernel{conv};
     } else {
         constexpr Index size = Algorithm == ConvAlgorithm::winograd_2 ? 2 : 4;
         return WinogradKernel<size>::plan(conv);
@@ -66,6 +70,7 @@ constexpr void visit_conv(const Convolution& conv, ConvAlgorithm algorithm, Func
     switch (algorithm) {
         case ConvAlgorithm::direct: function(plan_conv<ConvAlgorithm::direct>(conv)); break;
         case ConvAlgorithm::depthwise: function(plan_conv<ConvAlgorithm::depthwise>(conv)); break;
+        case ConvAlgorithm::planar: function(plan_conv<ConvAlgorithm::planar>(conv)); break;
         case ConvAlgorithm::winograd_2: function(plan_conv<ConvAlgorithm::winograd_2>(conv)); break;
         case ConvAlgorithm::winograd_4: function(plan_conv<ConvAlgorithm::winograd_4>(conv)); break;
     }

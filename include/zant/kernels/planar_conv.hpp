@@ -1,0 +1,171 @@
+// A first layer: few input channels in planes, and few filters.
+//
+// The register tile would load an input for every multiplication here. Along a row of one plane each input serves
+// several taps, so a tile is eight neighbouring outputs of one vector of filters. Padding is skipped; nothing is
+// staged.
+#pragma once
+
+#include "panels.hpp"
+#include "sliding.hpp"
+
+namespace zant::inline ZANT_TARGET::detail {
+
+/// Neighbouring outputs of one row. A row's `tap` is the offset of its weights.
+struct PlanarRun {
+    const WindowRow* rows;
+    const WindowRow* rows_end;
+    const float* weights;
+    const float* bias;
+    Index filters;
+    Index out_stride;
+};
+
+/// `count` outputs whose first window begins at pixel `first`; at an edge, `present` says which pixels exist.
+template <Index Kernel, Index Stride, bool Edge, class Activation>
+ZANT_NOINLINE void planar_tile(const PlanarRun& run, Index first, unsigned present, float* out, Index count,
+                               Activation activation) {
+    const Index filters = run.filters;
+    for (Index filter = 0; filter < filters; filter += lanes) {
+        Floats sums[slide_width];
+        const Floats start = run.bias != nullptr ? load_up_to(run.bias + filter, filters - filter) : 0;
+        ZANT_UNROLL
+        for (Floats& sum : sums) sum = start;
+        ZANT_NO_UNROLL
+        for (const WindowRow* row = run.rows; row != run.rows_end; ++row) {
+            Floats weights[Kernel];
+            ZANT_UNROLL
+            for (Index k = 0; k < Kernel; ++k) weights[k] = opaque(load(run.weights + row->tap + k * filters + filter));
+            const float* pixels = untracked(row->input + first);
+            ZANT_UNROLL
+            for (Index i = 0; i < (slide_width - 1) * Stride + Kernel; ++i) {
+                if (Edge && (present >> i & 1U) == 0) continue;
+                const Floats x = load_one(pixels + i);
+                ZANT_UNROLL
+                for (Index k = i % Stride; k < Kernel; k += Stride) {
+                    const Index output = (i - k) / Stride;
+                    if (k <= i && output < slide_width) sums[output] = fma(x, weights[k], sums[output]);
+                }
+            }
+        }
+        activate(sums, activation);
+        const Index stride = run.out_stride;
+        const Index left = filters - filter;
+        float* to = out + filter;
+        ZANT_UNROLL
+        for (Index i = 0; i < slide_width; ++i, to = untracked(to + stride)) {
+            if (!Edge) {
+                store(to, sums[i]);
+            } else if (i < count) {
+                store_up_to(to, sums[i], left);
+            }
+        }
+    }
+}
+
+struct PlanarConvKernel {
+    static constexpr Index most_rows = 20;
+
+    Convolution conv;
+
+    static constexpr bool suits(const Convolution& conv) {
+        const Window& window = conv.window;
+        const Axis& width = window.width;
+        const bool is_known = (width.kernel == 3 && width.stride <= 2) || (width.kernel == 5 && width.stride == 1);
+        return is_known && width.step == 1 && width.dilation == 1 && width.output >= 2 * slide_width &&
+               conv.groups == 1 && window.channels <= 4 && window.channels * window.height.kernel <= most_rows &&
+               conv.outputs > 1 && conv.outputs <= 32 && window.depth.is_pointwise() && window.depth.input == 1 &&
+               !window.is_spaced();
+    }
+
+    [[nodiscard]] constexpr Index packed_floats() const {
+        return conv.window.taps() * conv.window.channels * conv.outputs + packing_slack;
+    }
+
+    /// [input channel][tap][filter]
+    constexpr void pack(const float* weights, float* to) const {
+        for (Index channel = 0; channel < conv.window.channels; ++channel) {
+            for (Index tap = 0; tap < conv.window.taps(); ++tap) {
+                const Index first = channel * conv.filters.input + conv.filters.tap(conv.window, tap);
+                for (Index filter = 0; filter < conv.outputs; ++filter)
+                    *to++ = weights[first + filter * conv.filters.output];
+            }
+        }
+        clear_slack(to);
+    }
+
+    /// An item is a row of the output.
+    [[nodiscard]] constexpr Index items() const { return conv.window.batch * conv.window.height.output; }
+    [[nodiscard]] static constexpr Index scratch_floats() { return 0; }
+    [[nodiscard]] constexpr double flops() const { return conv.flops(); }
+
+    template <class Activation>
+    void run(const Call& call, Range items, const Activation& activation) const {
+        const Sink sink{call};
+        const Axis& width = conv.window.width;
+        WindowRow rows[most_rows];
+        for (Index item = items.begin; item < items.end; ++item) {
+            PlanarRun run{rows, find_rows(call.input(0), item, rows), call.input(1), call.input(2), conv.outputs, 0};
+            for (Index x = 0; x < width.output; x += slide_run) {
+                const Block block{item * width.output + x, lesser(slide_run, width.output - x), 0, conv.outputs};
+                const Rect out = sink.open(block);
+                run.out_stride = out.row_stride;
+                if constexpr (IsLong<Activation>) {
+                    run_block(run, x, block.rows, out.data, NoActivation{});
+                    activate(out, block.rows, block.columns, activation);
+                } else {
+                    run_block(run, x, block.rows, out.data, activation);
+                }
+                sink.close(block);
+            }
+        }
+    }
+
+    /// The input rows under an output row, in every plane. Returns their end.
+    WindowRow* find_rows(const float* input, Index item, WindowRow* rows) const {
+        const Window& window = conv.window;
+        const Axis& height = window.height;
+        const Index image = item < height.output ? 0 : item / height.output;
+        const Index top = height.origin(item - image * height.output);
+        const Range lines = height.taps_within(top, 0, height.input);
+        for (Index channel = 0; channel < window.channels; ++channel) {
+            for (Index line = lines.begin; line < lines.end; ++line) {
+                *rows++ = {input + image * window.batch_step + channel * window.channel_step +
+                               (top + line * height.dilation) * height.step,
+                           (channel * height.kernel + line) * window.width.kernel * conv.outputs};
+            }
+        }
+        return rows;
+    }
+
+    template <class Activation>
+    ZANT_NOINLINE void run_block(const PlanarRun& run, Index x, Index count, float* out,
+                                 const Activation& activation) const {
+        if (conv.window.width.kernel == 5) {
+            run_tiles<5, 1>(run, x, count, out, activation);
+        } else if (conv.window.width.stride == 1) {
+            run_tiles<3, 1>(run, x, count, out, activation);
+        } else {
+            run_tiles<3, 2>(run, x, count, out, activation);
+        }
+    }
+
+    template <Index Kernel, Index Stride, class Activation>
+    ZANT_INLINE void run_tiles(const PlanarRun& run, Index x, Index outputs, float* out,
+                               const Activation& activation) const {
+        const Axis& width = conv.window.width;
+        for (Index done = 0; done < outputs; done += slide_width, out += slide_width * run.out_stride) {
+            const Index count = lesser(slide_width, outputs - done);
+            const Index first = width.origin(x + done);
+            const bool is_whole = count == slide_width && run.filters % lanes == 0;
+            if (is_whole && first >= 0 && first + (slide_width - 1) * Stride + Kernel <= width.input) {
+                planar_tile<Kernel, Stride, false>(run, first, 0, out, count, activation);
+            } else {
+                const unsigned present = pixels_present(first, (count - 1) * Stride + Kernel, width.input);
+                planar_tile<Kernel, Stride, true>(run, first, present, out, count, activation);
+            }
+        }
+    }
+};
+ZANT_FIELDS(PlanarConvKernel, conv)
+
+}  // namespace zant::inline ZANT_TARGET::detail
