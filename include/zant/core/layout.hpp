@@ -21,14 +21,14 @@ namespace zant::inline ZANT_TARGET::detail {
 
 // An *order* lists a tensor's axes from the slowest in memory to the fastest.
 
-constexpr Dims row_major_order(Index rank) {
+ZANT_NOINLINE constexpr Dims row_major_order(Index rank) {
     Dims order;
     for (Index axis = 0; axis < rank; ++axis) order.push_back(axis);
     return order;
 }
 
 /// Row-major, except that `inner` is the fastest axis.
-constexpr Dims order_ending_in(Index rank, Index inner) {
+ZANT_NOINLINE constexpr Dims order_ending_in(Index rank, Index inner) {
     Dims order;
     for (Index axis = 0; axis < rank; ++axis) {
         if (axis != inner) order.push_back(axis);
@@ -40,7 +40,7 @@ constexpr Dims order_ending_in(Index rank, Index inner) {
 constexpr Dims channels_last_order(Index rank) { return order_ending_in(rank, 1); }
 
 /// The order that `layout` has. Axes that do not move through memory keep their logical place.
-constexpr Dims order_of(const Layout& layout) {
+ZANT_NOINLINE constexpr Dims order_of(const Layout& layout) {
     Dims order = row_major_order(layout.rank());
     const auto moves = [&](Index axis) { return layout.shape[axis] > 1 && layout.strides[axis] != 0; };
     for (Index i = 0; i < order.size(); ++i) {
@@ -55,7 +55,7 @@ constexpr Dims order_of(const Layout& layout) {
     return order;
 }
 
-constexpr Layout dense(const Shape& shape, const Dims& order) {
+ZANT_NOINLINE constexpr Layout dense(const Shape& shape, const Dims& order) {
     Layout layout{shape, shape};
     Index stride = 1;
     for (Index i = order.size() - 1; i >= 0; --i) {
@@ -83,13 +83,13 @@ constexpr bool is_dense(const Layout& layout, const Dims& order) {
 constexpr bool is_row_major(const Layout& layout) { return same_places(layout, dense(layout.shape)); }
 
 /// Entries `first` to `last - 1`.
-constexpr Dims part(const Dims& dims, Index first, Index last) {
+ZANT_NOINLINE constexpr Dims part(const Dims& dims, Index first, Index last) {
     Dims result;
     for (Index i = first; i < last; ++i) result.push_back(dims[i]);
     return result;
 }
 
-constexpr Dims concatenated(Dims head, const Dims& tail) {
+ZANT_NOINLINE constexpr Dims concatenated(Dims head, const Dims& tail) {
     for (const Index value : tail) head.push_back(value);
     return head;
 }
@@ -181,7 +181,7 @@ struct Extent {
     Index end = 0;
 };
 
-constexpr Extent extent_of(const Layout& layout) {
+ZANT_NOINLINE constexpr Extent extent_of(const Layout& layout) {
     Extent extent{0, 1};
     for (Index axis = 0; axis < layout.rank(); ++axis) {
         if (layout.shape[axis] == 0) return {};

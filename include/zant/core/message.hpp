@@ -19,7 +19,7 @@ struct Fault {
 
     /// Records the first cause only: later ones follow from it.
     template <class... Parts>
-    ZANT_COLD constexpr void report(const Parts&... parts) {
+    ZANT_COLD ZANT_NOINLINE constexpr void report(const Parts&... parts) {
         if (length == 0) (append(parts), ...);
     }
 

@@ -38,8 +38,8 @@ concept Memory = std::is_pointer_v<std::remove_cvref_t<T>> || requires(T& memory
     std::size(memory);
 };
 
-template <Memory Source>
-constexpr auto view_over(Source& memory, const Layout& layout) {
+/// `elements` is the size of the memory, or -1 if that is unknown.
+ZANT_NOINLINE constexpr void check_view(const Layout& layout, Index elements) {
     Fault fault;
     for (const Index size : layout.shape) {
         if (size < 0) fault.report("a view cannot have the shape ", layout.shape);
@@ -47,15 +47,21 @@ constexpr auto view_over(Source& memory, const Layout& layout) {
     if (layout.strides.size() != layout.rank()) {
         fault.report("a view of ", layout.shape, " needs ", layout.rank(), " strides, not ", layout.strides.size());
     }
+    if (!fault && elements >= 0) {
+        const Extent extent = extent_of(layout);
+        if (extent.begin < 0 || extent.end > elements)
+            fault.report("a view of ", layout.shape, " reaches past the ", elements, " elements given");
+    }
     fault.raise_if_any();
+}
+
+template <Memory Source>
+constexpr auto view_over(Source& memory, const Layout& layout) {
     if constexpr (std::is_pointer_v<Source>) {
+        check_view(layout, -1);
         return View<std::remove_pointer_t<Source>>{memory, layout};
     } else {
-        const Extent extent = extent_of(layout);
-        if (extent.begin < 0 || extent.end > static_cast<Index>(std::size(memory))) {
-            fault.report("a view of ", layout.shape, " reaches past the ", std::size(memory), " elements given");
-            fault.raise_if_any();
-        }
+        check_view(layout, static_cast<Index>(std::size(memory)));
         return View<std::remove_pointer_t<decltype(std::data(memory))>>{std::data(memory), layout};
     }
 }

@@ -19,11 +19,8 @@ using Extend = detail::Join<List<Entries...>, Base>;
 
 namespace detail {
 
-/// What a vocabulary's entry means to the rewriter; only a rule means anything.
 template <class Entry>
-struct RuleTraits {
-    static constexpr std::array<Link, 0> pattern{};
-};
+struct RuleTraits;
 
 template <class... Spelled, class Op>
 struct RuleTraits<Rule<When<Spelled...>, Op>> {
@@ -53,12 +50,12 @@ struct Match {
     Bindings bindings;
 };
 
-/// The first of the patterns that matches anywhere, at its first place. Empty patterns are passed over.
+/// The first of the patterns that matches anywhere, at its first place.
 constexpr Match first_match(Links chain, std::span<const Links> patterns) {
     Match match;
     for (match.rule = 0; match.rule < static_cast<Index>(patterns.size()); ++match.rule) {
         const Links pattern = patterns[match.rule];
-        for (match.position = 0; !pattern.empty() && match.position < size_of(chain); ++match.position) {
+        for (match.position = 0; match.position < size_of(chain); ++match.position) {
             if (chain[match.position].op != pattern[0].op) continue;
             if (matches(chain, match.position, pattern, match.bindings)) return match;
         }
@@ -77,51 +74,72 @@ constexpr Link link_after_rewrite(Links chain, const Match& match, Index length,
 /// More rewrites than this in one chain mean that the rules go round in a circle.
 inline constexpr Index most_rewrites = 64;
 
+template <class Op, class... Wired>
+inline constexpr bool has_operator = (std::is_same_v<Op, OpOf<Wired>> || ...);
+
+/// A vocabulary's entry, if it is a rule whose operators all occur in the chain. Wiring every pattern would take half a
+/// second of each user's build.
+template <class Entry, class Whole>
+struct Candidate {
+    using Type = List<>;
+};
+
+template <class... Spelled, class Op, class... Wired>
+    requires(has_operator<OpOf<Spelled>, Wired...> && ...)
+struct Candidate<Rule<When<Spelled...>, Op>, Chain<Wired...>> {
+    using Type = List<Rule<When<Spelled...>, Op>>;
+};
+
+/// The first rewrite of the chain `Before` that `Rules` allow.
+template <class Before, class Rules>
+struct Once;
+
+template <class Before, class... Rules>
+struct Once<Before, List<Rules...>> {
+    static constexpr std::array<Links, sizeof...(Rules)> patterns{Links{RuleTraits<Rules>::pattern}...};
+    static constexpr Match match = first_match(Before::links, patterns);
+
+    template <class Traits>
+    static constexpr auto links = [] {
+        constexpr Index length = Traits::Matched::size;
+        std::array<Link, Before::size - length + 1> result{};
+        for (Index i = 0; i < size_of(result); ++i) {
+            result[i] = link_after_rewrite(Before::links, match, length, link_of<typename Traits::Replacement>(), i);
+        }
+        return result;
+    }();
+
+    template <class Traits, std::size_t I>
+    static constexpr auto op(const Before& before) {
+        constexpr Index length = Traits::Matched::size;
+        constexpr auto at = static_cast<std::size_t>(match.position);
+        if constexpr (I == at) {
+            return with_indices<length>([&]<std::size_t... K> { return Traits::build(member<at + K>(before.ops)...); });
+        } else {
+            return member<(I < at ? I : I + length - 1)>(before.ops);
+        }
+    }
+
+    static constexpr auto apply(const Before& before) {
+        using Traits = RuleTraits<At<match.rule, Rules...>>;
+        return with_indices<size_of(links<Traits>)>(
+            [&]<std::size_t... I> { return chain_of<links<Traits>>(op<Traits, I>(before)...); });
+    }
+};
+
 template <class Vocabulary>
 struct Rewriter;
 
 template <class... Entries>
 struct Rewriter<List<Entries...>> {
-    static constexpr std::array<Links, sizeof...(Entries)> patterns{Links{RuleTraits<Entries>::pattern}...};
-
-    template <class Before>
-    struct Once {
-        static constexpr Match match = first_match(Before::links, patterns);
-        using Traits = RuleTraits<At<match.rule, Entries...>>;
-        static constexpr Index length = Traits::Matched::size;
-
-        static constexpr auto links = [] {
-            std::array<Link, Before::size - length + 1> result{};
-            for (Index i = 0; i < size_of(result); ++i) {
-                result[i] =
-                    link_after_rewrite(Before::links, match, length, link_of<typename Traits::Replacement>(), i);
-            }
-            return result;
-        }();
-
-        template <std::size_t I>
-        static constexpr auto op(const Before& before) {
-            constexpr auto at = static_cast<std::size_t>(match.position);
-            if constexpr (I == at) {
-                return with_indices<length>(
-                    [&]<std::size_t... K> { return Traits::build(member<at + K>(before.ops)...); });
-            } else {
-                return member<(I < at ? I : I + length - 1)>(before.ops);
-            }
-        }
-
-        static constexpr auto apply(const Before& before) {
-            return with_indices<size_of(links)>([&]<std::size_t... I> { return chain_of<links>(op<I>(before)...); });
-        }
-    };
-
     template <Index Done = 0, class Before>
     static constexpr auto rewrite(const Before& chain) {
         static_assert(Done < most_rewrites, "zant: the rules rewrite this chain in a circle");
-        if constexpr (first_match(Before::links, patterns).rule < 0 || Done == most_rewrites) {
+        using Next = Once<Before, Join<typename Candidate<Entries, Before>::Type...>>;
+        if constexpr (Next::match.rule < 0 || Done == most_rewrites) {
             return chain;
         } else {
-            return rewrite<Done + 1>(Once<Before>::apply(chain));
+            return rewrite<Done + 1>(Next::apply(chain));
         }
     }
 };

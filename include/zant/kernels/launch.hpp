@@ -14,7 +14,7 @@ struct Needs {
     Index workers = 1;
     Index kernel_floats = 0;
     Index block_floats = 0;
-    TailPlan tail;
+    TailPlan tail{};
 
     /// For each thread.
     [[nodiscard]] constexpr Index scratch_bytes() const {
@@ -27,23 +27,26 @@ struct Needs {
 template <class Kernel>
 concept WritesOnce = UsesSink<Kernel> || requires { requires Kernel::writes_once; };
 
-template <class Kernel>
-constexpr Needs needs_of(const Kernel& kernel, const Grid& grid, Index passes, Index temporaries) {
+/// Completes a kernel's own needs with those of its tail.
+ZANT_NOINLINE constexpr Needs with_tail(Needs needs, double flops, bool uses_sink, const Grid& grid, Index passes,
+                                        Index temporaries) {
     // Waking a thread takes about as long as this many operations; moving an element counts as several.
     constexpr double worth_a_thread = 250'000;
     constexpr double per_element = 16;
     const Index elements = grid.sizes.product();
-    Needs needs;
-    if (elements == 0) return needs;
-    needs.items = kernel.items();
-    const double shares = (kernel.flops() + per_element * static_cast<double>(elements)) / worth_a_thread;
+    const double shares = (flops + per_element * static_cast<double>(elements)) / worth_a_thread;
     needs.workers = shares < static_cast<double>(needs.items) ? greater(static_cast<Index>(shares), 1) : needs.items;
-    needs.kernel_floats = round_up(kernel.scratch_floats(), 16);
     needs.tail = plan_tail(grid, passes, temporaries);
-    if (UsesSink<Kernel> && !needs.tail.direct) {
+    if (uses_sink && !needs.tail.direct)
         needs.block_floats = round_up(lesser(block_rows * block_columns, elements), 16);
-    }
     return needs;
+}
+
+template <class Kernel>
+constexpr Needs needs_of(const Kernel& kernel, const Grid& grid, Index passes, Index temporaries) {
+    if (grid.sizes.product() == 0) return {};
+    return with_tail({.items = kernel.items(), .kernel_floats = round_up(kernel.scratch_floats(), 16)}, kernel.flops(),
+                     UsesSink<Kernel>, grid, passes, temporaries);
 }
 
 /// A step with its types erased.

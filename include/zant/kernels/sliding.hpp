@@ -38,7 +38,7 @@ struct Slide {
     Index offset = 0;
 
     /// Every `gap`th output from `phase` on, over every `gap`th input.
-    [[nodiscard]] Slide every(Index gap, Index phase, const Axis& new_axis) const {
+    [[nodiscard]] ZANT_NOINLINE Slide every(Index gap, Index phase, const Axis& new_axis) const {
         const Index residue = ((first + phase) % gap + gap) % gap;
         Slide part = *this;
         part.axis = &new_axis;
@@ -59,8 +59,8 @@ struct WholeVector {
 
 struct PartialVector {
     Index count;
-    ZANT_INLINE Floats operator()(const float* from) const { return load_up_to(from, count); }
-    ZANT_INLINE void write(float* to, Floats x) const { store_up_to(to, x, count); }
+    ZANT_INLINE Floats operator()(const float* from) const { return load_first(from, count); }
+    ZANT_INLINE void write(float* to, Floats x) const { store_first(to, x, count); }
 };
 
 /// A bit for each of `count` pixels from `first` that lies on a row of `pixels`.
@@ -159,7 +159,7 @@ ZANT_INLINE void slide_along(const Slide& slide, const Reducer& reducer) {
     for (Index position = 0; position < slide.block.rows; position += slide_width) {
         const Index count = lesser(slide_width, slide.block.rows - position);
         const Index first = slide.first + position * axis.stride;
-        if (slide.block.columns < lanes) {
+        if (lanes > 1 && slide.block.columns < lanes) {
             slide_tile<0, 0, true>(slide, position, count, reducer, PartialVector{slide.block.columns});
         } else if (count == slide_width && first >= 0 && first + axis.span(slide_width) <= slide.pixels) {
             // A wide window hides the tests for edges behind its multiplications.
@@ -187,8 +187,8 @@ constexpr Index sliding_scratch_floats(const Window& window) {
 }
 
 /// Points `slide` at the input rows under row `y` of `box`; `patch` has data if the box was staged.
-inline void aim(Slide& slide, WindowRow* rows, const Window& window, const float* input, const Patch& patch,
-                const Box& box, Index y) {
+ZANT_NOINLINE inline void aim(Slide& slide, WindowRow* rows, const Window& window, const float* input,
+                              const Patch& patch, const Box& box, Index y) {
     const Axis& depth = window.depth;
     const Axis& height = window.height;
     Range planes{0, depth.kernel};

@@ -84,7 +84,7 @@ struct Window {
     }
 
     /// Chooses boxes of about `pixels` outputs, or fewer where a staged patch would pass `patch_budget` floats.
-    constexpr void choose_boxes(Index pixels, Index patch_budget) {
+    ZANT_NOINLINE constexpr void choose_boxes(Index pixels, Index patch_budget) {
         constexpr Index fewest = 48;
         box_columns = greater(width.output, 1);
         const bool too_wide = patch_floats(1, box_columns) > 2 * patch_budget || box_columns > 2 * pixels;
@@ -106,7 +106,7 @@ struct Window {
         return batch * depth.output * ceil_div(height.output, box_rows) * ceil_div(width.output, box_columns);
     }
 
-    [[nodiscard]] constexpr Box box(Index index) const {
+    [[nodiscard]] ZANT_NOINLINE constexpr Box box(Index index) const {
         if (index == 0) return box_at(0, 0, 0, 0);
         const Index across = ceil_div(width.output, box_columns);
         const Index down = ceil_div(height.output, box_rows);

@@ -21,7 +21,7 @@ struct Address {
 inline constexpr Index max_step_tensors = 1 + max_operands + 12;
 
 /// Small constants are not worth a cache line of a small target's flash.
-constexpr Index weight_alignment(Index bytes) { return bytes >= 512 ? alignment : 8; }
+constexpr Index weight_alignment(Index bytes) { return bytes >= alignment ? alignment : 8; }
 
 constexpr Address in_arena(Index offset) { return {Address::Space::arena, 0, offset}; }
 constexpr Address in_weights(Index offset) { return {Address::Space::constant, 0, offset}; }

@@ -61,8 +61,8 @@ constexpr Index check_conv_weights(const Shape& weights, const Shape* bias, Inde
     return outputs;
 }
 
-constexpr ConvGeometry resolve_conv(const Shape& input, const Shape& weights, const Shape* bias,
-                                    const ConvAttributes& attributes, bool transposed, Fault& fault) {
+ZANT_NOINLINE constexpr ConvGeometry resolve_conv(const Shape& input, const Shape& weights, const Shape* bias,
+                                                  const ConvAttributes& attributes, bool transposed, Fault& fault) {
     const Index outputs = check_conv_weights(weights, bias, attributes.group, transposed, fault);
     if (fault) return {};
     const Index channels = transposed ? weights[0] : weights[1] * attributes.group;

@@ -120,7 +120,7 @@ constexpr void share_padding(Axis& axis, Index total, bool more_at_end) {
 }
 
 /// Declines a window whose padded input could not be addressed.
-constexpr void check_volume(const Spatial& spatial, Index channels, Fault& fault) {
+ZANT_NOINLINE constexpr void check_volume(const Spatial& spatial, Index channels, Fault& fault) {
     auto volume = static_cast<double>(greater(channels, 1));
     for (Index i = 0; i < spatial.rank; ++i) {
         const Axis& axis = spatial.axes[i];
