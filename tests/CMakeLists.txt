@@ -1,4 +1,4 @@
-set(ZANT_TEST_VARIANTS native CACHE STRING "Any of: native (all tests), linked, fuzz, and those in variants.cmake")
+set(ZANT_TEST_VARIANTS native CACHE STRING "Any of: native (all tests), headers, linked, fuzz, and those in variants.cmake")
 
 find_package(doctest 2.4.9 REQUIRED)
 find_package(Threads REQUIRED)

@@ -7,9 +7,13 @@ endfunction()
 
 if(native IN_LIST ZANT_TEST_VARIANTS)
     add_script_test(folder_order)
-    add_script_test(headers_stand_alone -DPROTOZERO_INCLUDE_DIR=${PROTOZERO_INCLUDE_DIR})
     add_script_test(rejected_chains)
     add_script_test(rejected_models)
+endif()
+
+if(headers IN_LIST ZANT_TEST_VARIANTS)
+    add_script_test(headers_stand_alone -DPROTOZERO_INCLUDE_DIR=${PROTOZERO_INCLUDE_DIR})
+    set_tests_properties(headers_stand_alone PROPERTIES COST 1000)
 endif()
 
 if(linked IN_LIST ZANT_TEST_VARIANTS)

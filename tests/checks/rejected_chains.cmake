@@ -43,7 +43,7 @@ rejects("Fuse<Sigmoid, Mul>{}(x, x, y)" "too many tensors")
 rejects("Fuse<Relu>{}(View<int>{}, y)" "this chain takes views of float")
 rejects("Fuse<Relu>{}(y, x)" "the last view is the output, and must not be const")
 
-rejects("FuseWith<List<Rule<When<Sub, Abs>, Relu>>, Tanh>{}(x, y)"
+rejects("FuseWith<List<Rule<When<Sub, Abs>, Relu>>, Sub, Abs>{}(x, x, y)"
         "a rule's replacement must take as many operands as its pattern reads")
 rejects("FuseWith<List<Rule<When<LeakyRelu>, Relu>>, LeakyRelu>{}(x, y)" "this rule would drop attributes")
 rejects("FuseWith<List<Rule<When<Abs>, Neg>, Rule<When<Neg>, Abs>>, Abs>{}(x, y)"

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <concepts>
+#include <cstdint>
 #include <string_view>
 
 #include "dims.hpp"
@@ -45,6 +46,29 @@ struct Fault {
             if (axis > 0) append("x");
             append(shape[axis]);
         }
+    }
+
+    /// To six digits.
+    constexpr void append(std::floating_point auto number) {
+        const auto bits = __builtin_bit_cast(std::uint32_t, static_cast<float>(number));
+        if ((bits >> 23U & 0xFFU) == 0xFFU)
+            return append(bits << 9U != 0 ? "nan" : (bits >> 31U != 0 ? "-inf" : "inf"));
+        if (number < 0) append("-");
+        double size = number < 0 ? -number : number;
+        Index exponent = 0;
+        const bool is_plain = size == 0 || (size >= 0.1 && size < 1e6);
+        for (; !is_plain && size >= 10; size /= 10) ++exponent;
+        for (; !is_plain && size < 1; size *= 10) --exponent;
+        const Index fraction =
+            (static_cast<Index>((size - static_cast<double>(static_cast<Index>(size))) * 2e5) + 1) / 2;
+        append(static_cast<Index>(size) + fraction / 100'000);
+        for (Index unit = 100'000; fraction % unit != 0; unit /= 10) {
+            if (unit == 100'000) append(".");
+            append(fraction % unit / (unit / 10));
+        }
+        if (exponent == 0) return;
+        append("e");
+        append(exponent);
     }
 
     constexpr void append(const char* part) { append(std::string_view{part}); }

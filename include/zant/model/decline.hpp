@@ -3,6 +3,7 @@
 
 #include <string_view>
 
+#include "../core/message.hpp"
 #include "../fusion/wiring.hpp"
 
 namespace zant::inline ZANT_TARGET::detail::network {

@@ -22,8 +22,8 @@ constexpr void set_scale(ResizedAxis& axis, float scale, float rounding, Fault& 
     const float size = scale * static_cast<float>(axis.input) + rounding;
     const bool is_possible = scale > 0 && size <= static_cast<float>(longest_resized_axis);
     if (!is_possible) {
-        fault.report("cannot resize an axis of ", axis.input, ": its scale must be positive, and give at most ",
-                     longest_resized_axis, " elements");
+        fault.report("cannot resize an axis of ", axis.input, " by ", scale,
+                     ": the scale must be positive, and give at most ", longest_resized_axis, " elements");
         return;
     }
     axis.scale = scale;

@@ -48,7 +48,8 @@ struct Floats {
     ZANT_INLINE friend Floats operator-(Floats a, Floats b) { return from(a.raw - b.raw); }
     ZANT_INLINE friend Floats operator*(Floats a, Floats b) { return from(a.raw * b.raw); }
     ZANT_INLINE friend Floats operator/(Floats a, Floats b) { return from(detail::native::divide(a.raw, b.raw)); }
-    ZANT_INLINE friend Floats operator-(Floats a) { return from(-a.raw); }
+    // Some versions of xsimd negate by subtracting from 0, which loses the sign of a zero.
+    ZANT_INLINE friend Floats operator-(Floats a) { return a * -1.0F; }
     ZANT_INLINE friend Mask operator<(Floats a, Floats b) { return {a.raw < b.raw}; }
     ZANT_INLINE friend Mask operator<=(Floats a, Floats b) { return {a.raw <= b.raw}; }
     ZANT_INLINE friend Mask operator>(Floats a, Floats b) { return {b.raw < a.raw}; }
