@@ -22,6 +22,8 @@ struct Value {
     Tensor constant;
     /// The node that computes it, or -1.
     Index producer = -1;
+    /// The first ONNX tensor that it stands for; empty for a value inside an ONNX node.
+    std::string_view name{};
 };
 
 class Lowering;

@@ -145,6 +145,7 @@ private:
                         &step->needs};
         step->type = tensors[0].type;
         step->result = tensors[0].layout;
+        if (placement_.is_at(stage_.result, tensors[0])) step->tensor = (*graph_)[stage_.result].name;
         step->sources = std::exchange(unlisted_, {});
         for (const Index source : sources_) {
             if (std::find(step->sources.end() - lesser(std::ssize(step->sources), 32), step->sources.end(), source) ==

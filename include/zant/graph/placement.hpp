@@ -60,6 +60,9 @@ public:
     [[nodiscard]] const std::vector<Storage>& storages() const { return storages_; }
     [[nodiscard]] const Placed& output(Index position) const { return outputs_[position]; }
     void set(ValueId id, const Placed& place) { places_[id] = place; }
+    [[nodiscard]] bool is_at(ValueId id, const Placed& place) const {
+        return id != no_value && places_[id].is_at(place);
+    }
 
     /// Where a value lies that is computed already.
     ZANT_COLD Placed of(ValueId id) {

@@ -32,6 +32,8 @@ struct PlannedStep {
     std::vector<Index> sources;
     ElementType type = ElementType::float32;
     Layout result;
+    /// The ONNX tensor that the result is; empty if it is a part of one, or lies inside a node.
+    std::string tensor;
 };
 
 struct TensorType {
@@ -44,6 +46,8 @@ struct Plan {
     struct Source {
         std::string name;
         std::string op_type;
+        /// Its outputs tell a node from the others, as its name need not.
+        std::vector<std::string> outputs;
     };
 
     std::vector<std::unique_ptr<PlannedStep>> steps;

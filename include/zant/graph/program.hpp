@@ -36,6 +36,7 @@ public:
         : source_{std::move(source)}, catalog_{&catalog}, options_{options}, depth_{depth} {}
 
     [[nodiscard]] const SourceGraph& source() const { return source_; }
+    [[nodiscard]] const Catalog& catalog() const { return *catalog_; }
     [[nodiscard]] const LoadOptions& options() const { return options_; }
 
     /// The plan for these inputs, one for each of the graph's.
@@ -51,18 +52,24 @@ public:
             std::rotate(cache_.begin(), found, found + 1);
             return cache_.front();
         }
-        std::shared_ptr<const Specialization> made = make(inputs);
+        Graph graph;
+        std::shared_ptr<const Specialization> made = make(inputs, graph);
         cache_.insert(cache_.begin(), made);
         cache_.resize(clamped(options_.cached_plans, 0, std::ssize(cache_)));
         pool_.sweep();
         return made;
     }
 
+    /// A new plan, and in `graph` what it was lowered from.
+    ZANT_COLD std::shared_ptr<const Specialization> inspect(std::span<const InputFacts> inputs, Graph& graph) {
+        const std::lock_guard lock{mutex_};
+        return make(inputs, graph);
+    }
+
 private:
-    ZANT_COLD std::shared_ptr<const Specialization> make(std::span<const InputFacts> inputs) {
+    ZANT_COLD std::shared_ptr<const Specialization> make(std::span<const InputFacts> inputs, Graph& graph) {
         for (std::size_t i = 0; i < inputs.size(); ++i) check_input(source_.inputs[i], inputs[i]);
         auto result = std::make_shared<Specialization>();
-        Graph graph;
         Builder builder{graph, *catalog_, options_};
         Translation translation{source_, inputs, builder, result->plan};
         for (std::size_t i = 0; i < inputs.size(); ++i) {

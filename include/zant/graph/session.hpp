@@ -196,6 +196,16 @@ struct Introspection {
         return model.specialize(std::move(inputs));
     }
 
+    static const Program& program(const OnnxModel& model) { return *model.program_; }
+
+    /// Also gives the graph after the rewrites. `inputs` has an entry for each of the model's.
+    static std::shared_ptr<const Specialization> inspect(const OnnxModel& model, std::span<const InputFacts> inputs,
+                                                         Graph& graph) {
+        std::shared_ptr<const Specialization> result;
+        model.with_origin([&] { result = model.program_->inspect(inputs, graph); });
+        return result;
+    }
+
     /// Calls `after_step(position)` after each step.
     template <class Observer>
     static void run(Session& session, std::span<const Tensor> inputs, std::vector<Tensor>& outputs,

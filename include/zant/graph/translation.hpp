@@ -130,13 +130,15 @@ private:
         for (const std::string& name : node.inputs) inputs.push_back(name.empty() ? no_value : lookup(name));
         while (!inputs.empty() && inputs.back() == no_value) inputs.pop_back();
         builder_->set_source(std::ssize(plan_->sources));
-        plan_->sources.push_back({node.name, node.op_type});
+        plan_->sources.push_back({node.name, node.op_type, node.outputs});
         Import in{*builder_, *this, node, std::move(inputs)};
         translate(in);
         for (Index i = 0; i < std::ssize(node.outputs); ++i) {
             if (!in.wants_output(i)) continue;
             if (in.outputs()[i] == no_value) fail("output ", i, " is not supported");
             scopes_.back()[node.outputs[i]] = in.outputs()[i];
+            if (Value& value = builder_->graph().values[in.outputs()[i]]; value.name.empty())
+                value.name = node.outputs[i];
         }
     } catch (const Error& error) {
         fail(node_label(node), ": ", error.what());
