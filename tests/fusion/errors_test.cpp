@@ -32,6 +32,19 @@ TEST_CASE("a view that does not fit its memory is declined") {
     CHECK_ERROR(Dims::filled(max_rank + 1, 1), "a tensor has more axes than ZANT_MAX_RANK, which you may raise");
 }
 
+TEST_CASE("a chain of several stages names the one that does not fit") {
+    const Fuse<Softmax, Add, MatMul> chain;
+    CHECK_ERROR(chain(in({2, 3}), in({3}), out({2, 4})),
+                "MatMul: the call lacks 1 of the weights that the constructor did not get");
+    CHECK_ERROR(chain(in({2, 3}), in({3, 4}), in({3, 4}), in({3}), out({2, 4})),
+                "MatMul: the call has 1 more tensors than the chain reads");
+    CHECK_ERROR(chain(in({2, 3}), in({3, 4}), in({2}), out({2, 4})), "Softmax: the shapes 2x3 and 2 do not broadcast");
+    CHECK_ERROR(chain(in({2, 3}), in({2, 4}), in({3}), out({2, 4})),
+                "MatMul: cannot multiply 2x3 by 2x4: 3 columns meet 2 rows");
+    CHECK_ERROR(chain(in({2, 3}), in({3, 4}), in({3}), out({2, 3})),
+                "MatMul: the result is 2x4, but the output view is 2x3");
+}
+
 TEST_CASE("a map declines views that do not fit each other") {
     const Fuse<Add, Relu> chain;
     CHECK_ERROR(chain(in({2, 3}), in({2}), out({2, 3})), "Add: the shapes 2x3 and 2 do not broadcast");

@@ -3,6 +3,7 @@
 
 #include "../kernels/call.hpp"
 #include "../ops/along_axes.hpp"
+#include "../ops/attention.hpp"
 #include "../ops/composite.hpp"
 #include "wiring.hpp"
 
@@ -146,12 +147,15 @@ struct Section {
 /// A chain as a kernel takes it: perhaps an anchor, perhaps an activation in its registers, and the tail.
 template <class Whole>
 struct Stage {
+    static_assert(is_one_stage(Whole::links), "zant: a vocabulary lists only chains of one stage");
+
     using Head = OpAt<Whole, 0>;
     static constexpr bool anchored = Anchor<Head>;
 
     static constexpr bool activated = [] {
-        // Composite anchors, and those that work along axes, leave their results in memory.
-        if constexpr (anchored && follows_anchor_alone(Whole::links) && !AlongAxes<Head> && !Composite<Head>) {
+        // Attention, composite anchors, and those that work along axes, leave their results in memory.
+        if constexpr (anchored && follows_anchor_alone(Whole::links) && !AlongAxes<Head> && !Composite<Head> &&
+                      !Attends<Head>) {
             return RunsInRegisters<OpAt<Whole, 1>>;
         }
         return false;

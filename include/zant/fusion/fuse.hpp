@@ -1,7 +1,8 @@
 // Fuse and Unfused: a chain of operators, called on views.
 #pragma once
 
-#include "runners.hpp"
+#include "attention.hpp"
+#include "stages.hpp"
 #include "standard.hpp"
 
 namespace zant::inline ZANT_TARGET {
@@ -44,10 +45,19 @@ constexpr Written<Spelled...> written_from(const Objects&... objects) {
     });
 }
 
+template <class Whole, bool Fuses, bool OneStage>
+struct RunnerFor : std::conditional<Fuses, FusedRunner<Whole>, UnfusedRunner<Whole>> {};
+
+template <class Whole, bool Fuses>
+struct RunnerFor<Whole, Fuses, false> : std::type_identity<StagedRunner<Whole, Fuses>> {};
+
 /// A chain after the vocabulary's rules, behind the call that `Fuse` and `Unfused` share.
-template <template <class> class Runner, class Vocabulary, class... Spelled>
+template <bool Fuses, class Vocabulary, class... Spelled>
 class CallableChain {
     using Whole = AfterRules<Vocabulary, Written<Spelled...>>;
+    // As written too, so that what a call may pass does not depend on the rules.
+    static constexpr bool one_stage = is_one_stage(wired<Spelled...>) && is_one_stage(Whole::links);
+    using Runner = typename RunnerFor<Whole, Fuses, one_stage>::type;
 
 public:
     /// Takes the operators that have weights or attributes, in the chain's order. Weights are copied.
@@ -74,7 +84,7 @@ public:
         if constexpr (weights < 0) {
             static_assert(never<Whole>,
                           "zant: too few tensors: pass the input, one for each bare binary operator, and the output");
-        } else if constexpr (weights > Prepared<Head>::most_weights) {
+        } else if constexpr (weights > Runner::most_weights) {
             static_assert(never<Whole>, "zant: too many tensors: the chain does not read them all");
         } else if constexpr (!(std::is_same_v<const Elements, const float> && ...)) {
             static_assert(never<Whole>, "zant: this chain takes views of float");
@@ -87,13 +97,13 @@ public:
             Invocation call{label_of<Head>()};
             call.output = &output;
             call.check_pointers(all);
-            if constexpr (!Anchor<Head>) call.check_broadcast(arguments.tensors);
+            if constexpr (one_stage && !Anchor<Head>) call.check_broadcast(arguments.tensors);
             runner_.run(arguments);
         }
     }
 
 private:
-    Runner<Whole> runner_;
+    Runner runner_;
 };
 
 template <class Op>
@@ -103,20 +113,20 @@ concept GivesPositions = requires { requires Op::gives_positions; };
 template <class... Spelled>
 class PositionChain;
 
-template <template <class> class Runner, class Vocabulary, class... Spelled>
+template <bool Fuses, class Vocabulary, class... Spelled>
 using CheckedChain =
     std::conditional_t<check_chain<Spelled...>(),
                        std::conditional_t<(GivesPositions<OpOf<Spelled>> || ...), PositionChain<Spelled...>,
-                                          CallableChain<Runner, Vocabulary, Spelled...>>,
+                                          CallableChain<Fuses, Vocabulary, Spelled...>>,
                        DeclinedChain>;
 
 }  // namespace detail
 
 /// `Fuse`, with the rules of another vocabulary.
 template <class Vocabulary, class... Spelled>
-using FuseWith = detail::CheckedChain<detail::FusedRunner, Vocabulary, Spelled...>;
+using FuseWith = detail::CheckedChain<true, Vocabulary, Spelled...>;
 
-/// A chain of operators, run as one kernel. A class and not an alias, so that `Standard` can list it.
+/// A chain of operators, each stage run as one kernel. A class and not an alias, so that `Standard` can list it.
 template <class... Spelled>
 class Fuse : public FuseWith<Standard, Spelled...> {
     using Base = FuseWith<Standard, Spelled...>;
@@ -127,6 +137,6 @@ public:
 
 /// The same chain with no rule applied, and each operator a pass over memory of its own.
 template <class... Spelled>
-using Unfused = detail::CheckedChain<detail::UnfusedRunner, List<>, Spelled...>;
+using Unfused = detail::CheckedChain<false, List<>, Spelled...>;
 
 }  // namespace zant::inline ZANT_TARGET

@@ -14,11 +14,11 @@ namespace zant::inline ZANT_TARGET::detail {
 using Input = View<const float>;
 using Output = View<float>;
 
-enum class Workspace : std::uint8_t { scratch, input, output, values };
+enum class Workspace : std::uint8_t { scratch, input, output, values, scores };
 
 /// Memory that the calling thread keeps between calls, so a chain allocates only when it meets a larger size.
 ZANT_NOINLINE inline std::byte* workspace(Workspace purpose, Index bytes) {
-    thread_local Buffer buffers[4];
+    thread_local Buffer buffers[5];
     Buffer& buffer = buffers[static_cast<int>(purpose)];
     buffer.reserve(bytes);
     return buffer.data();
@@ -73,11 +73,13 @@ inline void check_output(const Layout& layout, const Shape& result, Fault& fault
 
 /// What an anchor has planned for a call.
 struct Planned {
+    static constexpr Index most_inputs = 4;
+
     Shape result;
     Traversal traversal;
-    const void* inputs[3]{};
+    const void* inputs[most_inputs]{};
     /// The caller's views among the kernel's inputs.
-    const Input* views[3]{};
+    const Input* views[most_inputs]{};
 };
 
 struct Invocation {
@@ -95,6 +97,11 @@ struct Invocation {
         Fault named;
         named.report(label, ": ", fault.text);
         raise_error(named.text);
+    }
+
+    /// A call without a tail, on the same threads.
+    [[nodiscard]] Invocation writing(const Output& target) const {
+        return {.label = label, .output = &target, .executor = executor};
     }
 
     template <class Kernel, class Activation>
@@ -120,15 +127,38 @@ struct Invocation {
         }
     }
 
+    ZANT_NOINLINE void check_weights(Index given, Index missing) const {
+        Fault fault;
+        if (given < missing)
+            fault.report("the call lacks ", missing - given, " of the weights that the constructor did not get");
+        if (given > missing) fault.report("the call has ", given - missing, " more tensors than the chain reads");
+        check(fault);
+    }
+
+    [[nodiscard]] ZANT_NOINLINE Shape common_shape(const Shape& a, const Shape& b) const {
+        const std::optional<Shape> wider = broadcast_shapes(a, b);
+        Fault fault;
+        if (!wider) fault.report("the shapes ", a, " and ", b, " do not broadcast");
+        check(fault);
+        return wider.value_or(a);
+    }
+
+    /// A dense layout of the shape that all broadcast to, in the order of the first that has that shape.
+    [[nodiscard]] ZANT_NOINLINE Layout common_layout(const Layout& head, std::span<const Input* const> others) const {
+        Shape shape = head.shape;
+        for (const Input* other : others) shape = common_shape(shape, other->shape());
+        if (shape == head.shape) return head;
+        for (const Input* other : others) {
+            if (other->shape() == shape) return dense(shape, order_of(other->layout));
+        }
+        return dense(shape);
+    }
+
     /// Checks that a chain without an anchor, reading `tensors`, gives the output's shape.
     ZANT_NOINLINE void check_broadcast(std::span<const Input> tensors) const {
         Fault fault;
         Shape shape;
-        for (const Input& tensor : tensors) {
-            const std::optional<Shape> wider = broadcast_shapes(shape, tensor.shape());
-            if (!wider) fault.report("the shapes ", shape, " and ", tensor.shape(), " do not broadcast");
-            shape = wider.value_or(shape);
-        }
+        for (const Input& tensor : tensors) shape = common_shape(shape, tensor.shape());
         if (shape != output->shape())
             fault.report("the result is ", shape, ", but the output view is ", output->shape());
         check(fault);
@@ -168,14 +198,14 @@ private:
         const Output target =
             detours ? workspace(Workspace::output, dense(planned.result, planned.traversal.order)) : *output;
         Layout layouts[1 + max_operands];
-        void* tensors[1 + max_operands + 3];
+        void* tensors[1 + max_operands + Planned::most_inputs];
         layouts[0] = target.layout;
         tensors[0] = target.data;
         for (Index i = 0; i < operand_count; ++i) {
             layouts[1 + i] = operands[i]->layout;
             tensors[1 + i] = const_cast<float*>(operands[i]->data);
         }
-        for (Index i = 0; i < 3; ++i) {
+        for (Index i = 0; i < Planned::most_inputs; ++i) {
             // Kernels step through an empty input without reading it, which a null pointer does not allow.
             const bool stands_in = planned.views[i] != nullptr && planned.inputs[i] == nullptr;
             tensors[1 + operand_count + i] = stands_in ? target.data : const_cast<void*>(planned.inputs[i]);

@@ -34,13 +34,14 @@ struct Link {
     bool is_gate = false;
     Index arity = 0;
     std::array<Operand, max_arity> operands{};
+    bool is_anchor = false;
 };
 
 using Links = std::span<const Link>;
 
 template <class Op>
 constexpr Link link_of() {
-    return {qualified_name<Op>(), Commutes<Op>, Gate<Op>, arity_of<Op>()};
+    return {qualified_name<Op>(), Commutes<Op>, Gate<Op>, arity_of<Op>(), {}, Anchor<Op>};
 }
 
 constexpr Index size_of(Links links) { return static_cast<Index>(links.size()); }
@@ -64,6 +65,14 @@ constexpr Index last_reader(Links links, const Operand& operand) {
         }
     }
     return -1;
+}
+
+constexpr bool opens_stage(Links links, Index position) { return position == 0 || links[position].is_anchor; }
+
+constexpr bool is_one_stage(Links links) {
+    bool one = true;
+    for (Index position = 1; position < size_of(links); ++position) one = one && !links[position].is_anchor;
+    return one;
 }
 
 /// The operands that a pattern's arguments stand for, or that a part of a chain takes from outside.

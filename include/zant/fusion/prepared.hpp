@@ -1,9 +1,13 @@
 // Anchors as `Fuse` holds them: weights packed once, and a kernel planned for each call's views.
+//
+// Besides `run`, each has `result`: the dense layout that its kernel would like to write, from the inputs' layouts
+// alone. One that takes weights from the call has `missing_weights`: how many it cannot do without.
 #pragma once
 
 #include <span>
 
 #include "../ops/along_axes.hpp"
+#include "../ops/attention.hpp"
 #include "../ops/composite.hpp"
 #include "../ops/conv.hpp"
 #include "../ops/matmul.hpp"
@@ -55,6 +59,12 @@ public:
     explicit PreparedConv(const Op& op)
         : weights_{op.weights.layout}, attributes_{op.attributes}, transposed_{Op::is_transposed}, bias_{op.bias} {
         pack(label_of<Op>(), op.weights.data);
+    }
+
+    [[nodiscard]] Layout result(const Invocation& call, AnchorInputs inputs) const {
+        Planned planned;
+        plan(call, *inputs[0], planned);
+        return dense(planned.result, planned.traversal.order);
     }
 
     template <class Activation>
@@ -120,6 +130,14 @@ public:
     explicit PreparedProduct(const MatMul& op) { keep(op.b); }
     explicit PreparedProduct(const FullyConnected& op) : operands_{2} { keep(op.b); }
     explicit PreparedProduct(const Gemm& op) : is_gemm_{true}, attributes_{op.attributes}, c_{op.c} { keep(op.b); }
+
+    [[nodiscard]] Index missing_weights() const { return packed_.data() == nullptr && unpacked_.data() == nullptr; }
+
+    [[nodiscard]] Layout result(const Invocation& call, AnchorInputs inputs) const {
+        Planned planned;
+        plan(call, inputs, planned);
+        return dense(planned.result);
+    }
 
     template <class Activation>
     void run(const Invocation& call, AnchorInputs inputs, const Activation& activation) const {
@@ -199,6 +217,21 @@ public:
 
     explicit PreparedWithoutWeights(const Op& op) : op_{op} {}
 
+    [[nodiscard]] Layout result(const Invocation& call, AnchorInputs inputs) const {
+        const Layout& x = inputs[0]->layout;
+        Fault fault;
+        if constexpr (AlongAxes<Op>) {
+            const Dims axes = op_.along(x.shape, fault);
+            call.check(fault);
+            const Shape shape = op_.output_shape(x.shape, axes);
+            return dense(shape, surviving_order(plan_lines(x, axes).order, axes, shape.size()));
+        } else {
+            const Spatial spatial = resolve_pool(x.shape, op_.attributes, fault);
+            call.check(fault);
+            return dense(spatial.output_shape(x.shape[0], x.shape[1]), channels_last_order(x.rank()));
+        }
+    }
+
     template <class Activation>
     void run(const Invocation& call, AnchorInputs inputs, const Activation& activation) const {
         Input x = *inputs[0];
@@ -245,6 +278,13 @@ public:
         }
     }
 
+    [[nodiscard]] Layout result(const Invocation& call, AnchorInputs inputs) const {
+        Fault fault;
+        const auto plan = op_.plan(dense(inputs[0]->shape(), order_of(inputs[0]->layout)), fault);
+        call.check(fault);
+        return dense(plan.result, plan.order);
+    }
+
     void run(const Invocation& call, AnchorInputs inputs, NoActivation none) const {
         Input x = *inputs[0];
         const Layout layout = dense(x.shape(), order_of(x.layout));
@@ -265,6 +305,10 @@ private:
     Buffer packed_;
 };
 
+/// Defined in attention.hpp.
+template <class Op>
+class PreparedAttention;
+
 /// Stands in where a chain has no anchor.
 struct NoAnchor {
     static constexpr Index most_weights = 0;
@@ -274,9 +318,10 @@ struct NoAnchor {
 template <class Op>
 using Prepared = std::conditional_t<
     !Anchor<Op>, NoAnchor,
-    std::conditional_t<
-        Convolves<Op>, PreparedConv,
-        std::conditional_t<Multiplies<Op>, PreparedProduct,
-                           std::conditional_t<Composite<Op>, PreparedComposite<Op>, PreparedWithoutWeights<Op>>>>>;
+    std::conditional_t<Convolves<Op>, PreparedConv,
+                       std::conditional_t<Multiplies<Op>, PreparedProduct,
+                                          std::conditional_t<Composite<Op>, PreparedComposite<Op>,
+                                                             std::conditional_t<Attends<Op>, PreparedAttention<Op>,
+                                                                                PreparedWithoutWeights<Op>>>>>>;
 
 }  // namespace zant::inline ZANT_TARGET::detail

@@ -1,4 +1,4 @@
-// The two ways to run a wired chain: as one kernel, and as a pass over memory for each operator.
+// The two ways to run a chain of one stage: as one kernel, and as a pass over memory for each operator.
 #pragma once
 
 #include "chain.hpp"
@@ -18,25 +18,31 @@ struct Arguments {
     }
 };
 
-/// Runs the anchor at the head of `Whole`, with whatever tail `call` holds.
-template <class Whole, class Activation>
-void run_anchor(const Prepared<OpAt<Whole, 0>>& anchor, const Invocation& call, const Arguments& arguments,
-                const Activation& activation) {
-    static constexpr Link link = Whole::links[0];
-    Input constants[max_arity];
-    const Input* inputs[max_arity + 2];
-    for (Index i = 0; i < link.arity; ++i) {
-        const Operand& operand = link.operands[i];
-        constants[i].data = &operand.value;
-        inputs[i] = operand.is(Operand::Kind::constant) ? &constants[i] : &arguments.numbered(operand.index);
+/// What the anchor of `link` reads. It points into itself, and into `link`.
+class AnchorOperands {
+public:
+    AnchorOperands(const Link& link, const Arguments& arguments) : count_{link.arity + arguments.weights} {
+        for (Index i = 0; i < link.arity; ++i) {
+            const Operand& operand = link.operands[i];
+            constants_[i].data = &operand.value;
+            inputs_[i] = operand.is(Operand::Kind::constant) ? &constants_[i] : &arguments.numbered(operand.index);
+        }
+        for (Index i = 0; i < arguments.weights; ++i) inputs_[link.arity + i] = &arguments.tensors[1 + i];
     }
-    for (Index i = 0; i < arguments.weights; ++i) inputs[link.arity + i] = &arguments.tensors[1 + i];
-    anchor.run(call, {inputs, static_cast<std::size_t>(link.arity + arguments.weights)}, activation);
-}
+
+    [[nodiscard]] AnchorInputs all() const { return {inputs_, static_cast<std::size_t>(count_)}; }
+
+private:
+    Input constants_[max_arity];
+    const Input* inputs_[max_arity + 2]{};
+    Index count_;
+};
 
 template <class Whole>
 class FusedRunner {
 public:
+    static constexpr Index most_weights = Prepared<OpAt<Whole, 0>>::most_weights;
+
     explicit FusedRunner(const Whole& chain)
         : anchor_{member<0>(chain.ops)}, activation_{Split::activation(chain)}, tail_{Split::Tail::of(chain)} {}
 
@@ -54,7 +60,7 @@ public:
             call.pass = &pass;
         }
         if constexpr (Split::anchored) {
-            run_anchor<Whole>(anchor_, call, arguments, activation_);
+            anchor_.run(call, AnchorOperands{Whole::links[0], arguments}.all(), activation_);
         } else {
             call.map();
         }
@@ -64,6 +70,9 @@ private:
     using Split = Stage<Whole>;
     using Tail = decltype(Split::Tail::of(std::declval<Whole>()));
 
+    template <class>
+    friend class StageRunner;
+
     Prepared<typename Split::Head> anchor_;
     decltype(Split::activation(std::declval<Whole>())) activation_;
     Tail tail_;
@@ -72,6 +81,8 @@ private:
 template <class Whole>
 class UnfusedRunner {
 public:
+    static constexpr Index most_weights = Prepared<OpAt<Whole, 0>>::most_weights;
+
     explicit UnfusedRunner(const Whole& chain) : anchor_{member<0>(chain.ops)}, chain_{chain} {}
 
     void run(const Arguments& arguments) const {
@@ -114,7 +125,7 @@ private:
         call.output = &result;
         call.executor = &arguments.executor;
         if constexpr (Anchor<Op>) {
-            run_anchor<Whole>(anchor_, call, arguments, NoActivation{});
+            anchor_.run(call, AnchorOperands{Whole::links[0], arguments}.all(), NoActivation{});
         } else {
             using Single = Section<Whole, Position, 1, false>;
             const auto single = Single::of(chain_);

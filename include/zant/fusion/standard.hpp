@@ -4,6 +4,7 @@
 #include "../ops/activations.hpp"
 #include "../ops/along_axes.hpp"
 #include "../ops/arithmetic.hpp"
+#include "../ops/attention.hpp"
 #include "../ops/batch_normalization.hpp"
 #include "../ops/conv.hpp"
 #include "../ops/functions.hpp"
@@ -34,6 +35,12 @@ inline constexpr float root_of_2_over_pi = 0.797884583F;
 // Exporters spell a function in several ways; each way is a line.
 // clang-format off
 using StandardRules = List<
+    Rule<When<MatMul, Softmax, MatMul>, Attention>,
+    Rule<When<MatMul, Add, Softmax, MatMul>, AttentionWith<Add>>,
+    Rule<When<MatMul, Mul, Softmax, MatMul>, AttentionWith<Mul>>,
+    Rule<When<MatMul, Div, Softmax, MatMul>, AttentionWith<Div>>,
+    Rule<When<MatMul, Mul, Add, Softmax, MatMul>, AttentionWith<Mul, Add>>,
+    Rule<When<MatMul, Div, Add, Softmax, MatMul>, AttentionWith<Div, Add>>,
     Rule<When<MatMul, Add>, FullyConnected>,
     Rule<When<Sigmoid, Mul>, Silu>,
     Rule<When<HardSigmoid, Mul>, HardGate>,

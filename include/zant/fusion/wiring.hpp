@@ -129,6 +129,34 @@ constexpr bool reads_all(Links links, Operand::Kind kind, Index count) {
     return read;
 }
 
+/// The other values of a stage never reach memory.
+constexpr bool stages_share_only_last_values(Links links) {
+    bool sound = true;
+    for (Index position = size_of(links) - 1, end = position + 1; position > 0; --position) {
+        if (opens_stage(links, position)) {
+            end = position;
+        } else {
+            sound = sound && last_reader(links, Operand::result(position - 1)) < end;
+        }
+    }
+    return sound;
+}
+
+/// The most tensors that one stage reads: the call's, and earlier stages' values.
+constexpr Index most_stage_inputs(Links links) {
+    Index most = 0;
+    for (Index end = size_of(links), first = end - 1; first >= 0; --first) {
+        if (!opens_stage(links, first)) continue;
+        const Links stage = links.subspan(first, end - first);
+        Index count = 0;
+        for (Index i = 0; i < count_arguments(stage); ++i) count += last_reader(stage, Operand::argument(i)) >= 0;
+        for (Index i = 0; i < first; ++i) count += last_reader(stage, Operand::result(i)) >= 0;
+        most = greater(most, count);
+        end = first;
+    }
+    return most;
+}
+
 template <class>
 inline constexpr bool never = false;
 
@@ -144,15 +172,15 @@ consteval bool check_chain() {
     } else if constexpr (!(Spelling<Spelled>::is_complete && ...)) {
         static_assert(never<Chain>,
                       "zant: On<Op, ...> must name each operand of Op once, as Last, Arg, Result or Constant");
-    } else if constexpr ((Index{Anchor<OpOf<Spelled>>} + ...) > Index{Anchor<OpOf<At<0, Spelled...>>>}) {
-        static_assert(never<Chain>,
-                      "zant: an anchor such as Conv2D or MatMul can only be the first operator of a chain");
     } else if constexpr (!reads_only_earlier_results(wired<Spelled...>)) {
         static_assert(never<Chain>, "zant: Result<I> must name an operator that stands earlier in the chain");
     } else if constexpr (!reads_all(wired<Spelled...>, Operand::Kind::result, Chain::size - 1)) {
         static_assert(never<Chain>, "zant: the result of an operator in the chain is never used");
-    } else if constexpr (count_arguments(wired<Spelled...>) > max_operands) {
-        static_assert(never<Chain>, "zant: a chain reads at most 7 tensors");
+    } else if constexpr (!stages_share_only_last_values(wired<Spelled...>)) {
+        static_assert(never<Chain>,
+                      "zant: of an earlier stage, only the last value can be read: the one just before an anchor");
+    } else if constexpr (most_stage_inputs(wired<Spelled...>) > max_operands) {
+        static_assert(never<Chain>, "zant: a stage of a chain reads at most 7 tensors");
     } else if constexpr (!reads_all(wired<Spelled...>, Operand::Kind::argument,
                                     greater(count_arguments(wired<Spelled...>), 1))) {
         static_assert(never<Chain>, "zant: the chain skips a tensor of the call: number Arg<I> from 0 without gaps");
