@@ -1,35 +1,47 @@
 cmake_minimum_required(VERSION 3.21)
 project(zant VERSION 0.1.0 DESCRIPTION "Fused neural-network kernels" LANGUAGES CXX)
 
+option(ZANT_BUILD_RUNTIME "Build zant::runtime, which chooses its instruction set when it runs" OFF)
+
 add_library(zant INTERFACE)
 add_library(zant::zant ALIAS zant)
-target_include_directories(zant INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(zant INTERFACE cxx_std_20)
 
-# xsimd is not required, as the scalar backend does without. Debian's CMake package for it would also link xtl.
-if(TARGET xsimd)
-    target_link_libraries(zant INTERFACE $<BUILD_INTERFACE:xsimd>)
-else()
-    find_path(XSIMD_INCLUDE_DIR xsimd/xsimd.hpp)
-    if(XSIMD_INCLUDE_DIR)
-        target_include_directories(zant SYSTEM INTERFACE $<BUILD_INTERFACE:${XSIMD_INCLUDE_DIR}>)
-    endif()
-endif()
-
+# The installed package sets these too, for the functions that both share.
+set_property(GLOBAL PROPERTY ZANT_INCLUDE_DIR ${PROJECT_SOURCE_DIR}/include)
+set_property(GLOBAL PROPERTY ZANT_COMMANDS_DIR ${PROJECT_SOURCE_DIR}/examples/cli)
+include(cmake/dependencies.cmake)
 include(cmake/add_model.cmake)
+include(cmake/runtime.cmake)
+zant_add_dependencies(zant)
 
 if(NOT PROJECT_IS_TOP_LEVEL)
+    target_include_directories(zant SYSTEM INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+    if(ZANT_BUILD_RUNTIME)
+        zant_define_runtime()
+    endif()
     return()
 endif()
 
+option(ZANT_BUILD_PROGRAM "Build the zant program" OFF)
 option(ZANT_BUILD_EXAMPLES "Build the zant program and the examples" OFF)
 option(ZANT_BUILD_TESTS "Build the tests" OFF)
 option(ZANT_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 option(ZANT_WERROR "Treat warnings as errors in zant's own programs" OFF)
 
-include(cmake/install.cmake)
+target_include_directories(zant INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 include(cmake/programs.cmake)
 
+if(ZANT_BUILD_RUNTIME)
+    zant_define_runtime(SHARED)
+    target_link_libraries(zant_dispatch PRIVATE zant_strict)
+    target_link_libraries(zant_runtime PRIVATE zant_strict)
+    set_target_properties(zant_runtime PROPERTIES VERSION ${PROJECT_VERSION}
+                          SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+endif()
+if(ZANT_BUILD_PROGRAM OR ZANT_BUILD_EXAMPLES OR (ZANT_BUILD_TESTS AND NOT ZANT_PROGRAM AND NOT CMAKE_CROSSCOMPILING))
+    add_subdirectory(examples/cli)
+endif()
 if(ZANT_BUILD_EXAMPLES)
     add_subdirectory(examples)
 endif()
@@ -40,3 +52,6 @@ endif()
 if(ZANT_BUILD_BENCHMARKS)
     add_subdirectory(bench)
 endif()
+
+include(cmake/install.cmake)
+include(cmake/packages.cmake)

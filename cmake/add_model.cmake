@@ -1,41 +1,58 @@
-# zant_add_model(<target> MODEL <file> [NAME <name>] [SHAPES <input>=<shape>...] [SMALL])
+# zant_add_model(<target> MODEL <file> [NAME <name>] [SHAPES <input>=<shape>...] [SMALL] [DISPATCH [<set>...]])
 #
 # Compiles an ONNX model into a target of this folder, whose sources can then include "<name>.h". See docs/models.md.
 include_guard(GLOBAL)
+include(${CMAKE_CURRENT_LIST_DIR}/compiler.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/levels.cmake)
 
-set(ZANT_PROGRAM "" CACHE FILEPATH "A zant program that runs on this machine, for zant_add_model")
+# Compiles the model's steps again for each of `wanted`, and <name>.cpp with a choice between them.
+function(zant_add_model_levels target folder name wanted)
+    zant_levels(levels)
+    foreach(level IN LISTS wanted)
+        if(NOT level MATCHES "^(avx2|avx2_vnni|avx512|avx512_vnni|avx512_vbmi|neon_dot)$")
+            message(FATAL_ERROR "zant_add_model: DISPATCH knows no instruction set \"${level}\"")
+        endif()
+    endforeach()
 
-# The program that is given, or else the one in this build, or else an installed one.
-function(zant_choose_program result)
-    set(sources_dir ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../examples/cli)
-    if(ZANT_PROGRAM)
-        set(${result} ${ZANT_PROGRAM} PARENT_SCOPE)
-    elseif(NOT CMAKE_CROSSCOMPILING AND EXISTS ${sources_dir})
-        if(NOT TARGET zant_cli)
-            find_package(CLI11 REQUIRED)
-            find_package(nlohmann_json REQUIRED)
-            find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
-            file(GLOB sources ${sources_dir}/*.cpp)
-            add_executable(zant_cli EXCLUDE_FROM_ALL ${sources})
-            target_include_directories(zant_cli SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
-            target_link_libraries(zant_cli PRIVATE zant::zant CLI11::CLI11 nlohmann_json::nlohmann_json)
-            target_compile_options(zant_cli PRIVATE -O1 -fexceptions -frtti)
+    set(run ${name}_model::Network::run)
+    set(choice &${run})
+    set(declarations "")
+    foreach(level IN LISTS levels)
+        if(NOT level IN_LIST wanted)
+            continue()
         endif()
-        set(${result} $<TARGET_FILE:zant_cli> PARENT_SCOPE)
-    else()
-        find_program(zant_installed zant HINTS ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../../../bin
-                     NO_CMAKE_FIND_ROOT_PATH NO_CACHE)
-        if(NOT zant_installed)
-            message(FATAL_ERROR "zant_add_model needs a zant program that runs on this machine: set ZANT_PROGRAM")
-        endif()
-        set(${result} ${zant_installed} PARENT_SCOPE)
-    endif()
+        set(pointer "extern decltype(&${run}) const ${name}_run_${level}")
+        zant_add_level_unit(${target} ${folder}/${name}.${level}.cpp ${level}
+                            "#include <${name}.hpp>\n\n${pointer};\n${pointer} = &${run};\n")
+        string(APPEND declarations "${pointer};\n")
+        set(choice "zant::detail::runs_${level}() ? ${name}_run_${level} : ${choice}")
+    endforeach()
+
+    string(TOUPPER ${name} macro)
+    file(CONFIGURE OUTPUT ${folder}/${name}.dispatch.cpp @ONLY CONTENT [[
+#include <@name@.hpp>
+#include <zant/simd/processor.hpp>
+
+@declarations@
+#define @macro@_RUN (@choice@)
+#include <@name@.cpp>
+]])
+    target_sources(${target} PRIVATE ${folder}/${name}.dispatch.cpp)
+    set_source_files_properties(${folder}/${name}.cpp PROPERTIES HEADER_FILE_ONLY ON)
 endfunction()
 
 function(zant_add_model target)
-    cmake_parse_arguments(PARSE_ARGV 1 arg "SMALL" "MODEL;NAME" "SHAPES")
+    cmake_parse_arguments(PARSE_ARGV 1 arg "SMALL" "MODEL;NAME" "SHAPES;DISPATCH")
+    if(DISPATCH IN_LIST arg_KEYWORDS_MISSING_VALUES)
+        list(REMOVE_ITEM arg_KEYWORDS_MISSING_VALUES DISPATCH)
+        set(arg_DISPATCH avx2 avx512)
+    endif()
     if(NOT arg_MODEL OR arg_UNPARSED_ARGUMENTS OR arg_KEYWORDS_MISSING_VALUES)
-        message(FATAL_ERROR "usage: zant_add_model(<target> MODEL <file> [NAME <name>] [SHAPES <input>=<shape>...] [SMALL])")
+        message(FATAL_ERROR "usage: zant_add_model(<target> MODEL <file> [NAME <name>] [SHAPES <input>=<shape>...] "
+                            "[SMALL] [DISPATCH [<set>...]])")
+    endif()
+    if(NOT CMAKE_CXX_COMPILER_LOADED)
+        message(FATAL_ERROR "zant_add_model writes C++: add CXX to the languages of project()")
     endif()
     if(NOT DEFINED arg_NAME)
         set(arg_NAME net)
@@ -47,6 +64,9 @@ function(zant_add_model target)
     endif()
 
     zant_choose_program(program)
+    if(TARGET zant_compiler)
+        add_dependencies(${target} zant_compiler)
+    endif()
     set(folder ${CMAKE_CURRENT_BINARY_DIR}/${target}_models)
     set(files ${folder}/${arg_NAME}.cpp ${folder}/${arg_NAME}.h ${folder}/${arg_NAME}.hpp)
     add_custom_command(OUTPUT ${files}
@@ -54,7 +74,13 @@ function(zant_add_model target)
         DEPENDS ${arg_MODEL} ${program}
         COMMENT "Compiling the model ${arg_NAME}" VERBATIM)
     target_sources(${target} PRIVATE ${files})
+    # Models define the same static names.
+    set_source_files_properties(${folder}/${arg_NAME}.cpp ${folder}/${arg_NAME}.dispatch.cpp
+                                PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
     target_include_directories(${target} SYSTEM PUBLIC $<BUILD_INTERFACE:${folder}>)
     # Not target_link_libraries, whose two signatures cannot both be used on one target.
     set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES zant::zant)
+    if(arg_DISPATCH)
+        zant_add_model_levels(${target} ${folder} ${arg_NAME} "${arg_DISPATCH}")
+    endif()
 endfunction()

@@ -24,9 +24,5 @@ if(TARGET OpenMP::OpenMP_CXX)
     target_link_libraries(zant_native INTERFACE OpenMP::OpenMP_CXX)
 endif()
 
-# protozero ships no CMake package.
 add_library(zant_protozero INTERFACE)
-find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp)
-if(PROTOZERO_INCLUDE_DIR)
-    target_include_directories(zant_protozero SYSTEM INTERFACE ${PROTOZERO_INCLUDE_DIR})
-endif()
+get_property(PROTOZERO_INCLUDE_DIR GLOBAL PROPERTY ZANT_PROTOZERO_DIR)

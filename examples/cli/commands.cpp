@@ -15,6 +15,6 @@ int bench(const Request& request) { return bench_command(request); }
 int check(const Request& request) { return check_command(request); }
 int compile(const Request& request) { return compile_command(request); }
 
-std::string version() { return text("zant ", ZANT_VERSION, " for ", ZANT_TARGET_NAME); }
+std::string version() { return text("zant ", ZANT_VERSION, " for ", zant::detail::instruction_set()); }
 
 }  // namespace cli

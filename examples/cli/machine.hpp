@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <chrono>
 #include <zant/core/buffer.hpp>
+#include <zant/dispatch/code.hpp>
+#include <zant/dispatch/peak.hpp>
 #include <zant/kernels/rect.hpp>
 
 namespace cli {
@@ -29,22 +31,8 @@ double fastest_run(Function function) {
 /// Independent multiply-adds in registers, per second.
 inline double peak_flops() {
     using namespace zant::detail;
-    constexpr int sums = 12;
-    constexpr int rounds = 50'000;
-    volatile float sink = 0;
-    const double seconds = fastest_run([&] {
-        Floats sum[sums];
-        const Floats factor = opaque(0.5F);
-        ZANT_UNROLL
-        for (Floats& value : sum) value = opaque(sink);
-        for (int round = 0; round < rounds; ++round) {
-            ZANT_UNROLL
-            for (Floats& value : sum) value = opaque(fma(value, factor, factor));
-        }
-        ZANT_UNROLL
-        for (const Floats& value : sum) sink = first_lane(value);
-    });
-    return 2.0 * lanes * sums * rounds / seconds;
+    double (*const multiply_adds)() = loop_code<MultiplyAdds>;
+    return multiply_adds() / fastest_run(multiply_adds);
 }
 
 /// Bytes read and written per second by a copy that is too large for L2.

@@ -41,13 +41,15 @@ public:
             "// Written by zant compile: the model's C interface and its packed weights.\n#include \"", name_,
             ".h\"\n\n#include \"", name_,
             ".hpp\"\n\n#pragma GCC diagnostic ignored \"-Woverlength-strings\"\n\nstatic const void* weights();\n\n",
-            "static_assert(", name_, "_model::Network::arena_bytes <= ", macro_,
+            "// zant_add_model(... DISPATCH) puts a choice between instruction sets here.\n#ifndef ", macro_,
+            "_RUN\n#define ", macro_, "_RUN ", name_, "_model::Network::run\n#endif\n\n", "static_assert(", name_,
+            "_model::Network::arena_bytes <= ", macro_,
             "_ARENA_BYTES, \"this zant needs a larger arena: run zant compile again\");\n\n", "size_t ", name_,
             "_arena_bytes(void) { return ", macro_, "_ARENA_BYTES; }\n\n", signature(), " {\n", "    if (",
             arena_bytes_ > 0 ? "arena == nullptr || " : "", "reinterpret_cast<uintptr_t>(arena) % 64 != 0",
             null_checks_, ") return 1;\n", "    const void* const inputs[]{", inputs_,
-            "nullptr};\n    void* const outputs[]{", outputs_, "nullptr};\n", "    return ", name_,
-            "_model::Network::run(arena, weights(), inputs, outputs) ? 0 : 2;\n}\n\n",
+            "nullptr};\n    void* const outputs[]{", outputs_, "nullptr};\n", "    return ", macro_,
+            "_RUN(arena, weights(), inputs, outputs) ? 0 : 2;\n}\n\n",
             "alignas(64) static const char weight_bytes[] = \"\"");
         append_string_literal(result, weights.bytes);
         result += ";\n\nstatic const void* weights() { return weight_bytes; }\n";

@@ -7,6 +7,7 @@
 #include <new>
 #include <vector>
 
+#include "../dispatch/code.hpp"
 #include "../fusion/standard.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
@@ -50,7 +51,7 @@ struct Instance {
 /// A loop over a block, for one operator or for a chain of the catalog.
 struct Loop {
     Links pattern;
-    Pass::Function apply;
+    Code<Pass::Function> apply;
     /// Makes the chain's object, in memory of `Attributes` for each link.
     void (*construct)(const Instance* instances, void* memory);
 };
@@ -67,7 +68,7 @@ struct Operator {
 
 template <class... Wired>
 constexpr Loop loop_of(std::type_identity<Chain<Wired...>> /*chain*/) {
-    return {Chain<Wired...>::links, Chain<Wired...>::apply, [](const Instance* instances, void* memory) {
+    return {Chain<Wired...>::links, loop_code<Chain<Wired...>>, [](const Instance* instances, void* memory) {
                 with_indices<sizeof...(Wired)>([&]<std::size_t... I> {
                     new (memory) Chain<Wired...>{restored<OpOf<Wired>>(instances[I].attributes)...};
                 });

@@ -16,7 +16,7 @@ struct KernelType {
     bool takes_activation;
     bool writes_once;
     /// One for each of `Activations`.
-    Launch::Function functions[Activations::size];
+    Code<Launch::Function> functions[Activations::size];
     Needs (*needs)(const void* kernel, const Grid& grid, Index passes, Index temporaries);
     double (*flops)(const void* kernel);
     std::string (*literal)(const void* kernel);
@@ -30,7 +30,7 @@ constexpr KernelType describe_kernel(List<Activation...> /*activations*/) {
         qualified_name<Kernel>(),
         TakesActivation<Kernel>,
         WritesOnce<Kernel>,
-        {run_kernel<Kernel, std::conditional_t<TakesActivation<Kernel>, Activation, NoActivation>>...},
+        {kernel_code<Kernel, std::conditional_t<TakesActivation<Kernel>, Activation, NoActivation>>...},
         [](const void* kernel, const Grid& grid, Index passes, Index temporaries) {
             return needs_of(*static_cast<const Kernel*>(kernel), grid, passes, temporaries);
         },

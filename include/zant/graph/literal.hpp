@@ -12,8 +12,8 @@
 namespace zant::inline ZANT_TARGET::detail {
 
 /// A type's name for generated code, which may be built for another instruction set than this program.
-ZANT_COLD inline std::string portable_name(std::string_view qualified) {
-    constexpr std::string_view prefix = "zant::" ZANT_TARGET_NAME "::";
+ZANT_COLD inline std::string portable_name(std::string_view qualified, std::string_view target = ZANT_TARGET_NAME) {
+    const std::string prefix = text("zant::", target, "::");
     std::string name{qualified};
     for (std::size_t at = 0; (at = name.find(prefix, at)) != std::string::npos; ++at)
         name.replace(at, prefix.size(), "zant::");

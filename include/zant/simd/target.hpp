@@ -34,3 +34,9 @@
 #define ZANT_TARGET scalar
 #define ZANT_SIMD_SCALAR 1
 #endif
+
+// A walker that chooses its kernels at run time differs from one for the same instruction set that does not.
+#if defined(ZANT_DISPATCH)
+#undef ZANT_TARGET
+#define ZANT_TARGET dispatching
+#endif

@@ -1,0 +1,73 @@
+// The kernels and loops that are compiled for each instruction set. A walker that uses another does not compile.
+#pragma once
+
+#include "../fusion/standard.hpp"
+#include "../kernels/attention.hpp"
+#include "../kernels/copy.hpp"
+#include "../kernels/gather.hpp"
+#include "../kernels/integer_reduce.hpp"
+#include "../kernels/interpolate.hpp"
+#include "../kernels/pack.hpp"
+#include "../kernels/pad.hpp"
+#include "../kernels/planar_conv.hpp"
+#include "../kernels/pool_indices.hpp"
+#include "../kernels/ranking.hpp"
+#include "../kernels/recurrent.hpp"
+#include "../kernels/typed_map.hpp"
+#include "peak.hpp"
+
+namespace zant::inline ZANT_TARGET::detail {
+
+template <class... Kernels>
+using WithPackers = List<Kernels..., PackKernel<Kernels>...>;
+
+/// These alone are also compiled for the instruction sets that add only integer instructions.
+using IntegerKernels = List<>;
+
+using ListedKernels =
+    Join<WithPackers<DepthwiseKernel, DirectConvKernel, PlanarConvKernel, ProductKernel, RecurrentKernel,
+                     WinogradKernel<2>, WinogradKernel<4>>,
+         List<ArgExtremeKernel, AttentionKernel, AveragePoolKernel, CopyKernel, GatherKernel, IntegerReduceKernel,
+              InterpolateKernel, MapKernel, MaxPoolKernel, NormalizeKernel, PadKernel, PoolIndicesKernel, ReduceKernel,
+              ScatterKernel, SoftmaxKernel, TopKKernel, TypedMapKernel>,
+         IntegerKernels>;
+
+/// The loops that an entry of a vocabulary brings.
+template <class Op>
+auto loops_of(std::type_identity<Op> /*entry*/) {
+    if constexpr (Anchor<Op>) {
+        return List<>{};
+    } else {
+        return List<Written<Op>>{};
+    }
+}
+
+template <class Pattern, class Op>
+auto loops_of(std::type_identity<Rule<Pattern, Op>> /*entry*/) {
+    return loops_of(std::type_identity<Op>{});
+}
+
+template <class... Spelled>
+auto loops_of(std::type_identity<Fuse<Spelled...>> /*entry*/) {
+    using Whole = AfterRules<Standard, Written<Spelled...>>;
+    using Tail = decltype(Stage<Whole>::Tail::of(std::declval<Whole>()));
+    return std::conditional_t<(Tail::size > 1), List<Tail>, List<>>{};
+}
+
+template <class... Entries>
+Join<decltype(loops_of(std::type_identity<Entries>{}))...> loops_of(List<Entries...> /*vocabulary*/);
+
+/// The walker uses these operators of its own accord.
+using UnnamedOperators = List<Mod, MulAdd, Where>;
+
+using ListedLoops = Join<decltype(loops_of(Join<Standard, UnnamedOperators>{})), List<MultiplyAdds>>;
+
+template <class T, class... Types>
+constexpr bool is_among(List<Types...> /*list*/) {
+    return (std::is_same_v<T, Types> || ...);
+}
+
+template <class T>
+inline constexpr bool is_listed = is_among<T>(ListedKernels{}) || is_among<T>(ListedLoops{});
+
+}  // namespace zant::inline ZANT_TARGET::detail

@@ -1,0 +1,85 @@
+// The C interface of the compiled library, zant::runtime: loads ONNX models and runs them. See docs/runtime.md.
+#ifndef ZANT_RUNTIME_H
+#define ZANT_RUNTIME_H
+
+// NOLINTBEGIN(modernize-*, readability-identifier-naming, performance-enum-size): this is C.
+#include <stddef.h>
+#include <stdint.h>
+
+#if !defined(ZANT_EXPORTS)
+#define ZANT_API
+#elif defined(_WIN32)
+#define ZANT_API __declspec(dllexport)
+#else
+#define ZANT_API __attribute__((visibility("default")))
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/// Element types, with the values of ONNX's TensorProto.DataType.
+enum {
+    ZANT_FLOAT32 = 1,
+    ZANT_UINT8 = 2,
+    ZANT_INT8 = 3,
+    ZANT_UINT16 = 4,
+    ZANT_INT16 = 5,
+    ZANT_INT32 = 6,
+    ZANT_INT64 = 7,
+    ZANT_BOOL = 9
+};
+
+/// Dense elements in ONNX's layout. In a description, `data` is null, and a rank or size that the file leaves open is
+/// -1.
+typedef struct zant_tensor {
+    int32_t type;
+    int32_t rank;
+    const int64_t* shape;
+    const void* data;
+    /// Inputs go by position, so it may be null in those.
+    const char* name;
+} zant_tensor;
+
+/// Zero is the default of every member, and so is a null pointer of the whole.
+typedef struct zant_options {
+    int32_t threads;
+    int32_t flush_denormals;
+    int32_t no_winograd;
+    /// The most bytes of one tensor or arena; the default is 4 GiB.
+    int64_t memory_bytes;
+} zant_options;
+
+/// A model and the memory to run it. One thread at a time may use it.
+typedef struct zant_session zant_session;
+
+// A function that fails returns null, and `zant_error` then gives the cause.
+
+/// `path` is UTF-8.
+ZANT_API zant_session* zant_load(const char* path, const zant_options* options);
+/// The bytes are not needed afterwards.
+ZANT_API zant_session* zant_load_bytes(const void* bytes, size_t size, const zant_options* options);
+/// A session for another thread, which shares the weights. Either may be freed first.
+ZANT_API zant_session* zant_share(const zant_session* session);
+/// Null is allowed.
+ZANT_API void zant_free(zant_session* session);
+
+/// Descriptions, which last as long as the session. Inputs that have a default come last.
+ZANT_API const zant_tensor* zant_inputs(const zant_session* session, size_t* count);
+ZANT_API const zant_tensor* zant_outputs(const zant_session* session, size_t* count);
+
+/// Returns the outputs. They last until the session's next run has ended, so they may be its inputs.
+ZANT_API const zant_tensor* zant_run(zant_session* session, const zant_tensor* inputs, size_t count);
+
+/// The cause of this thread's last failure.
+ZANT_API const char* zant_error(void);
+ZANT_API const char* zant_version(void);
+/// The one that was chosen for this processor, such as "avx2".
+ZANT_API const char* zant_instruction_set(void);
+
+#ifdef __cplusplus
+}
+#endif
+// NOLINTEND(modernize-*, readability-identifier-naming, performance-enum-size)
+
+#endif

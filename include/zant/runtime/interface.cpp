@@ -1,0 +1,184 @@
+// The functions of <zant/runtime.h>. No exception leaves them.
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <vector>
+
+#include "../onnx.hpp"
+#include "../runtime.h"
+
+namespace zant::inline ZANT_TARGET::detail {
+namespace {
+
+// Not a std::string, so that reporting needs no memory and a thread no destructor.
+thread_local char last_error[4096];
+
+template <class Function>
+auto or_null(Function function) noexcept -> decltype(function()) {
+    try {
+        return function();
+    } catch (const std::bad_alloc&) {
+        std::snprintf(last_error, sizeof last_error, "out of memory");
+    } catch (const std::exception& error) {
+        std::snprintf(last_error, sizeof last_error, "%s", error.what());
+    }
+    return nullptr;
+}
+
+template <class T>
+T* given(T* pointer, const char* name) {
+    if (pointer == nullptr) fail(name, " is null");
+    return pointer;
+}
+
+/// A graph's inputs or outputs as C sees them. The ports must outlive it.
+class TensorList {
+public:
+    // One more than needed: null would mean failure, even for an empty list.
+    explicit TensorList(const std::vector<Port>& ports) : tensors_(ports.size() + 1), shapes_(ports.size()) {
+        for (std::size_t i = 0; i < ports.size(); ++i) {
+            tensors_[i] = {static_cast<std::int32_t>(ports[i].type), -1, shapes_[i].data(), nullptr,
+                           ports[i].name.c_str()};
+            if (ports[i].shape) set(i, *ports[i].shape, nullptr);
+        }
+    }
+
+    const zant_tensor* describe(std::size_t* count) const {
+        *given(count, "count") = shapes_.size();
+        return tensors_.data();
+    }
+
+    const zant_tensor* refer_to(const std::vector<Tensor>& tensors) {
+        for (std::size_t i = 0; i < tensors.size(); ++i) {
+            tensors_[i].type = static_cast<std::int32_t>(tensors[i].type());
+            set(i, tensors[i].shape(), tensors[i].data());
+        }
+        return tensors_.data();
+    }
+
+private:
+    void set(std::size_t position, const Shape& shape, const void* data) {
+        std::copy(shape.begin(), shape.end(), shapes_[position].begin());
+        tensors_[position].rank = static_cast<std::int32_t>(shape.size());
+        tensors_[position].data = data;
+    }
+
+    std::vector<zant_tensor> tensors_;
+    std::vector<std::array<std::int64_t, max_rank>> shapes_;
+};
+
+Tensor borrowed(const zant_tensor& tensor, const Port& port) try {
+    if (tensor.type != static_cast<std::int32_t>(port.type))
+        fail("the type must be ", static_cast<int>(port.type), " (", port.type, "), but it is ", tensor.type);
+    if (tensor.rank < 0 || tensor.rank > max_rank) fail("the rank is ", tensor.rank, ", but must be 0 to ", max_rank);
+    Shape shape;
+    for (Index axis = 0; axis < tensor.rank; ++axis) {
+        const std::int64_t size = given(tensor.shape, "the shape")[axis];
+        if (!std::in_range<Index>(size)) fail("the size ", size, " is too large to address");
+        shape.push_back(static_cast<Index>(size));
+    }
+    return visit_type(port.type,
+                      [&]<class T>(T /*zero*/) { return Tensor::borrow(static_cast<const T*>(tensor.data), shape); });
+} catch (const Error& error) {
+    fail("input ", in_quotes(port.name), ": ", error.what());
+}
+
+class CSession {
+public:
+    CSession(OnnxModel model, const Executor& executor)
+        : model_{std::move(model)}, executor_{executor}, session_{model_, executor} {}
+
+    [[nodiscard]] CSession shared() const { return {model_, executor_}; }
+    [[nodiscard]] const TensorList& inputs() const { return input_ports_; }
+    [[nodiscard]] const TensorList& outputs() const { return output_ports_; }
+
+    const zant_tensor* run(const zant_tensor* inputs, std::size_t count) {
+        if (count > model_.inputs().size())
+            fail("the model has ", model_.inputs().size(), " inputs, but ", count, " are given");
+        inputs_.clear();
+        for (std::size_t i = 0; i < count; ++i)
+            inputs_.push_back(borrowed(given(inputs, "inputs")[i], model_.inputs()[i]));
+        // Two sets take turns, since the inputs may lie in the last results.
+        Results& next = results_[1 - latest_];
+        session_.run(inputs_, next.tensors);
+        latest_ = 1 - latest_;
+        return next.list.refer_to(next.tensors);
+    }
+
+private:
+    struct Results {
+        TensorList list;
+        std::vector<Tensor> tensors{};
+    };
+
+    OnnxModel model_;
+    Executor executor_;
+    Session session_;
+    TensorList input_ports_{model_.inputs()};
+    TensorList output_ports_{model_.outputs()};
+    std::vector<Tensor> inputs_;
+    Results results_[2]{{TensorList{model_.outputs()}}, {TensorList{model_.outputs()}}};
+    int latest_ = 0;
+};
+
+// A zant_session is never defined: it is the C name of this.
+zant_session* handle_of(CSession* session) { return reinterpret_cast<zant_session*>(session); }
+
+const CSession& session_of(const zant_session* handle) {
+    return *reinterpret_cast<const CSession*>(given(handle, "the session"));
+}
+
+CSession& session_of(zant_session* handle) { return *reinterpret_cast<CSession*>(given(handle, "the session")); }
+
+template <class Source>
+zant_session* open_session(const Source& source, const zant_options* pointer) {
+    const zant_options options = pointer != nullptr ? *pointer : zant_options{};
+    if (options.memory_bytes < 0 || !std::in_range<Index>(options.memory_bytes))
+        fail("memory_bytes cannot be ", options.memory_bytes);
+    // A bad ZANT_INSTRUCTION_SET is then the error of loading, and not of some node.
+    instruction_set();
+    LoadOptions load{.winograd = options.no_winograd == 0};
+    if (options.memory_bytes > 0) load.limits.memory_bytes = static_cast<Index>(options.memory_bytes);
+    const Executor executor{.threads = options.threads == 0 ? 1 : options.threads,
+                            .flush_denormals = options.flush_denormals != 0};
+    return handle_of(new CSession{load_onnx(source, load), executor});
+}
+
+}  // namespace
+}  // namespace zant::inline ZANT_TARGET::detail
+
+using namespace zant::detail;
+
+zant_session* zant_load(const char* path, const zant_options* options) {
+    return or_null([&] {
+        const std::string_view name = given(path, "the path");
+        return open_session(std::filesystem::path{std::u8string{name.begin(), name.end()}}, options);
+    });
+}
+
+zant_session* zant_load_bytes(const void* bytes, size_t size, const zant_options* options) {
+    return or_null(
+        [&] { return open_session(std::span{static_cast<const std::byte*>(given(bytes, "bytes")), size}, options); });
+}
+
+zant_session* zant_share(const zant_session* session) {
+    return or_null([&] { return handle_of(new CSession{session_of(session).shared()}); });
+}
+
+void zant_free(zant_session* session) { delete reinterpret_cast<CSession*>(session); }
+
+const zant_tensor* zant_inputs(const zant_session* session, size_t* count) {
+    return or_null([&] { return session_of(session).inputs().describe(count); });
+}
+
+const zant_tensor* zant_outputs(const zant_session* session, size_t* count) {
+    return or_null([&] { return session_of(session).outputs().describe(count); });
+}
+
+const zant_tensor* zant_run(zant_session* session, const zant_tensor* inputs, size_t count) {
+    return or_null([&] { return session_of(session).run(inputs, count); });
+}
+
+const char* zant_error() { return last_error; }
+const char* zant_version() { return ZANT_VERSION; }
+const char* zant_instruction_set() { return or_null(instruction_set); }

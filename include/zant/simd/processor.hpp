@@ -1,0 +1,38 @@
+// Whether this processor, and its operating system, run each instruction set of cmake/levels.cmake.
+#pragma once
+
+#include "target.hpp"
+
+#if defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
+#endif
+
+namespace zant::inline ZANT_TARGET::detail {
+
+#if defined(__x86_64__)
+
+// NOLINTBEGIN(readability-implicit-bool-conversion): the builtin is an int under GCC and a bool under Clang.
+inline bool runs_avx2() {
+    // A static constructor may ask before the compiler's own has run.
+    __builtin_cpu_init();
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+}
+
+inline bool runs_avx2_vnni() { return runs_avx2() && __builtin_cpu_supports("avxvnni"); }
+
+inline bool runs_avx512() {
+    return runs_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+           __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
+}
+
+inline bool runs_avx512_vnni() { return runs_avx512() && __builtin_cpu_supports("avx512vnni"); }
+inline bool runs_avx512_vbmi() { return runs_avx512_vnni() && __builtin_cpu_supports("avx512vbmi"); }
+// NOLINTEND(readability-implicit-bool-conversion)
+
+#elif defined(__aarch64__) && defined(__linux__)
+
+inline bool runs_neon_dot() { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }
+
+#endif
+
+}  // namespace zant::inline ZANT_TARGET::detail
