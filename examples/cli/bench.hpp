@@ -18,14 +18,9 @@ class Bench {
 public:
     ZANT_COLD explicit Bench(const Request& request)
         : request_{&request}, model_{load(request.model, request)}, session_{model_, executor_of(request)} {
-        std::vector<InputFacts> facts = input_shapes(model_, request);
-        // Planning first declines a shape that is too large before its memory is filled.
+        const std::vector<InputFacts> facts = input_shapes(model_, request);
         specialization_ = zant::detail::Introspection::specialize(model_, facts);
-        std::minstd_rand engine;  // NOLINT(cert-msc32-c, cert-msc51-cpp): every run times the same data.
-        for (std::size_t i = 0; i < facts.size(); ++i) {
-            inputs_.push_back(facts[i].is_given ? random_tensor(model_.inputs()[i].type, facts[i].shape, engine)
-                                                : Tensor{});
-        }
+        inputs_ = random_inputs(model_, facts);
         session_.run(inputs_, outputs_);
     }
 
@@ -35,7 +30,7 @@ public:
         Index group = 1;
         while (std::min(time_group(group), time_group(group)) < shortest_sample) group *= 2;
         std::vector<double> samples;
-        for (const Clock::time_point start = Clock::now(); goes_on(samples.size(), start);) {
+        for (const Clock::time_point start = Clock::now(); goes_on("Timing calls", samples.size(), start);) {
             samples.push_back(1e3 * time_group(group) / static_cast<double>(group));
         }
         return {median(samples), *std::min_element(samples.begin(), samples.end()), std::ssize(samples) * group, {}};
@@ -46,7 +41,8 @@ public:
         Profile profile{describe(*specialization_, request_->threads), threads * peak_flops(), threads * peak_bytes()};
         std::vector<std::vector<double>> samples(profile.plan.steps.size());
         std::size_t runs = 0;
-        for (const Clock::time_point start = Clock::now(); runs < 10'000 && goes_on(runs, start); ++runs) {
+        for (const Clock::time_point start = Clock::now(); runs < 10'000 && goes_on("Timing steps", runs, start);
+             ++runs) {
             Clock::time_point before = Clock::now();
             zant::detail::Introspection::run(session_, inputs_, outputs_, [&](Index step) {
                 samples[step].push_back(1e3 * seconds_since(before));
@@ -61,8 +57,10 @@ public:
     }
 
 private:
-    [[nodiscard]] bool goes_on(std::size_t samples, Clock::time_point start) const {
-        return samples < 5 || (samples < 10'000'000 && seconds_since(start) < request_->seconds);
+    [[nodiscard]] bool goes_on(const char* activity, std::size_t samples, Clock::time_point start) const {
+        const double seconds = seconds_since(start);
+        show_progress(activity, request_->seconds > 0 ? seconds / request_->seconds : 1);
+        return samples < 5 || (samples < 10'000'000 && seconds < request_->seconds);
     }
 
     double time_group(Index calls) {
@@ -83,6 +81,7 @@ inline int bench_command(const Request& request) {
     Bench bench{request};
     BenchReport report = bench.time_calls();
     if (request.profile) report.profile = bench.time_steps();
+    clear_progress();
     print(report, request.json);
     return 0;
 }

@@ -26,6 +26,9 @@ struct Request {
     bool flush_denormals = false;
     bool json = false;
     bool profile = false;
+    bool explain = false;
+    bool dot = false;
+    bool steps = false;
 };
 
 // Each returns the exit status, and throws what it declines.
@@ -34,6 +37,7 @@ int plan(const Request& request);
 int bench(const Request& request);
 int check(const Request& request);
 int compile(const Request& request);
+int export_onnx(const Request& request);
 
 std::string version();
 

@@ -10,6 +10,7 @@
 #include <zant/onnx.hpp>
 
 #include "commands.hpp"
+#include "progress.hpp"
 
 namespace cli {
 
@@ -27,7 +28,10 @@ inline zant::LoadOptions options_of(const Request& request) {
 }
 
 inline zant::OnnxModel load(const std::filesystem::path& path, const Request& request) {
-    return zant::load_onnx(path, options_of(request));
+    show_progress("Reading " + path.filename().string());
+    zant::OnnxModel model = zant::load_onnx(path, options_of(request));
+    show_progress("Planning " + path.filename().string());
+    return model;
 }
 
 inline zant::Executor executor_of(const Request& request) {
@@ -139,23 +143,34 @@ ZANT_COLD inline std::vector<InputFacts> input_shapes(const zant::OnnxModel& mod
             fail(request.model, ": input ", in_quotes(port.name), " is ", zant::detail::declared_shape(port),
                  "; give its sizes with --shape NAME=1x3x224x224");
         }
-        if (is_batched)
+        if (is_batched) {
+            clear_progress();
             std::fputs(
                 text("zant: taking input ", in_quotes(port.name), " as ", shape, "; --shape changes that\n").c_str(),
                 stderr);
+        }
         facts[i] = {true, shape, {}};
     }
     return facts;
 }
 
-/// Floats from 0.01 to 1, and integers of 1, which are valid as indices, masks and divisors.
-ZANT_COLD inline Tensor random_tensor(zant::ElementType type, const zant::Shape& shape, std::minstd_rand& engine) {
-    Tensor tensor{type, shape};
+/// Floats from 0.01 to 1, and bytes from 1 to 127. Wider integers are 1, which is valid as an index, mask or divisor.
+ZANT_COLD inline std::vector<Tensor> random_inputs(const zant::OnnxModel& model, const std::vector<InputFacts>& facts) {
+    // Planning first declines a shape that is too large before its memory is filled.
+    zant::detail::Introspection::specialize(model, facts);
+    std::minstd_rand engine;  // NOLINT(cert-msc32-c, cert-msc51-cpp): every run gets the same data.
     std::uniform_real_distribution<float> uniform{0.01F, 1};
-    zant::detail::visit_type(type, [&]<class T>(T /*zero*/) {
-        for (T& value : tensor.values<T>()) value = std::is_same_v<T, float> ? static_cast<T>(uniform(engine)) : T{1};
-    });
-    return tensor;
+    std::vector<Tensor> inputs(facts.size());
+    for (std::size_t i = 0; i < facts.size(); ++i) {
+        if (!facts[i].is_given) continue;
+        inputs[i] = Tensor{model.inputs()[i].type, facts[i].shape};
+        zant::detail::visit_type(inputs[i].type(), [&]<class T>(T /*zero*/) {
+            const float scale = std::is_same_v<T, float> ? 1 : 127;
+            for (T& value : inputs[i].values<T>())
+                value = std::is_same_v<T, float> || sizeof(T) == 1 ? static_cast<T>(scale * uniform(engine)) : T{1};
+        });
+    }
+    return inputs;
 }
 
 }  // namespace cli

@@ -6,6 +6,7 @@
 #include <new>
 
 #include "commands.hpp"
+#include "progress.hpp"
 
 namespace {
 
@@ -16,23 +17,30 @@ public:
     CommandLine() {
         app_.set_version_flag("--version", cli::version());
         app_.require_subcommand(1);
+        app_.footer(examples({"zant plan net.onnx --explain", "zant run net.onnx -i image.npy -o out",
+                              "zant bench net.onnx --profile", "zant check --help"}));
 
         CLI::App* run = add("run", "Run a model and write DIR/output_0.npy, ...", cli::run,
-                            "zant run net.onnx -i image.npy -o out");
+                            {"zant run net.onnx -i image.npy -o out",
+                             "zant run net.onnx -i audio=frame.npy -i state=zeros.npy -o out"});
         add_model(run);
-        run->add_option("-i,--input", request_.inputs, "An input as .npy or TensorProto .pb, by position or by name")
-            ->type_name("[NAME=]FILE");
+        add_inputs(run);
         run->add_option("-o,--output", request_.output, "The folder for the outputs")->type_name("DIR")->required();
         add_execution(run);
 
         CLI::App* plan = add("plan", "Show the steps that a model runs as", cli::plan,
-                             "zant plan net.onnx --shape images=1x3x416x416");
+                             {"zant plan net.onnx --shape images=1x3x416x416", "zant plan net.onnx --explain",
+                              "zant plan net.onnx --dot | dot -Tsvg -o plan.svg"});
         add_model(plan);
         add_execution(plan);
         plan->add_flag("--json", request_.json, "Print JSON");
+        plan->add_flag("--explain", request_.explain, "Also say why each near-miss was not fused")
+            ->excludes("--no-fuse");
+        plan->add_flag("--dot", request_.dot, "Print the graph for Graphviz, with its chains boxed")
+            ->excludes("--json", "--explain");
 
-        CLI::App* bench =
-            add("bench", "Time whole calls on random data", cli::bench, "zant bench net.onnx --threads 2 --profile");
+        CLI::App* bench = add("bench", "Time whole calls on random data", cli::bench,
+                              {"zant bench net.onnx --seconds 5", "zant bench net.onnx --threads 2 --profile"});
         add_model(bench);
         add_execution(bench);
         bench->add_option("--seconds", request_.seconds, "How long to measure")
@@ -41,9 +49,15 @@ public:
         bench->add_flag("--profile", request_.profile, "Also time each step, against the limits of this machine");
         bench->add_flag("--json", request_.json, "Print JSON");
 
-        CLI::App* check = add("check", "Run cases in the layout of ONNX's backend tests, and compare", cli::check,
-                              "zant check cases/");
-        check->add_option("FOLDER", request_.cases, "A case, or any folder above some")->required();
+        CLI::App* check =
+            add("check", "Run cases in the layout of ONNX's backend tests, and compare", cli::check,
+                {"zant check cases/", "zant check cases/detector --steps", "zant check net.onnx --steps -i image.npy"});
+        check->add_option("FOLDER", request_.cases, "A case, or any folder above some; with --steps also one ONNX file")
+            ->required();
+        check->add_flag("--steps", request_.steps, "Also run unfused, and name the first step where the two part")
+            ->excludes("--no-fuse");
+        add_inputs(check);
+        add_shapes(check);
         check->add_option("--rtol", request_.rtol, "Tolerance relative to each value")
             ->check(CLI::NonNegativeNumber)
             ->capture_default_str();
@@ -52,7 +66,7 @@ public:
         add_execution(check);
 
         CLI::App* compile = add("compile", "Write a model as C++ with a C interface", cli::compile,
-                                "zant compile net.onnx -o generated --name net");
+                                {"zant compile net.onnx -o generated --name net"});
         add_model(compile);
         compile->add_option("-o,--output", request_.output, "The folder for NAME.hpp, NAME.h and NAME.cpp")
             ->type_name("DIR")
@@ -60,6 +74,11 @@ public:
         compile->add_option("--name", request_.name, "Of the files, and the prefix of every symbol")
             ->capture_default_str();
         compile->add_option("--threads", request_.threads, "Has no effect: compiled models run on the calling thread");
+
+        CLI::App* exporter = add("export", "Write a model as standard ONNX with each chain a local function",
+                                 cli::export_onnx, {"zant export net.onnx -o fused.onnx"});
+        add_model(exporter);
+        exporter->add_option("-o,--output", request_.output, "The ONNX file to write")->type_name("FILE")->required();
     }
 
     int execute(int argc, char** argv) {
@@ -74,9 +93,16 @@ public:
 private:
     using Command = int (*)(const cli::Request&);
 
-    CLI::App* add(const char* name, const char* description, Command command, const std::string& example) {
+    static std::string examples(std::initializer_list<const char*> lines) {
+        std::string footer = "Examples:";
+        for (const char* line : lines) footer += std::string{"\n  "} + line;
+        return footer;
+    }
+
+    CLI::App* add(const char* name, const char* description, Command command,
+                  std::initializer_list<const char*> lines) {
         CLI::App* parser = app_.add_subcommand(name, description);
-        parser->footer("Example:\n  " + example);
+        parser->footer(examples(lines));
         parser->callback([this, command] { command_ = command; });
         parser->add_flag("--no-fuse", request_.no_fuse, "Run every ONNX node as a step of its own");
         parser->add_flag("--no-winograd,--small", request_.no_winograd,
@@ -91,6 +117,15 @@ private:
 
     void add_model(CLI::App* parser) {
         parser->add_option("MODEL", request_.model, "An ONNX file")->required();
+        add_shapes(parser);
+    }
+
+    void add_inputs(CLI::App* parser) {
+        parser->add_option("-i,--input", request_.inputs, "An input as .npy or TensorProto .pb, by position or by name")
+            ->type_name("[NAME=]FILE");
+    }
+
+    void add_shapes(CLI::App* parser) {
         parser->add_option("--shape", request_.shapes, "The shape of an input that has symbolic sizes")
             ->type_name("NAME=1x3x224x224")
             ->allow_extra_args(false);
@@ -118,11 +153,14 @@ int main(int argc, char** argv) {
 #endif
     try {
         const int status = CommandLine{}.execute(argc, argv);
+        cli::clear_progress();
         if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return status;
         std::fputs("zant: cannot write to standard output\n", stderr);
     } catch (const std::bad_alloc&) {
+        cli::clear_progress();
         std::fputs("zant: out of memory\n", stderr);
     } catch (const std::exception& error) {
+        cli::clear_progress();
         std::fprintf(stderr, "zant: %s\n", error.what());
     }
     return declined;

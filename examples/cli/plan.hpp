@@ -1,8 +1,12 @@
 // zant plan
 #pragma once
 
+#include <algorithm>
 #include <cctype>
+#include <zant/graph/explain/chain_misses.hpp>
+#include <zant/graph/explain/rewrite_misses.hpp>
 
+#include "dot.hpp"
 #include "inputs.hpp"
 #include "report.hpp"
 
@@ -28,7 +32,14 @@ ZANT_COLD inline std::string layout_name(const zant::Layout& layout) {
     if (is_row_major(layout)) return "row-major";
     if (is_dense(layout, channels_last_order(layout.rank()))) return "channels-last";
     if (is_dense(layout, order_of(layout))) return "transposed";
-    return layout.rank() > 2 && layout.strides[1] == 1 ? "channels-last, in a larger tensor" : "in a larger tensor";
+    return layout.rank() > 2 && layout.strides[1] == 1 ? "channels-last slice" : "slice";
+}
+
+/// The operators after the anchor, or all of an elementwise chain.
+ZANT_COLD inline std::string activation_name(const zant::detail::PlannedStep& step) {
+    if (!step.tail.anchored) return step.name.starts_with("Fuse<") ? step.rewritten : "";
+    const std::size_t comma = step.rewritten.find(", ");
+    return comma == std::string::npos ? "" : step.rewritten.substr(comma + 2);
 }
 
 ZANT_COLD inline PlanReport describe(const zant::detail::Specialization& specialization, Index threads) {
@@ -39,8 +50,10 @@ ZANT_COLD inline PlanReport describe(const zant::detail::Specialization& special
         const zant::Shape& shape = step->result.shape;
         report.steps.push_back({step->name,
                                 step->rewritten,
+                                activation_name(*step),
                                 algorithm_name(step->kernel_type->name),
                                 {},
+                                step->tensor,
                                 text(step->type),
                                 {shape.begin(), shape.end()},
                                 layout_name(step->result),
@@ -56,10 +69,30 @@ ZANT_COLD inline PlanReport describe(const zant::detail::Specialization& special
     return report;
 }
 
-inline int plan_command(const Request& request) {
+ZANT_COLD inline std::vector<MissReport> near_misses(const zant::detail::Inspection& inspection) {
+    std::vector<zant::detail::NearMiss> misses;
+    zant::detail::ChainMisses::find(inspection, misses);
+    zant::detail::RewriteMisses::find(inspection, misses);
+    std::vector<MissReport> reports;
+    for (const auto& [source, missed, reason] : misses) {
+        const zant::detail::Plan::Source& node = inspection.plan().sources[source];
+        reports.push_back({inspection.step_of(source), node.name, node.op_type, missed, reason});
+    }
+    std::ranges::stable_sort(reports, {}, &MissReport::step);
+    return reports;
+}
+
+ZANT_COLD inline int plan_command(const Request& request) {
     const zant::OnnxModel model = load(request.model, request);
-    print(describe(*zant::detail::Introspection::specialize(model, input_shapes(model, request)), request.threads),
-          request.json);
+    const zant::detail::Inspection inspection{model, input_shapes(model, request)};
+    clear_progress();
+    if (request.dot) {
+        std::fputs(DotWriter{inspection}.write().c_str(), stdout);
+        return 0;
+    }
+    PlanReport report = describe(inspection.specialization(), request.threads);
+    if (request.explain) report.near_misses = near_misses(inspection);
+    print(report, request.json);
     return 0;
 }
 

@@ -13,11 +13,6 @@ using Row = std::vector<std::string>;
 /// Bytes that are not UTF-8 become U+FFFD, and control characters are escaped.
 std::string dumped(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
-std::string printable(const std::string& name) {
-    const std::string quoted = dumped(name);
-    return quoted.substr(1, quoted.size() - 2);
-}
-
 std::string fixed(double value, int decimals) {
     char digits[400];
     std::snprintf(digits, sizeof digits, "%.*f", decimals, value);
@@ -30,18 +25,13 @@ std::string shape_of(const StepReport& step) {
     return (result.empty() ? "scalar" : result) + (step.type == "float32" ? "" : " " + step.type);
 }
 
-std::string list_of(const std::vector<std::string>& names) {
-    constexpr std::size_t most = 6;
-    std::string result;
-    for (std::size_t i = 0; i < std::min(names.size(), most); ++i) result += (i == 0 ? "" : ", ") + printable(names[i]);
-    return names.size() > most ? result + " and " + std::to_string(names.size() - most) + " more" : result;
-}
-
-/// `alignments` has an `l` or an `r` for each column.
+/// `alignments` has an `l` or an `r` for each column. A very long cell shifts its own row, and not all.
 void print_table(const std::vector<Row>& rows, std::string_view alignments) {
+    constexpr std::size_t widest = 36;
     std::vector<std::size_t> widths(alignments.size());
     for (const Row& row : rows) {
-        for (std::size_t i = 0; i + 1 < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+        for (std::size_t i = 0; i + 1 < row.size(); ++i)
+            widths[i] = std::max(widths[i], std::min(row[i].size(), widest));
     }
     for (const Row& row : rows) {
         for (std::size_t i = 0; i < row.size(); ++i) {
@@ -56,8 +46,10 @@ Json json_of(const PlanReport& plan, bool timed) {
     for (const StepReport& step : plan.steps) {
         steps.push_back({{"kernel", step.kernel},
                          {"rewritten", step.rewritten},
+                         {"activation", step.activation},
                          {"algorithm", step.algorithm},
                          {"nodes", step.nodes},
+                         {"tensor", step.tensor},
                          {"type", step.type},
                          {"shape", step.shape},
                          {"layout", step.layout},
@@ -65,12 +57,25 @@ Json json_of(const PlanReport& plan, bool timed) {
                          {"flops", step.flops}});
         if (timed) steps.back().update({{"median_ms", step.median_ms}, {"min_ms", step.min_ms}});
     }
-    return {{"steps", steps},
-            {"arena_bytes", plan.arena_bytes},
-            {"scratch_bytes", plan.scratch_bytes},
-            {"peak_bytes", plan.peak_bytes},
-            {"weight_bytes", plan.weight_bytes},
-            {"deferred_nodes", plan.deferred}};
+    Json json{{"steps", steps},
+              {"arena_bytes", plan.arena_bytes},
+              {"scratch_bytes", plan.scratch_bytes},
+              {"peak_bytes", plan.peak_bytes},
+              {"weight_bytes", plan.weight_bytes},
+              {"deferred_nodes", plan.deferred}};
+    if (!plan.near_misses) return json;
+    Json& misses = json["near_misses"] = Json::array();
+    for (const MissReport& miss : *plan.near_misses)
+        misses.push_back({{"step", miss.step}, {"node", miss.node}, {"missed", miss.missed}, {"reason", miss.reason}});
+    return json;
+}
+
+void print_misses(const std::vector<MissReport>& misses) {
+    std::puts(misses.empty() ? "\nNo near-misses." : "\nNear-misses:");
+    for (const MissReport& miss : misses) {
+        std::printf("%4td  node \"%s\" (%s) is not %s,\n      because %s.\n", miss.step, printable(miss.node).c_str(),
+                    printable(miss.op_type).c_str(), miss.missed.c_str(), miss.reason.c_str());
+    }
 }
 
 void print_profile(const Profile& profile) {
@@ -97,21 +102,34 @@ void print_profile(const Profile& profile) {
 
 }  // namespace
 
+std::string printable(const std::string& name) {
+    const std::string quoted = dumped(name);
+    return quoted.substr(1, quoted.size() - 2);
+}
+
+std::string list_of(const std::vector<std::string>& names) {
+    constexpr std::size_t most = 6;
+    std::string result;
+    for (std::size_t i = 0; i < std::min(names.size(), most); ++i) result += (i == 0 ? "" : ", ") + printable(names[i]);
+    return names.size() > most ? result + " and " + std::to_string(names.size() - most) + " more" : result;
+}
+
 void print(const PlanReport& plan, bool as_json) {
     if (as_json) {
         std::puts(dumped(json_of(plan, false)).c_str());
         return;
     }
-    std::vector<Row> rows{{"step", "kernel", "runs as", "algorithm", "shape", "layout", "bytes", "nodes"}};
+    std::vector<Row> rows{{"step", "kernel", "activation", "algorithm", "shape", "layout", "bytes", "nodes"}};
     for (const StepReport& step : plan.steps) {
-        rows.push_back({std::to_string(rows.size() - 1), step.kernel, step.rewritten, step.algorithm, shape_of(step),
-                        step.layout, std::to_string(step.bytes), list_of(step.nodes)});
+        rows.push_back({std::to_string(rows.size() - 1), step.kernel, step.activation.empty() ? "-" : step.activation,
+                        step.algorithm, shape_of(step), step.layout, std::to_string(step.bytes), list_of(step.nodes)});
     }
     print_table(rows, "rlllllrl");
-    std::printf("\n%zu steps; an arena of %td bytes, %td of them scratch; %td bytes of weights\n", plan.steps.size(),
-                plan.arena_bytes, plan.scratch_bytes, plan.weight_bytes);
+    std::printf("\n%zu step%s; an arena of %td bytes, %td of them scratch; %td bytes of weights\n", plan.steps.size(),
+                plan.steps.size() == 1 ? "" : "s", plan.arena_bytes, plan.scratch_bytes, plan.weight_bytes);
     if (!plan.deferred.empty())
         std::printf("Planned later, since their sizes depend on the data: %s\n", list_of(plan.deferred).c_str());
+    if (plan.near_misses) print_misses(*plan.near_misses);
 }
 
 void print(const BenchReport& bench, bool as_json) {

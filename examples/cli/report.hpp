@@ -11,8 +11,11 @@ namespace cli {
 struct StepReport {
     std::string kernel;
     std::string rewritten;
+    /// What the rules left of the operators that are fused to the kernel.
+    std::string activation;
     std::string algorithm;
     std::vector<std::string> nodes;
+    std::string tensor;
     std::string type;
     std::vector<std::ptrdiff_t> shape;
     std::string layout;
@@ -23,6 +26,15 @@ struct StepReport {
     double min_ms = 0;
 };
 
+/// The node is not `missed`, because `reason`.
+struct MissReport {
+    std::ptrdiff_t step = 0;
+    std::string node;
+    std::string op_type;
+    std::string missed;
+    std::string reason;
+};
+
 struct PlanReport {
     std::vector<StepReport> steps;
     std::ptrdiff_t arena_bytes = 0;
@@ -31,6 +43,7 @@ struct PlanReport {
     std::ptrdiff_t weight_bytes = 0;
     /// The nodes that are planned later, once a run has given the sizes they depend on.
     std::vector<std::string> deferred;
+    std::optional<std::vector<MissReport>> near_misses{};
 };
 
 struct Profile {
@@ -45,6 +58,11 @@ struct BenchReport {
     std::ptrdiff_t calls = 0;
     std::optional<Profile> profile;
 };
+
+/// A name from a file as text that is safe to show.
+std::string printable(const std::string& name);
+/// The first few of some names.
+std::string list_of(const std::vector<std::string>& names);
 
 void print(const PlanReport& plan, bool as_json);
 void print(const BenchReport& bench, bool as_json);

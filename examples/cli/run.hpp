@@ -14,6 +14,7 @@ ZANT_COLD inline int run_command(const Request& request) {
         fail("--shape gives ", shapes[i].shape, " for input ", in_quotes(model.inputs()[i].name), ", but its file is ",
              inputs[i].shape());
     }
+    show_progress("Running " + std::filesystem::path{request.model}.filename().string());
     std::vector<std::vector<std::byte>> contents;
     for (const Tensor& output : zant::Session{model, executor_of(request)}.run(inputs))
         contents.push_back(zant::detail::npy_bytes(output));

@@ -16,12 +16,12 @@ struct Opset {
 };
 
 struct Function {
-    static constexpr std::uint32_t name = 1, input = 4, output = 5, node = 7, opset_import = 9, domain = 10,
-                                   default_attribute = 11, overload = 13;
+    static constexpr std::uint32_t name = 1, input = 4, output = 5, node = 7, doc_string = 8, opset_import = 9,
+                                   domain = 10, default_attribute = 11, overload = 13;
 };
 
 struct Graph {
-    static constexpr std::uint32_t node = 1, name = 2, initializer = 5, input = 11, output = 12,
+    static constexpr std::uint32_t node = 1, name = 2, initializer = 5, input = 11, output = 12, value_info = 13,
                                    sparse_initializer = 15;
 };
 

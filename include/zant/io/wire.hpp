@@ -47,6 +47,8 @@ public:
     }
 
     [[nodiscard]] std::uint32_t tag() const { return tag_; }
+    /// How many bytes of the message follow this field.
+    [[nodiscard]] std::size_t remaining() const { return reader_.length(); }
     [[nodiscard]] bool has_bytes() const { return type_ == WireType::length_delimited; }
     [[nodiscard]] std::int64_t integer() const { return static_cast<std::int64_t>(bits(WireType::varint)); }
 

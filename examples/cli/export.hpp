@@ -1,0 +1,32 @@
+// zant export
+#pragma once
+
+#include <zant/graph/explain/inspection.hpp>
+#include <zant/io/onnx_export.hpp>
+
+#include "inputs.hpp"
+
+namespace cli {
+
+ZANT_COLD inline int export_command(const Request& request) {
+    using namespace zant::detail;
+    const zant::OnnxModel model = load(request.model, request);
+    const Inspection inspection{model, input_shapes(model, request)};
+    std::vector<ListedChain> chains;
+    for (const auto& step : inspection.plan().steps) {
+        std::vector<std::string> tensors;
+        for (const Index source : inspection.chain(std::ssize(chains))) {
+            const std::vector<std::string>& outputs = inspection.plan().sources[source].outputs;
+            tensors.insert(tensors.end(), outputs.begin(), outputs.end());
+        }
+        chains.push_back({step->name, std::move(tensors)});
+    }
+    show_progress("Writing " + request.output);
+    const std::filesystem::path path = request.model;
+    const std::string exported =
+        OnnxExport::write(as_chars(read_file(path)), path.parent_path(), chains, options_of(request).limits);
+    write_file(request.output, std::as_bytes(std::span{exported}));
+    return 0;
+}
+
+}  // namespace cli
