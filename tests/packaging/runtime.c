@@ -1,0 +1,107 @@
+// The C interface of zant::runtime. Takes fashion.onnx, and a model of z = x - y on three floats.
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <zant/runtime.h>
+
+#include "ankle_boot.h"
+
+static void check(int holds, int line) {
+    if (holds) return;
+    fprintf(stderr, "runtime.c:%d fails; the last error is \"%s\"\n", line, zant_error());
+    exit(1);
+}
+
+#define CHECK(condition) check(!!(condition), __LINE__)
+#define DECLINES(call, cause) CHECK((call) == NULL && strstr(zant_error(), cause) != NULL)
+
+static void describes_and_runs(const char* path) {
+    zant_session* first = zant_load(path, &(zant_options){.threads = 2});
+    CHECK(first);
+    zant_session* session = zant_share(first);
+    zant_free(first);
+
+    size_t count = 0;
+    const zant_tensor* declared = zant_inputs(session, &count);
+    CHECK(count == 1 && strcmp(declared->name, "image") == 0 && declared->type == ZANT_FLOAT32);
+    CHECK(declared->rank == 4 && declared->shape[3] == 28 && declared->data == NULL);
+    CHECK(zant_outputs(session, &count)->shape[1] == 10 && count == 1);
+
+    float pixels[28 * 28];
+    draw_ankle_boot(pixels);
+    const zant_tensor image = {ZANT_FLOAT32, 4, (const int64_t[]){1, 1, 28, 28}, pixels, NULL};
+    const zant_tensor* logits = zant_run(session, &image, 1);
+    CHECK(logits && logits->rank == 2 && logits->shape[0] == 1 && is_ankle_boot(logits->data));
+    zant_free(session);
+}
+
+static void takes_outputs_back(zant_session* session) {
+    const int64_t three[] = {3};
+    zant_tensor inputs[] = {{ZANT_FLOAT32, 1, three, (const float[]){10, 20, 30}, NULL},
+                            {ZANT_FLOAT32, 1, three, (const float[]){1, 2, 3}, NULL}};
+    for (int run = 1; run <= 5; ++run) {
+        const zant_tensor* outputs = zant_run(session, inputs, 2);
+        CHECK(outputs && ((const float*)outputs->data)[2] == 30 - 3 * run);
+        inputs[0] = outputs[0];
+        // A failed run leaves the last outputs as they are.
+        DECLINES(zant_run(session, inputs, 1), "input \"y\" is missing");
+    }
+}
+
+static void declines_bad_inputs(zant_session* session) {
+    const float values[4] = {0};
+    const zant_tensor good = {ZANT_FLOAT32, 1, (const int64_t[]){3}, values, NULL};
+    const struct {
+        zant_tensor tensor;
+        const char* cause;
+    } cases[] = {
+        {{77, 1, good.shape, values, NULL}, "input \"y\": the type must be 1 (float32), but it is 77"},
+        {{ZANT_FLOAT32, -1, good.shape, values, NULL}, "the rank is -1"},
+        {{ZANT_FLOAT32, 99, good.shape, values, NULL}, "the rank is 99"},
+        {{ZANT_FLOAT32, 1, NULL, values, NULL}, "the shape is null"},
+        {{ZANT_FLOAT32, 1, good.shape, NULL, NULL}, "null pointer"},
+        {{ZANT_FLOAT32, 1, (const int64_t[]){-1}, values, NULL}, "negative"},
+        {{ZANT_FLOAT32, 1, (const int64_t[]){4}, values, NULL}, "must be 3, but it is 4"},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof cases[0]; ++i) {
+        const zant_tensor inputs[] = {good, cases[i].tensor};
+        DECLINES(zant_run(session, inputs, 2), cases[i].cause);
+    }
+    const zant_tensor too_many[] = {good, good, good};
+    DECLINES(zant_run(session, too_many, 3), "3 are given");
+    DECLINES(zant_run(session, NULL, 2), "inputs is null");
+    DECLINES(zant_run(NULL, too_many, 2), "the session is null");
+    DECLINES(zant_inputs(session, NULL), "count is null");
+}
+
+static void declines_bad_loads(const char* path) {
+    DECLINES(zant_load("missing.onnx", NULL), "missing.onnx: cannot open");
+    DECLINES(zant_load(NULL, NULL), "the path is null");
+    DECLINES(zant_load_bytes("no model", 8, NULL), "ONNX");
+    DECLINES(zant_load(path, &(zant_options){.threads = -1}), "threads is -1");
+    DECLINES(zant_load(path, &(zant_options){.memory_bytes = -1}), "memory_bytes cannot be -1");
+    DECLINES(zant_load(path, &(zant_options){.memory_bytes = 16}), "memory_bytes is 16");
+    zant_free(NULL);
+}
+
+static zant_session* load_from_memory(const char* path) {
+    char bytes[4096];
+    FILE* file = fopen(path, "rb");
+    CHECK(file);
+    const size_t size = fread(bytes, 1, sizeof bytes, file);
+    fclose(file);
+    return zant_load_bytes(bytes, size, NULL);
+}
+
+int main(int argc, char** argv) {
+    CHECK(argc == 3);
+    describes_and_runs(argv[1]);
+    declines_bad_loads(argv[1]);
+    zant_session* difference = load_from_memory(argv[2]);
+    CHECK(difference);
+    takes_outputs_back(difference);
+    declines_bad_inputs(difference);
+    zant_free(difference);
+    printf("zant %s for %s\n", zant_version(), zant_instruction_set());
+    return 0;
+}
