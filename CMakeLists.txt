@@ -7,9 +7,8 @@ add_library(zant INTERFACE)
 add_library(zant::zant ALIAS zant)
 target_compile_features(zant INTERFACE cxx_std_20)
 
-# The installed package sets these too, for the functions that both share.
+# The installed package sets this too, for the functions that both share.
 set_property(GLOBAL PROPERTY ZANT_INCLUDE_DIR ${PROJECT_SOURCE_DIR}/include)
-set_property(GLOBAL PROPERTY ZANT_COMMANDS_DIR ${PROJECT_SOURCE_DIR}/examples/cli)
 include(cmake/dependencies.cmake)
 include(cmake/add_model.cmake)
 include(cmake/runtime.cmake)

@@ -1,37 +1,57 @@
-// `zant compile` without the rest of the program, for zant_add_model where no zant is installed.
+// `zant compile` for zant_add_model, where no zant is installed. Unlike the program, it needs no library but protozero.
+#include <charconv>
 #include <cstdio>
 #include <exception>
 #include <string_view>
 #include <vector>
-
-#include "compile.hpp"
+#include <zant/onnx.hpp>
 
 namespace {
 
-/// Reads just what zant_add_model writes.
-cli::Request parse(const std::vector<std::string_view>& words) {
-    if (words.size() < 6) cli::fail("usage: compile MODEL -o DIR --name NAME [--shape=NAME=SHAPE]... [--small]");
-    cli::Request request;
-    request.model = words[1];
-    request.output = words[3];
-    request.name = words[5];
-    constexpr std::string_view shape = "--shape=";
-    for (std::size_t i = 6; i < words.size(); ++i) {
-        if (words[i] == "--small") {
-            request.no_winograd = true;
-        } else if (words[i].starts_with(shape)) {
-            request.shapes.emplace_back(words[i].substr(shape.size()));
-        } else {
-            cli::fail("unknown option ", words[i]);
-        }
+using zant::detail::fail;
+using zant::detail::in_quotes;
+
+/// Takes NAME=1x3x224x224.
+void set_shape(const zant::OnnxModel& model, std::string_view argument, zant::CompileOptions& options) {
+    const std::size_t sign = argument.rfind('=');
+    std::size_t position = 0;
+    while (position < model.inputs().size() && model.inputs()[position].name != argument.substr(0, sign)) ++position;
+    if (sign == std::string_view::npos || position == model.inputs().size())
+        fail("the shape ", in_quotes(argument), " must begin with an input's name and =");
+
+    zant::Shape& shape = options.shapes[position].emplace();
+    const char* const end = argument.data() + argument.size();
+    for (const char* next = argument.data() + sign; next != end && sign + 1 < argument.size();) {
+        zant::Index size = -1;
+        next = std::from_chars(next + 1, end, size).ptr;
+        if (size < 0 || (next != end && *next != 'x')) fail(in_quotes(argument), " has no shape such as 1x3x224x224");
+        shape.push_back(size);
     }
-    return request;
+}
+
+/// Reads just what zant_add_model writes.
+void compile(const std::vector<std::string_view>& words) {
+    if (words.size() < 6) fail("usage: compile MODEL -o DIR --name NAME [--shape=NAME=SHAPE]... [--small]");
+    const bool small = words.back() == "--small";
+    const zant::OnnxModel model = zant::load_onnx(words[1], {.winograd = !small});
+
+    zant::CompileOptions options{std::string{words[5]}};
+    for (const zant::Port& port : model.inputs()) {
+        std::optional<zant::Shape> shape = port.has_default ? std::nullopt : port.shape;
+        // A symbolic first axis is a batch of 1.
+        if (shape && !shape->empty() && (*shape)[0] < 0) (*shape)[0] = 1;
+        options.shapes.push_back(shape && !zant::detail::contains(*shape, -1) ? shape : std::nullopt);
+    }
+    for (std::size_t i = 6; i < words.size() - (small ? 1 : 0); ++i)
+        set_shape(model, words[i].substr(words[i].find('=') + 1), options);
+    zant::compile_to_cpp(model, words[3], options);
 }
 
 }  // namespace
 
 int main(int argc, char** argv) try {
-    return cli::compile_command(parse({argv + 1, argv + argc}));
+    compile({argv + 1, argv + argc});
+    return 0;
 } catch (const std::exception& error) {
     std::fprintf(stderr, "zant: %s\n", error.what());
     return 2;

@@ -19,8 +19,6 @@ install(FILES ${PROJECT_BINARY_DIR}/zantConfig.cmake ${PROJECT_BINARY_DIR}/zantC
               cmake/add_model.cmake cmake/compiler.cmake cmake/compiler.cpp cmake/dependencies.cmake cmake/levels.cmake
               cmake/runtime.cmake
         DESTINATION ${package_dir})
-# What compiler.cpp includes.
-install(DIRECTORY examples/cli/ DESTINATION ${package_dir}/commands FILES_MATCHING PATTERN *.hpp)
 
 # Its paths are relative to the file, so that a prefix can move.
 function(install_pkg_config name folder)

@@ -14,6 +14,12 @@
 #include <utility>
 #include <vector>
 
+#if defined(_WIN32)
+#include <fcntl.h>
+#include <io.h>
+#include <sys/stat.h>
+#endif
+
 #include "../graph/fail.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
@@ -23,6 +29,19 @@ inline std::string_view as_chars(std::span<const std::byte> bytes) {
 }
 
 ZANT_COLD inline std::string errno_text() { return std::generic_category().message(errno); }
+
+// `create_file` fails if the name is taken. On Windows, fopen knows only the local code page, and not always "x".
+#if defined(_WIN32)
+inline std::FILE* open_file(const std::filesystem::path& path) { return _wfopen(path.c_str(), L"rb"); }
+
+inline std::FILE* create_file(const std::filesystem::path& path) {
+    const int descriptor = _wopen(path.c_str(), _O_CREAT | _O_EXCL | _O_WRONLY | _O_BINARY, _S_IREAD | _S_IWRITE);
+    return descriptor < 0 ? nullptr : _fdopen(descriptor, "wb");
+}
+#else
+inline std::FILE* open_file(const std::filesystem::path& path) { return std::fopen(path.c_str(), "rb"); }
+inline std::FILE* create_file(const std::filesystem::path& path) { return std::fopen(path.c_str(), "wbx"); }
+#endif
 
 /// A regular file, open for reading. Its errors leave the path to the caller.
 class InputFile {
@@ -38,7 +57,7 @@ public:
         if (error) fail("cannot open the file: ", error.message());
         if (size > LONG_MAX) fail("the file is too large to address");
         size_ = static_cast<Index>(size);
-        file_ = std::fopen(path.string().c_str(), "rb");
+        file_ = open_file(path);
         if (file_ == nullptr) fail("cannot open the file: ", errno_text());
     }
     InputFile(const InputFile&) = delete;
@@ -83,7 +102,8 @@ public:
     StagedFile(const StagedFile&) = delete;
     StagedFile& operator=(const StagedFile&) = delete;
     ~StagedFile() {
-        if (!temporary_.empty()) std::remove(temporary_.c_str());
+        std::error_code ignored;
+        if (!temporary_.empty()) std::filesystem::remove(temporary_, ignored);
     }
 
     ZANT_COLD void stage(const FileToWrite& file) {
@@ -119,9 +139,9 @@ public:
 private:
     ZANT_COLD std::FILE* create_temporary() {
         for (Index attempt = 0;; ++attempt) {
-            std::string name = (destination_.parent_path() / text(".zant-", attempt, ".tmp")).string();
-            // "x" fails if the name is taken, so writers that share a folder never share a temporary.
-            if (std::FILE* const stream = std::fopen(name.c_str(), "wbx")) {
+            std::filesystem::path name = destination_.parent_path() / text(".zant-", attempt, ".tmp");
+            // Writers that share a folder never share a temporary.
+            if (std::FILE* const stream = create_file(name)) {
                 temporary_ = std::move(name);
                 return stream;
             }
@@ -133,7 +153,7 @@ private:
 
     std::string shown_path_;
     std::filesystem::path destination_;
-    std::string temporary_;
+    std::filesystem::path temporary_;
 };
 
 /// Replaces no file until the contents of all are written. The folders must exist.
