@@ -1,4 +1,4 @@
-# zant_add_model(<target> MODEL <file> [NAME <name>] [SHAPES <input>=<shape>...] [SMALL] [DISPATCH [<set>...]])
+# zant_add_model(<target> MODEL <file> [NAME <name>] [SHAPES <input>=<shape>...] [SMALL] [INTEGER_IO] [DISPATCH [<set>...]])
 #
 # Compiles an ONNX model into a target of this folder, whose sources can then include "<name>.h". See docs/models.md.
 include_guard(GLOBAL)
@@ -42,14 +42,14 @@ function(zant_add_model_levels target folder name wanted)
 endfunction()
 
 function(zant_add_model target)
-    cmake_parse_arguments(PARSE_ARGV 1 arg "SMALL" "MODEL;NAME" "SHAPES;DISPATCH")
+    cmake_parse_arguments(PARSE_ARGV 1 arg "SMALL;INTEGER_IO" "MODEL;NAME" "SHAPES;DISPATCH")
     if(DISPATCH IN_LIST arg_KEYWORDS_MISSING_VALUES)
         list(REMOVE_ITEM arg_KEYWORDS_MISSING_VALUES DISPATCH)
         set(arg_DISPATCH avx2 avx512)
     endif()
     if(NOT arg_MODEL OR arg_UNPARSED_ARGUMENTS OR arg_KEYWORDS_MISSING_VALUES)
         message(FATAL_ERROR "usage: zant_add_model(<target> MODEL <file> [NAME <name>] [SHAPES <input>=<shape>...] "
-                            "[SMALL] [DISPATCH [<set>...]])")
+                            "[SMALL] [INTEGER_IO] [DISPATCH [<set>...]])")
     endif()
     if(NOT CMAKE_CXX_COMPILER_LOADED)
         message(FATAL_ERROR "zant_add_model writes C++: add CXX to the languages of project()")
@@ -61,6 +61,9 @@ function(zant_add_model target)
     list(TRANSFORM arg_SHAPES PREPEND --shape= OUTPUT_VARIABLE options)
     if(arg_SMALL)
         list(APPEND options --small)
+    endif()
+    if(arg_INTEGER_IO)
+        list(APPEND options --integer-io)
     endif()
 
     zant_choose_program(program)

@@ -23,6 +23,7 @@ struct Request {
     double atol = -1;
     bool no_fuse = false;
     bool no_winograd = false;
+    bool integer_io = false;
     bool flush_denormals = false;
     bool json = false;
     bool profile = false;

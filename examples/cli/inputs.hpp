@@ -24,6 +24,7 @@ using zant::detail::text;
 inline zant::LoadOptions options_of(const Request& request) {
     return {.fuse = !request.no_fuse,
             .winograd = !request.no_winograd,
+            .integer_io = request.integer_io,
             .limits = {.memory_bytes = request.memory_mib << 20}};
 }
 

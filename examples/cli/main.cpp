@@ -107,6 +107,8 @@ private:
         parser->add_flag("--no-fuse", request_.no_fuse, "Run every ONNX node as a step of its own");
         parser->add_flag("--no-winograd,--small", request_.no_winograd,
                          "Compute 3x3 convolutions directly: slower, smaller and more exact");
+        parser->add_flag("--integer-io", request_.integer_io,
+                         "Drop the QuantizeLinear behind inputs and the DequantizeLinear before outputs");
         parser
             ->add_option("--max-memory", request_.memory_mib,
                          "Decline a model that needs a larger tensor or arena, in MiB")

@@ -157,6 +157,7 @@ public:
         for (const bool fuse : {true, false}) {
             Session session{load_onnx(bytes(outputs), {.fuse = fuse}), {.threads = fuse ? 1 : 3}};
             std::vector<Tensor> given;
+            given.reserve(inputs_.size());
             for (const Tensor& input : inputs_) given.push_back(input.clone());
             std::vector<Tensor> got = session.run(given);
             // The second run finds the first one's leftovers in the arena, and NaN in the outputs.

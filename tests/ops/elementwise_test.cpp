@@ -20,7 +20,7 @@ constexpr Bound gated{6e-6, 2e-35};
 // These keep a NaN in `x`.
 double held(double x, double low, double high) { return x < low ? low : (x > high ? high : x); }
 double leaky(double x, double slope) { return x < 0 ? slope * x : x; }
-double logistic(double x) { return 1 / (1 + std::exp(-x)); }
+double exact_sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 double elu(double x, double alpha) { return x < 0 ? alpha * std::expm1(x) : x; }
 double softplus(double x) { return x > 700 ? x : std::log1p(std::exp(x)); }
 
@@ -93,10 +93,10 @@ TEST_CASE("activations that are replaced in registers are replaced by their equa
 }
 
 TEST_CASE("smooth activations") {
-    check_formula("Sigmoid", Sigmoid{}, [](double x) { return logistic(x); }, {6e-6, 2e-37});
-    check_formula("Silu", Silu{}, [](double x) { return x * logistic(x); }, gated);
+    check_formula("Sigmoid", Sigmoid{}, [](double x) { return exact_sigmoid(x); }, {6e-6, 2e-37});
+    check_formula("Silu", Silu{}, [](double x) { return x * exact_sigmoid(x); }, gated);
     check_formula(
-        "Swish", [](Floats x) { return Swish{0.5F}(x); }, [](double x) { return x * logistic(x / 2); }, gated);
+        "Swish", [](Floats x) { return Swish{0.5F}(x); }, [](double x) { return x * exact_sigmoid(x / 2); }, gated);
     check_formula("Elu", [](Floats x) { return Elu{2}(x); }, [](double x) { return elu(x, 2); }, {1e-6});
     check_formula("Selu", Selu{}, [](double x) { return 1.05070102214813 * elu(x, 1.67326319217682); }, {1e-6});
     check_formula("Softplus", Softplus{}, [](double x) { return softplus(x); }, {1e-6});
@@ -104,7 +104,7 @@ TEST_CASE("smooth activations") {
     // 1 + erf cancels for negative x, as it does in ONNX's own formula.
     check_formula("Gelu", Gelu{}, [](double x) { return x * (0.5 * std::erfc(-x / std::sqrt(2.0))); }, {1e-6, 1e-6});
     check_formula("GeluTanh", GeluTanh{},
-                  [](double x) { return x * logistic(2 * 0.7978845608028654 * (x + 0.044715 * x * x * x)); },
+                  [](double x) { return x * exact_sigmoid(2 * 0.7978845608028654 * (x + 0.044715 * x * x * x)); },
                   {1e-6, 1e-7});
 }
 

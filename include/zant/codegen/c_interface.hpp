@@ -72,6 +72,10 @@ private:
             text("\n// ", comment_text(port.name), ", ", tensor.type, "\n", define, "_RANK ", tensor.shape.size(), "\n",
                  define, "_SHAPE ", tensor.shape.empty() ? "{1}" : literal(tensor.shape), "\n", define, "_SIZE ",
                  tensor.shape.product(), "\n");
+        if (port.scale != 0) {
+            macros_ +=
+                text(define, "_SCALE (", literal(port.scale), ")\n", define, "_ZERO_POINT (", port.zero_point, ")\n");
+        }
         return parameter;
     }
 

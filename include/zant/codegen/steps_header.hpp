@@ -78,7 +78,8 @@ ZANT_COLD inline std::string step_text(const Plan& plan, std::size_t position, c
 /// `includes` declare the user's own operators.
 ZANT_COLD inline std::string steps_header(const Plan& plan, const WeightBlock& weights, const std::string& name,
                                           const std::vector<std::string>& includes) {
-    std::set<std::string> headers{"<zant/model/step.hpp>", "<zant/ops/activations.hpp>", "<zant/ops/functions.hpp>"};
+    std::set<std::string> headers{"<zant/model/step.hpp>", "<zant/ops/activations.hpp>", "<zant/ops/functions.hpp>",
+                                  "<zant/ops/quantize.hpp>"};
     for (const std::string& include : includes) headers.insert('"' + include + '"');
     std::string steps;
     std::string list;

@@ -51,8 +51,10 @@ struct Fault {
     /// To six digits.
     constexpr void append(std::floating_point auto number) {
         const auto bits = __builtin_bit_cast(std::uint32_t, static_cast<float>(number));
-        if ((bits >> 23U & 0xFFU) == 0xFFU)
-            return append(bits << 9U != 0 ? "nan" : (bits >> 31U != 0 ? "-inf" : "inf"));
+        if ((bits >> 23U & 0xFFU) == 0xFFU) {
+            append(bits << 9U != 0 ? "nan" : (bits >> 31U != 0 ? "-inf" : "inf"));
+            return;
+        }
         if (number < 0) append("-");
         double size = number < 0 ? -number : number;
         Index exponent = 0;

@@ -75,7 +75,7 @@ constexpr Link link_after_rewrite(Links chain, const Match& match, Index length,
 inline constexpr Index most_rewrites = 64;
 
 template <class Op, class... Wired>
-inline constexpr bool has_operator = (std::is_same_v<Op, OpOf<Wired>> || ...);
+inline constexpr bool has_operator = (std::is_same_v<Op, OpOf<Wired>> || ...);  // NOLINT(misc-redundant-expression)
 
 /// A vocabulary's entry, if it is a rule whose operators all occur in the chain. Wiring every pattern would take half a
 /// second of each user's build.

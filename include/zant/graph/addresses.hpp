@@ -51,8 +51,9 @@ private:
                 readers += other.space == operand.space && other.index == operand.index ? 1 : 0;
             const Index bytes = step.result.shape.product() * size_of(step.type);
             if (operand.space == Address::Space::arena && last_use_[operand.index] == position && readers == 1 &&
-                operand.offset == result.offset && step.grid.strides[t] == step.grid.strides[0] &&
-                (*storages_)[operand.index].bytes == bytes && (*storages_)[result.index].bytes == bytes) {
+                operand.offset == result.offset && size_of(step.grid.types[t]) == size_of(step.grid.types[0]) &&
+                step.grid.strides[t] == step.grid.strides[0] && (*storages_)[operand.index].bytes == bytes &&
+                (*storages_)[result.index].bytes == bytes) {
                 return slot_[operand.index];
             }
         }

@@ -26,6 +26,7 @@ public:
 
     /// The ONNX node that new primitives belong to.
     void set_source(Index source) { source_ = source; }
+    [[nodiscard]] Index source() const { return source_; }
 
     ZANT_COLD ValueId value(ElementType type, const Shape& shape) {
         check_size(checked_bytes(type, shape), "a tensor of ", shape);

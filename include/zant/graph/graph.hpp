@@ -15,6 +15,20 @@ using ValueId = Index;
 /// An absent optional input or output.
 inline constexpr ValueId no_value = -1;
 
+/// How integers of `type` stand for real numbers. The two values are scalars, or broadcast to the tensor.
+struct Quantization {
+    ElementType type;
+    ValueId scale;
+    ValueId zero_point;
+};
+
+struct Quantized {
+    ValueId integers;
+    Quantization parameters;
+    /// The ONNX nodes that a reader of the integers does without.
+    std::vector<Index> sources;
+};
+
 struct Value {
     ElementType type = ElementType::float32;
     Shape shape;
@@ -24,6 +38,8 @@ struct Value {
     Index producer = -1;
     /// The first ONNX tensor that it stands for; empty for a value inside an ONNX node.
     std::string_view name{};
+    /// What it was dequantized from.
+    std::shared_ptr<const Quantized> origin{};
 };
 
 class Lowering;
@@ -45,6 +61,8 @@ struct Primitive {
     std::string_view label;
     /// Whether its one float result can take a tail of elementwise operators.
     bool is_anchor = false;
+    /// Whether its kernel `WritesOnce`, so that the tail may end in integers.
+    bool writes_once = false;
     /// Tells the primitives' types apart without RTTI.
     const void* type = nullptr;
 };
@@ -73,7 +91,7 @@ struct Node {
     }
 };
 
-/// A float operator of the vocabulary, on operands that broadcast.
+/// An operator of the vocabulary, on operands that broadcast. Only the two conversions have integers on one side.
 struct ElementwiseNode : Primitive {
     Instance instance;
 

@@ -7,6 +7,8 @@
 
 #include "../kernels/copy.hpp"
 #include "../kernels/pack.hpp"
+#include "../kernels/transfer.hpp"
+#include "../ops/quantize.hpp"
 #include "options.hpp"
 #include "placement.hpp"
 
@@ -67,8 +69,9 @@ public:
             return target;
         }
         const Tensor result{ElementType::float32, shape};
-        kernel.pack(static_cast<const float*>(storage.constant.data()) + weights.offset,
-                    static_cast<float*>(result.data()));
+        kernel.pack(
+            reinterpret_cast<const float*>(storage.constant.bytes().data() + weights.offset * size_of(weights.type)),
+            static_cast<float*>(result.data()));
         return placement_.constant(result);
     }
 
@@ -88,7 +91,7 @@ public:
         }
         // Without an anchor nothing dictates the order, so the output's is the best.
         const Traversal actual = step->tail.anchored ? traversal : Traversal{order_of(tensors[0].layout)};
-        add(std::move(step), kernel, actual, tensors, inputs);
+        add(std::move(step), kernel, actual, tensors, inputs, true);
     }
 
     /// A step without a tail, whose grid is `tensors`, the result first; `inputs` may be written too.
@@ -96,7 +99,7 @@ public:
                              std::initializer_list<Placed> inputs, std::string_view name = {}) {
         auto step = std::make_unique<PlannedStep>();
         step->name = step->rewritten = name.empty() ? stage_.name : std::string{name};
-        add(std::move(step), kernel, traversal, tensors, inputs);
+        add(std::move(step), kernel, traversal, tensors, inputs, false);
     }
 
     /// The same for a kernel that addresses its dense result itself.
@@ -124,11 +127,14 @@ public:
 
 private:
     ZANT_COLD void add(std::unique_ptr<PlannedStep> step, const AnyKernel& kernel, const Traversal& traversal,
-                       const std::vector<Placed>& tensors, std::initializer_list<Placed> inputs) {
+                       const std::vector<Placed>& tensors, std::initializer_list<Placed> inputs, bool has_tail) {
         if (tensors[0].shape().product() == 0) return;
         Layout layouts[1 + max_operands];
         for (std::size_t i = 0; i < tensors.size(); ++i) layouts[i] = tensors[i].layout;
         step->grid = make_grid(traversal, layouts, std::ssize(tensors));
+        for (std::size_t i = 0; has_tail && i < tensors.size(); ++i) {
+            if (is_quantized(tensors[i].type)) step->grid.types[i] = tensors[i].type;
+        }
         for (const Placed& tensor : tensors) refer(*step, tensor);
         for (const Placed& tensor : inputs) refer(*step, tensor);
         step->kernel.reserve(kernel.bytes);
@@ -142,7 +148,8 @@ private:
                         &step->grid,
                         tail.passes.data(),
                         std::ssize(tail.passes),
-                        &step->needs};
+                        &step->needs,
+                        transfer_integers};
         step->type = tensors[0].type;
         step->result = tensors[0].layout;
         if (placement_.is_at(stage_.result, tensors[0])) step->tensor = (*graph_)[stage_.result].name;

@@ -17,6 +17,8 @@
 #include "operators/pad.hpp"
 #include "operators/patterns.hpp"
 #include "operators/pool.hpp"
+#include "operators/qlinear.hpp"
+#include "operators/quantized.hpp"
 #include "operators/ranking.hpp"
 #include "operators/rearrange.hpp"
 #include "operators/recurrent.hpp"
@@ -25,6 +27,7 @@
 #include "operators/scatter.hpp"
 #include "operators/suppression.hpp"
 #include "operators/views.hpp"
+#include "quantized/dequantized.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
@@ -47,6 +50,8 @@ inline constexpr std::span<const OperatorEntry> operator_families[]{
     pad_operators,            //
     pattern_operators,        //
     pool_operators,           //
+    qlinear_operators,        //
+    quantized_operators,      //
     ranking_operators,        //
     rearrange_operators,      //
     recurrent_operators,      //
@@ -77,7 +82,7 @@ ZANT_COLD inline void translate(Import& in) {
     if (entry->most_inputs >= 0 && std::ssize(in.inputs()) > entry->most_inputs) {
         fail("it has ", in.inputs().size(), " inputs, but takes at most ", entry->most_inputs);
     }
-    entry->translate(in);
+    if (!import_on_integers(in, *entry)) entry->translate(in);
 }
 
 }  // namespace zant::inline ZANT_TARGET::detail

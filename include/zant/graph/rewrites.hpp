@@ -8,6 +8,7 @@
 #include "rewrites/normalization.hpp"
 #include "rewrites/padding.hpp"
 #include "rewrites/rejoin.hpp"
+#include "rewrites/tables.hpp"
 #include "rewrites/transposes.hpp"
 #include "rewrites/unread.hpp"
 
@@ -17,7 +18,7 @@ ZANT_COLD inline void rewrite_graph(Builder& builder) {
     builder.set_source(-1);
     builder.graph().prune();
     for (const auto rewrite : {cancel_transposes, fold_normalizations, fold_padding, fuse_attention, fold_affine,
-                               drop_unread_borders, rejoin_splits}) {
+                               drop_unread_borders, fold_requantization, tabulate, fold_tables, rejoin_splits}) {
         rewrite(builder);
         builder.graph().prune();
     }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "program.hpp"
+#include "quantized/integer_ports.hpp"
 #include "support.hpp"
 
 namespace zant::inline ZANT_TARGET {
@@ -30,7 +31,10 @@ public:
             }
         }
         source.inputs = std::move(ordered);
-        with_origin([&] { detail::check_support(source, catalog); });
+        with_origin([&] {
+            detail::check_support(source, catalog);
+            if (options.integer_io) detail::IntegerPorts::apply(source);
+        });
         program_ = std::make_shared<detail::Program>(std::move(source), catalog, options);
     }
 

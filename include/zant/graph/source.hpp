@@ -21,6 +21,10 @@ struct Port {
     std::vector<std::string> symbols;
     /// Whether an initializer stands in when the caller gives nothing.
     bool has_default = false;
+    /// Where `LoadOptions::integer_io` dropped a conversion, an element q stands for (q - zero_point) * scale.
+    /// Elsewhere 0.
+    float scale = 0;
+    std::int32_t zero_point = 0;
 };
 
 namespace detail {

@@ -54,7 +54,9 @@ private:
             stage.push_back(next);
             adopt_operands(stage, head);
             if (count_operands(stage) > max_operands) break;
-            if (is_closed(stage)) kept = stage;
+            const bool ends_in_floats = (*graph_)[graph_->nodes[next].output()].type == ElementType::float32;
+            if (is_closed(stage) && (ends_in_floats || !head.primitive->is_anchor || head.primitive->writes_once))
+                kept = stage;
         }
         stage = kept;
     }
@@ -78,7 +80,9 @@ private:
             return false;
         }
         for (const ValueId input : graph_->nodes[producer].inputs) {
-            const bool continues = graph_->producer<ElementwiseNode>(input) != nullptr || is_anchored(input);
+            // Integers are a quarter of the floats that the earlier chain would write.
+            const bool continues = (*graph_)[input].type == ElementType::float32 &&
+                                   (graph_->producer<ElementwiseNode>(input) != nullptr || is_anchored(input));
             if (continues && !has(head.inputs, input) && !collect_branch(input, stage, head, branch, room))
                 return false;
         }

@@ -131,6 +131,7 @@ private:
         while (!inputs.empty() && inputs.back() == no_value) inputs.pop_back();
         builder_->set_source(std::ssize(plan_->sources));
         plan_->sources.push_back({node.name, node.op_type, node.outputs});
+        for (ValueId& id : inputs) id = dequantized_anew(*builder_, id);
         Import in{*builder_, *this, node, std::move(inputs)};
         translate(in);
         for (Index i = 0; i < std::ssize(node.outputs); ++i) {

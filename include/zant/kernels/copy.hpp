@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-#include "map.hpp"
+#include "typed.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
@@ -43,38 +43,14 @@ struct CopyKernel {
     void run(const Call& call, Range items) const {
         const Epilogue& both = call.epilogue;
         for_each_block(*both.grid, elements.of(items), [&](const Block& block) {
-            switch (element_bytes) {
-                case 1: copy_block<1>(both, block); break;
-                case 2: copy_block<2>(both, block); break;
-                case 8: copy_block<8>(both, block); break;
-                default: copy_floats(both, block);
-            }
+            copy_raw_rect(element_bytes, raw_rect(both, 1, element_bytes, block),
+                          raw_rect(both, 0, element_bytes, block), block.rows, block.columns);
         });
     }
 
     static void copy_floats(const Epilogue& both, const Block& block) {
         copy_rect(both.rect(1, block.row, block.column), both.rect(0, block.row, block.column), block.rows,
                   block.columns);
-    }
-
-    template <Index Bytes>
-    static void copy_block(const Epilogue& both, const Block& block) {
-        const Grid& grid = *both.grid;
-        const Index to_step = grid.column_stride(0) * Bytes;
-        const Index from_step = grid.column_stride(1) * Bytes;
-        auto* const to_first =
-            static_cast<std::byte*>(both.tensors[0]) + grid.offset(0, block.row, block.column) * Bytes;
-        auto* const from_first =
-            static_cast<std::byte*>(both.tensors[1]) + grid.offset(1, block.row, block.column) * Bytes;
-        for (Index row = 0; row < block.rows; ++row) {
-            std::byte* to = to_first + row * grid.row_stride(0) * Bytes;
-            const std::byte* from = from_first + row * grid.row_stride(1) * Bytes;
-            if (to_step == Bytes && from_step == Bytes) {
-                __builtin_memcpy(to, from, static_cast<std::size_t>(block.columns * Bytes));
-                continue;
-            }
-            for (Index i = 0; i < block.columns; ++i) __builtin_memcpy(to + i * to_step, from + i * from_step, Bytes);
-        }
     }
 };
 ZANT_FIELDS(CopyKernel, elements, element_bytes)

@@ -13,14 +13,7 @@ struct DirectConvKernel {
 
     static constexpr DirectConvKernel plan(Convolution conv) {
         Window& window = conv.window;
-        Axis& height = window.height;
-        Axis& width = window.width;
-        if (height.is_pointwise() && width.is_pointwise() && !window.is_spaced() &&
-            (width.input == 1 || height.step == width.input * width.step)) {
-            if (width.input == 1) width.step = height.step;
-            width.input = width.output = width.input * height.input;
-            height = Axis{};
-        }
+        window.join_pointwise_rows();
         // A patch in L1 is worth more than long runs where a pixel takes little work.
         window.choose_boxes(window.taps() == 1 ? 96 : 384, window.channels < 16 ? 4 << 10 : 24 << 10);
         const Index per_group = greater(conv.outputs / conv.groups, 1);
@@ -132,7 +125,7 @@ struct DirectConvKernel {
     /// Returns where the box's first window begins.
     ZANT_NOINLINE const float* load_box(const Call& call, const Box& box) const {
         const Window& window = conv.window;
-        if (!staged()) return window.patch_in_place(call.input(0), box).data;
+        if (!staged()) return call.input(0) + window.first_input(box);
         const float* const scratch = call.scratch + table_floats();
         if (!keeps_planes()) {
             stage(window, call.input(0), box, window.staged_patch(scratch, window.box_rows, window.box_columns), 0);
@@ -156,12 +149,7 @@ struct DirectConvKernel {
             channel_step = keeps_planes() ? window.depth.kernel * patch.plane_step : 1;
         }
         auto* const pixels = reinterpret_cast<Index*>(call.scratch + segment_floats());
-        Index* next = pixels;
-        const Index across = window.width.stride * patch.pixel_step;
-        for (Index y = 0; y < window.box_rows; ++y) {
-            Index offset = y * window.height.stride * patch.row_step;
-            for (const Index* end = next + window.box_columns; next != end; offset += across) *next++ = offset;
-        }
+        window.list_pixels(patch, pixels);
         return {segments_of(patch, channel_step, reinterpret_cast<Index*>(call.scratch)), pixels, channel_step};
     }
 
@@ -171,15 +159,7 @@ struct DirectConvKernel {
         const Index across = window.width.dilation * patch.pixel_step;
         const Index pieces = gathers() ? group_inputs() : 1;
         const Index joined = !gathers() && across == group_inputs() ? window.width.kernel : 1;
-        Index count = 0;
-        for (Index z = 0; z < window.depth.kernel; ++z) {
-            for (Index y = 0; y < window.height.kernel; ++y) {
-                for (Index x = 0; x < window.width.kernel; x += joined) {
-                    const Index tap = z * patch.plane_step + y * window.height.dilation * patch.row_step + x * across;
-                    for (Index piece = 0; piece < pieces; ++piece) offsets[count++] = tap + piece * channel_step;
-                }
-            }
-        }
+        const Index count = window.list_taps(patch, joined, pieces, channel_step, offsets);
         return {offsets, count, gathers() ? 1 : joined * group_inputs()};
     }
 };

@@ -39,11 +39,13 @@ constexpr bool is_relaid(const Grid& grid, Index tensor) {
     return step != 1 && (step != 0 || tensor == 0);
 }
 
+inline constexpr Index tail_buffer_floats = 1024;
+
 /// How a tail uses scratch memory.
 struct TailPlan {
     /// Whether the kernel can write its results straight into the output.
     bool direct = false;
-    /// A bit for each tensor of the grid that `is_relaid`.
+    /// A bit for each tensor of the grid that `is_relaid` or is converted.
     unsigned relaid = 0;
     /// The buffers between passes; those of the relaid tensors follow them.
     Index temporaries = 0;
@@ -57,26 +59,47 @@ constexpr TailPlan plan_tail(const Grid& grid, Index passes, Index temporaries) 
     TailPlan plan;
     plan.direct = passes == 0 && grid.sizes.size() == 2 && grid.column_stride(0) == 1;
     plan.temporaries = plan.buffers = temporaries;
-    for (Index tensor = 0; tensor < grid.tensors && passes > 0; ++tensor) {
-        if (!is_relaid(grid, tensor)) continue;
+    for (Index tensor = 0; tensor < grid.tensors && !plan.direct; ++tensor) {
+        if (!grid.is_converted(tensor) && (passes == 0 || !is_relaid(grid, tensor))) continue;
         plan.relaid |= 1U << tensor;
         ++plan.buffers;
     }
-    plan.buffer_floats = lesser(1024, round_up(grid.sizes.product(), 16));
+    plan.buffer_floats = lesser(tail_buffer_floats, round_up(grid.sizes.product(), 16));
     return plan;
 }
 
 struct Epilogue {
+    /// Converts a block of an operand to `floats`, or one of the result from there. A pointer, so that only steps with
+    /// integer tensors pay for the code.
+    using Transfer = void (*)(const Epilogue& step, Index tensor, const Block& block, Rect floats);
+
     const Grid* grid;
     void* const* tensors;
     const Pass* passes;
     Index pass_count;
     const TailPlan* plan;
     float* scratch;
+    Transfer transfer = nullptr;
 
     [[nodiscard]] Rect rect(Index tensor, Index row, Index column) const {
         return {static_cast<float*>(tensors[tensor]) + grid->offset(tensor, row, column), grid->row_stride(tensor),
                 grid->column_stride(tensor)};
+    }
+
+    void read(Index tensor, const Block& block, Rect to) const {
+        if (grid->is_converted(tensor)) {
+            transfer(*this, tensor, block, to);
+        } else {
+            copy_rect(rect(tensor, block.row, block.column), to, block.rows, block.columns);
+        }
+    }
+
+    void write(const Block& block, Rect from) const {
+        if (grid->is_converted(0)) {
+            transfer(*this, 0, block, from);
+        } else {
+            copy_rect(from, rect(0, block.row, block.column), block.rows, block.columns);
+        }
     }
 };
 
@@ -85,16 +108,14 @@ inline void run_passes(const Epilogue& epilogue, Rect anchor, const Block& block
     const TailPlan& plan = *epilogue.plan;
     const auto buffer = [&](Index i) { return Rect{epilogue.scratch + i * plan.buffer_floats, block.columns, 1}; };
     const auto is_one_row = [&](const Rect& rect) { return rect.row_stride == block.columns * rect.column_stride; };
-    const Rect result = epilogue.rect(0, block.row, block.column);
     Index next_buffer = plan.temporaries;
     Rect tensors[1 + max_operands];
-    tensors[0] = (plan.relaid & 1U) != 0 ? buffer(next_buffer++) : result;
-    for (Index t = 1; t < epilogue.grid->tensors; ++t) {
-        tensors[t] = epilogue.rect(t, block.row, block.column);
-        if ((plan.relaid >> t & 1U) == 0) continue;
-        copy_rect(tensors[t], buffer(next_buffer), block.rows, block.columns);
-        tensors[t] = buffer(next_buffer++);
+    for (Index t = 0; t < epilogue.grid->tensors; ++t) {
+        const bool relaid = (plan.relaid >> t & 1U) != 0;
+        tensors[t] = relaid ? buffer(next_buffer++) : epilogue.rect(t, block.row, block.column);
+        if (relaid && t > 0) epilogue.read(t, block, tensors[t]);
     }
+
     for (Index p = 0; p < epilogue.pass_count; ++p) {
         const Pass& pass = epilogue.passes[p];
         const Rect output = p + 1 == epilogue.pass_count ? tensors[0] : buffer(pass.temporary);
@@ -113,7 +134,7 @@ inline void run_passes(const Epilogue& epilogue, Rect anchor, const Block& block
         pass.apply(pass.operators, inputs, output, one_row ? 1 : block.rows,
                    block.columns * (one_row ? block.rows : 1));
     }
-    if ((plan.relaid & 1U) != 0) copy_rect(tensors[0], result, block.rows, block.columns);
+    if ((plan.relaid & 1U) != 0) epilogue.write(block, tensors[0]);
 }
 
 /// Takes `block` of the anchor's results, which lie in `anchor`, through the tail and into the output.
@@ -137,7 +158,7 @@ ZANT_NOINLINE inline void finish(const Epilogue& epilogue, Rect anchor, const Bl
             if (epilogue.pass_count > 0) {
                 run_passes(epilogue, anchor.from(row, column), piece);
             } else {
-                copy_rect(anchor.from(row, column), epilogue.rect(0, piece.row, piece.column), rows, piece.columns);
+                epilogue.write(piece, anchor.from(row, column));
             }
         }
     }
@@ -146,8 +167,14 @@ ZANT_NOINLINE inline void finish(const Epilogue& epilogue, Rect anchor, const Bl
 /// Runs the tail over a range of the output, where the anchor, if there is one, has just left its results.
 inline void finish_in_place(const Epilogue& epilogue, Range range) {
     if (epilogue.pass_count == 0) return;
-    for_each_block(*epilogue.grid, range,
-                   [&](const Block& block) { finish(epilogue, epilogue.rect(0, block.row, block.column), block); });
+    for_each_block(
+        *epilogue.grid, range,
+        [&](const Block& block) {  // An anchor leaves floats, so a converted result means that there is none.
+            finish(epilogue,
+                   epilogue.grid->is_converted(0) ? Rect{epilogue.scratch, 0, 0}
+                                                  : epilogue.rect(0, block.row, block.column),
+                   block);
+        });
 }
 
 }  // namespace zant::inline ZANT_TARGET::detail

@@ -1,6 +1,7 @@
 // How a step's result and the operands of its tail are addressed together.
 #pragma once
 
+#include "../core/element.hpp"
 #include "../core/layout.hpp"
 #include "rect.hpp"
 
@@ -15,6 +16,15 @@ struct Grid {
     Dims sizes;
     Index tensors = 0;
     Dims strides[1 + max_operands];
+    /// Set only for the tensors of 8 or 16 bits that a tail converts.
+    ElementType types[1 + max_operands]{};
+
+    [[nodiscard]] constexpr bool is_converted(Index tensor) const { return types[tensor] != ElementType{}; }
+    [[nodiscard]] constexpr bool converts() const {
+        bool any = false;
+        for (Index tensor = 0; tensor < tensors; ++tensor) any = any || is_converted(tensor);
+        return any;
+    }
 
     [[nodiscard]] constexpr Index columns() const { return sizes.back(); }
     [[nodiscard]] constexpr Index column_stride(Index tensor) const { return strides[tensor].back(); }
@@ -26,7 +36,7 @@ struct Grid {
         return offset_of(row, sizes, strides[tensor], sizes.size() - 1) + column * column_stride(tensor);
     }
 };
-ZANT_FIELDS(Grid, sizes, tensors, strides)
+ZANT_FIELDS(Grid, sizes, tensors, strides, types)
 
 /// The order in which a kernel produces its result.
 struct Traversal {

@@ -60,12 +60,13 @@ struct Launch {
     const Pass* passes = nullptr;
     Index pass_count = 0;
     const Needs* needs = nullptr;
+    Epilogue::Transfer transfer = nullptr;
 
     /// `tensors` are the grid's and then the kernel's own.
     [[nodiscard]] ZANT_INLINE Call call(void* const* tensors, std::byte* scratch, BadIndex* bad_index) const {
         auto* floats = reinterpret_cast<float*>(scratch);
         float* block = floats + needs->kernel_floats;
-        const Epilogue epilogue{grid, tensors, passes, pass_count, &needs->tail, block + needs->block_floats};
+        const Epilogue epilogue{grid, tensors, passes, pass_count, &needs->tail, block + needs->block_floats, transfer};
         return {tensors + grid->tensors, floats, block, epilogue, bad_index};
     }
 

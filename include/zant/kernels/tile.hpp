@@ -68,6 +68,14 @@ struct Strip {
     const float* start;
     float* out;
     Index out_stride;
+
+    ZANT_INLINE void aim(const Panels& panels, Index column, Index vectors) {
+        const Index last_panel = column + (vectors * lanes - 1) / panel_width * panel_width;
+        right = panels.data + panels.offset(column);
+        stride = panels.stride(column);
+        last_right = panels.data + panels.offset(last_panel);
+        last_stride = panels.stride(last_panel);
+    }
 };
 
 /// Walks down the rows of the panels that `Vectors` vectors span.
@@ -252,11 +260,8 @@ ZANT_INLINE void multiply_strip(const Multiplication& m, Strip& strip, Index col
             return;
         }
     }
-    const Index last_panel = column + (Vectors * lanes - 1) / panel_width * panel_width;
-    strip.right = m.right.data + m.right.offset(column);
-    strip.stride = m.right.stride(column);
-    strip.last_right = m.right.data + m.right.offset(last_panel);
-    strip.last_stride = m.right.stride(last_panel);
+    strip.aim(m.right, column, Vectors);
+
     // The rows left over go faster in a lower tile, or alone. Those routines serve every activation.
     constexpr Index height = tile_rows(Vectors);
     constexpr Index low = 4;

@@ -3,8 +3,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include "../core/element.hpp"
+#include "../simd/bytes.hpp"
 #include "map.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
@@ -52,7 +54,12 @@ struct RawRect {
     Index column_stride;
 
     [[nodiscard]] Index position(Index row, Index column) const { return row * row_stride + column * column_stride; }
+    [[nodiscard]] RawRect flipped() const { return {data, column_stride, row_stride}; }
 };
+
+ZANT_INLINE RawRect byte_rect(const std::uint8_t* data, Index row_stride, Index column_stride) {
+    return {reinterpret_cast<std::byte*>(const_cast<std::uint8_t*>(data)), row_stride, column_stride};
+}
 
 /// Where `block` lies in one of the grid's tensors.
 inline RawRect raw_rect(const Epilogue& step, Index tensor, Index element_bytes, const Block& block) {
@@ -80,12 +87,37 @@ void copy_rect_of(RawRect from, RawRect to, Index rows, Index columns) {
     }
 }
 
+ZANT_NOINLINE inline void copy_byte_rect(RawRect from, RawRect to, Index rows, Index columns) {
+    if (columns == 1 || (to.column_stride != 1 && to.row_stride == 1 && rows > 1)) {
+        from = from.flipped();
+        to = to.flipped();
+        rows = std::exchange(columns, rows);
+    }
+    if (from.row_stride == columns * from.column_stride && to.row_stride == columns * to.column_stride) {
+        columns *= std::exchange(rows, 1);
+    }
+    const bool transposes = shuffles_bytes && to.column_stride == 1 && from.row_stride == 1 && rows >= 16;
+    if (!transposes || (columns < 16 && (columns != 3 || to.row_stride != 3))) {
+        copy_rect_of<std::uint8_t>(from, to, rows, columns);
+        return;
+    }
+    for (Index i = 0; i < rows; i += 16) {
+        const Index row = lesser(i, rows - 16);
+        if (columns == 3) interleave_three(from.data + row, from.column_stride, to.data + 3 * row);
+        for (Index j = 0; columns > 3 && j < columns; j += 16) {
+            const Index column = lesser(j, columns - 16);
+            transpose_sixteen(from.data + from.position(row, column), from.column_stride,
+                              to.data + to.position(row, column), to.row_stride);
+        }
+    }
+}
+
 ZANT_NOINLINE inline void copy_raw_rect(Index element_bytes, RawRect from, RawRect to, Index rows, Index columns) {
     const auto floats = [](RawRect rect) {
         return Rect{reinterpret_cast<float*>(rect.data), rect.row_stride, rect.column_stride};
     };
     switch (element_bytes) {
-        case 1: copy_rect_of<std::uint8_t>(from, to, rows, columns); break;
+        case 1: copy_byte_rect(from, to, rows, columns); break;
         case 2: copy_rect_of<std::uint16_t>(from, to, rows, columns); break;
         case 8: copy_rect_of<std::uint64_t>(from, to, rows, columns); break;
         default: copy_rect(floats(from), floats(to), rows, columns);

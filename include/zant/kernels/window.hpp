@@ -83,6 +83,15 @@ struct Window {
         return round_up(depth.kernel * height.span(rows) * width.span(columns) * channels + 16, 16);
     }
 
+    /// Makes one long row of a pointwise window's rows, where they follow each other evenly.
+    constexpr void join_pointwise_rows() {
+        if (!height.is_pointwise() || !width.is_pointwise() || is_spaced()) return;
+        if (width.input == 1) width.step = height.step;
+        if (height.step != width.input * width.step) return;
+        width.input = width.output = width.input * height.input;
+        height = Axis{};
+    }
+
     /// Chooses boxes of about `pixels` outputs, or fewer where a staged patch would pass `patch_budget` floats.
     ZANT_NOINLINE constexpr void choose_boxes(Index pixels, Index patch_budget) {
         constexpr Index fewest = 48;
@@ -130,11 +139,36 @@ struct Window {
         return ((box.image * depth.output + box.plane) * height.output + box.y) * width.output + box.x;
     }
 
-    /// The input itself, for a box that touches no padding.
-    [[nodiscard]] Patch patch_in_place(const float* input, const Box& box) const {
-        return {input + box.image * batch_step + depth.origin(box.plane) * depth.step +
-                    height.origin(box.y) * height.step + width.origin(box.x) * width.step,
-                depth.dilation * depth.step, height.step, width.step};
+    /// Where a box's first window begins in the input itself.
+    [[nodiscard]] constexpr Index first_input(const Box& box) const {
+        return box.image * batch_step + depth.origin(box.plane) * depth.step + height.origin(box.y) * height.step +
+               width.origin(box.x) * width.step;
+    }
+
+    /// Where each window of a box begins in its patch.
+    ZANT_NOINLINE void list_pixels(const Patch& patch, Index* offsets) const {
+        const Index across = width.stride * patch.pixel_step;
+        for (Index y = 0; y < box_rows; ++y) {
+            Index offset = y * height.stride * patch.row_step;
+            for (const Index* end = offsets + box_columns; offsets != end; offset += across) *offsets++ = offset;
+        }
+    }
+
+    /// Where every `joined`th tap of a row lies in a window, each as `pieces` that are `piece_step` apart. Returns the
+    /// count.
+    ZANT_NOINLINE Index list_taps(const Patch& patch, Index joined, Index pieces, Index piece_step,
+                                  Index* offsets) const {
+        Index count = 0;
+        for (Index z = 0; z < depth.kernel; ++z) {
+            for (Index y = 0; y < height.kernel; ++y) {
+                for (Index x = 0; x < width.kernel; x += joined) {
+                    const Index tap = z * patch.plane_step + y * height.dilation * patch.row_step +
+                                      x * width.dilation * patch.pixel_step;
+                    for (Index piece = 0; piece < pieces; ++piece) offsets[count++] = tap + piece * piece_step;
+                }
+            }
+        }
+        return count;
     }
 
     /// The steps of a staged patch that has room for `rows` by `columns` outputs.

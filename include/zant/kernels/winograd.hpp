@@ -155,7 +155,7 @@ struct WinogradKernel {
             if (!in_place) {
                 patch.data += x * patch.pixel_step;
             } else if (is_inside(window.height, tile.y) && is_inside(window.width, tile.x)) {
-                patch = window.patch_in_place(call.input(0), tile);
+                patch = {call.input(0) + window.first_input(tile), 0, window.height.step, window.width.step};
             } else {
                 patch = window.staged_patch(spare, Size, Size);
                 stage(window, call.input(0), tile, patch, 0);

@@ -8,6 +8,7 @@
 #include "../kernels/launch.hpp"
 #include "../kernels/map.hpp"
 #include "../kernels/small_dense.hpp"
+#include "../kernels/transfer.hpp"
 #include "../memory/address.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
@@ -60,9 +61,11 @@ struct StepRunner {
 
     static constexpr Needs needs = needs_of(kernel, grid, Tail::size > 0 ? 1 : 0, 0);
 
+    static constexpr Epilogue::Transfer transfer = grid.converts() && !needs.tail.direct ? transfer_integers : nullptr;
+
     static constexpr bool is_inlined = [] {
         if constexpr (std::is_same_v<Kernel, ProductKernel>) {
-            return is_small_dense(kernel) && grid.tensors == 1 && grid.column_stride(0) == 1;
+            return is_small_dense(kernel) && grid.tensors == 1 && !grid.converts() && grid.column_stride(0) == 1;
         }
         return false;
     }();
@@ -77,10 +80,10 @@ struct StepRunner {
             run_small_dense(tensors);
         } else if constexpr (Tail::size > 0) {
             static constexpr Pass pass = tail.pass(!std::is_same_v<Kernel, MapKernel>);
-            Launch{run_kernel<Kernel, Activation>, &kernel, &activation, &grid, &pass, 1, &needs}.run(
+            Launch{run_kernel<Kernel, Activation>, &kernel, &activation, &grid, &pass, 1, &needs, transfer}.run(
                 tensors, bases.scratch, &bad_index);
         } else {
-            Launch{run_kernel<Kernel, Activation>, &kernel, &activation, &grid, nullptr, 0, &needs}.run(
+            Launch{run_kernel<Kernel, Activation>, &kernel, &activation, &grid, nullptr, 0, &needs, transfer}.run(
                 tensors, bases.scratch, &bad_index);
         }
         return !bad_index.found;

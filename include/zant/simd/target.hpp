@@ -10,10 +10,24 @@
 #define ZANT_TARGET scalar
 #define ZANT_SIMD_SCALAR 1
 #elif defined(__AVX512F__) && defined(__AVX512DQ__) && defined(__AVX512BW__) && defined(__AVX512VL__)
+#if defined(__AVX512VNNI__) && defined(__AVX512VBMI__)
+#define ZANT_TARGET avx512_vbmi
+#define ZANT_SIMD_VNNI 1
+#define ZANT_SIMD_VBMI 1
+#elif defined(__AVX512VNNI__)
+#define ZANT_TARGET avx512_vnni
+#define ZANT_SIMD_VNNI 1
+#else
 #define ZANT_TARGET avx512
+#endif
 #define ZANT_SIMD_AVX512 1
 #elif defined(__AVX2__) && defined(__FMA__)
+#if defined(__AVXVNNI__)
+#define ZANT_TARGET avx2_vnni
+#define ZANT_SIMD_VNNI 1
+#else
 #define ZANT_TARGET avx2
+#endif
 #define ZANT_SIMD_AVX2 1
 #elif defined(__AVX2__)
 #define ZANT_TARGET sse_avx2
@@ -28,7 +42,11 @@
 #define ZANT_TARGET sse2
 #define ZANT_SIMD_SSE 1
 #elif defined(__aarch64__) && defined(__ARM_NEON)
+#if defined(__ARM_FEATURE_DOTPROD)
+#define ZANT_TARGET neon_dot
+#else
 #define ZANT_TARGET neon
+#endif
 #define ZANT_SIMD_NEON 1
 #else
 #define ZANT_TARGET scalar

@@ -54,7 +54,7 @@ ZANT_COLD inline void import_conv(Import& in) {
     ConvNode node;
     node.geometry =
         read_conv_geometry(in, in.shape(0), in.shape(1), in.has_input(2) ? &bias_shape : nullptr, transposed);
-    node.is_anchor = true;
+    node.is_anchor = node.writes_once = true;
     constexpr std::string_view labels[]{Conv1D::label, Conv2D::label, Conv3D::label};
     node.label = transposed ? ConvTranspose::onnx_name : labels[node.geometry.spatial.rank - 1];
     in.output(in.builder.add(node, {in.float_input(0), in.float_input(1), bias}, ElementType::float32,

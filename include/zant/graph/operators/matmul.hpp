@@ -40,7 +40,7 @@ ZANT_COLD inline ValueId matmul(Builder& builder, ValueId a, ValueId b, ValueId 
     }
     MatMulNode node;
     node.attributes = attributes;
-    node.is_anchor = true;
+    node.is_anchor = node.writes_once = true;
     return builder.add(node, {a, b, attributes.beta == 0 ? no_value : c}, ElementType::float32, result);
 }
 

@@ -1,6 +1,7 @@
 // MaxPool and AveragePool.
 #pragma once
 
+#include "../../kernels/byte_pool.hpp"
 #include "../../kernels/pool_indices.hpp"
 #include "along_axes.hpp"
 #include "conv.hpp"
@@ -21,6 +22,23 @@ struct PoolNode : Primitive {
         } else {
             lowering.emit(MaxPoolKernel{window}, by_pixels(x.layout.rank()), {x});
         }
+    }
+};
+
+struct ByteMaxPoolNode : Primitive {
+    Spatial spatial;
+
+    ZANT_COLD void lower(Lowering& lowering, const Node& node) const override {
+        const Traversal traversal = by_pixels(spatial.rank + 2);
+        Placed x = lowering.input(node.inputs[0]);
+        if (x.layout.strides[1] != 1) x = lowering.input(node.inputs[0], traversal.order);
+        const Placed y = lowering.placement().choose(node.output(), traversal.order, Fit::same_inner_axis);
+        // The place may have been chosen already.
+        const bool detours = y.shape()[1] > 1 && y.layout.strides[1] != 1;
+        const Placed target = detours ? lowering.placement().temporary(y.type, dense(y.shape(), traversal.order)) : y;
+        lowering.emit_over(ByteMaxPoolKernel{spatial.window(x.layout), x.type == ElementType::int8}, traversal,
+                           {target}, {x});
+        lowering.copy(target, y);
     }
 };
 
@@ -47,7 +65,7 @@ ZANT_COLD inline PoolNode read_pool(const Import& in, const Shape& image, bool a
     fault.raise_if_any();
     node.averages = averages;
     node.counts_padding = attributes.count_include_pad;
-    node.is_anchor = true;
+    node.is_anchor = node.writes_once = true;
     node.label = averages ? AveragePool::onnx_name : MaxPool::onnx_name;
     return node;
 }
@@ -67,16 +85,22 @@ ZANT_COLD inline ValueId pool(Builder& builder, ValueId x, const PoolNode& node)
 ZANT_COLD inline void import_max_pool(Import& in) {
     const Shape image = in.shape(0);
     const PoolNode node = read_pool(in, image, false);
-    // Floats hold every byte exactly.
-    const bool has_bytes = in.type(0) == ElementType::uint8 || in.type(0) == ElementType::int8;
-    const ValueId x = has_bytes ? cast(in, in.input(0), ElementType::float32) : in.float_input(0);
-    in.output(cast(in, pool(in, x, node), in.type(0)));
+    if (is_byte(in.type(0))) {
+        ByteMaxPoolNode on_bytes;
+        on_bytes.spatial = node.spatial;
+        on_bytes.label = "IntegerMaxPool";
+        in.output(in.builder.add(on_bytes, {in.input(0)}, in.type(0), node.spatial.output_shape(image[0], image[1])));
+    } else {
+        in.output(pool(in, in.float_input(0), node));
+    }
     if (!in.wants_output(1)) return;
     PoolIndicesNode indices;
     indices.kernel.planes = image[0] * image[1];
     indices.kernel.column_major = in.flag("storage_order");
     std::copy_n(node.spatial.axes, 3, indices.kernel.axes);
-    in.output(in.builder.add(indices, {x}, ElementType::int64, node.spatial.output_shape(image[0], image[1])), 1);
+    in.output(in.builder.add(indices, {cast(in, in.input(0), ElementType::float32)}, ElementType::int64,
+                             node.spatial.output_shape(image[0], image[1])),
+              1);
 }
 
 inline constexpr OperatorEntry pool_operators[]{

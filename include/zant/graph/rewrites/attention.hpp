@@ -96,7 +96,7 @@ private:
         AttentionNode attention;
         attention.scale = scale_;
         attention.label = "Attention";
-        attention.is_anchor = true;
+        attention.is_anchor = attention.writes_once = true;
         last.primitive = Builder::boxed(attention);
         last.inputs = std::move(inputs);
     }

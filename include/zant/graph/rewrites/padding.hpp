@@ -3,11 +3,17 @@
 
 #include "../operators/pad.hpp"
 #include "../operators/pool.hpp"
+#include "../quantized/anchors.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// The window of a node whose own padding has the same effect as cells of `value`, or null.
-ZANT_COLD inline Spatial* window_padding_with(const Node& node, float value) {
+/// The window of a node whose own padding has the same effect as cells of `cell`, or null.
+ZANT_COLD inline Spatial* window_padding_with(const Graph& graph, const Node& node, ValueId cell) {
+    if (auto* conv = node.as<IntegerNode>(); conv != nullptr && conv->geometry) {
+        const std::optional<std::int64_t> zero = integer_scalar(graph, node.inputs[integer_input::x_zero]);
+        return zero && zero == integer_scalar(graph, cell) ? &conv->geometry->spatial : nullptr;
+    }
+    const std::optional<float> value = graph.scalar(cell);
     if (auto* conv = node.as<ConvNode>()) {
         return value == 0 && !conv->geometry.transposed ? &conv->geometry.spatial : nullptr;
     }
@@ -26,8 +32,7 @@ ZANT_COLD inline void fold_padding(Builder& builder) {
         const auto* pad = graph.producer<PadNode>(node.input(0));
         if (pad == nullptr || pad->mode != PadMode::constant) continue;
         const Node& padding = graph.node_of(node.inputs[0]);
-        const std::optional<float> value = graph.scalar(padding.inputs[1]);
-        Spatial* spatial = value ? window_padding_with(node, *value) : nullptr;
+        Spatial* spatial = window_padding_with(graph, node, padding.inputs[1]);
         if (spatial == nullptr || !may_join(padding, node, builder.options().fuse)) continue;
         const Shape bare = builder.shape(padding.inputs[0]);
         const Shape padded = builder.shape(padding.output());

@@ -1,0 +1,79 @@
+// The operators of the com.microsoft domain that ONNX Runtime's quantizer writes.
+#pragma once
+
+#include <vector>
+
+#include "pool.hpp"
+#include "quantized.hpp"
+
+namespace zant::inline ZANT_TARGET::detail {
+
+/// The input at `position`, which its scale and zero point follow.
+ZANT_COLD inline ValueId real_input(Import& in, Index position) {
+    return dequantize(in, byte_input(in, position, {position + 1, position + 2}));
+}
+
+ZANT_COLD inline void import_qgemm(Import& in) {
+    if (in.shape(0).size() != 2 || in.shape(3).size() != 2)
+        fail("A and B must be matrices, but they are ", in.shape(0), " and ", in.shape(3));
+    const Quantized a = oriented(in, byte_input(in, 0, {1, 2}), in.flag("transA"));
+    const Quantized b = oriented(in, byte_input(in, 3, {4, 5, in.flag("transB") ? 0 : 1}), in.flag("transB"));
+    if (!is_integer_product(in, a, b)) fail("B is ", in.shape(3), ", which is empty");
+    const float alpha = in.real("alpha", 1);
+    ValueId c = real_bias(in, 6, a, b);
+    if (c != no_value && alpha != 1) c = apply<Mul>(in, {c, in.builder.scalar(alpha)});
+    const ValueId real = gemm_of_bytes(in, a, b, alpha, c);
+    in.has_input(7) ? output_bytes(in, real, 7) : in.output(real);
+}
+
+template <class Op>
+ZANT_COLD void import_qlinear_binary(Import& in) {
+    output_bytes(in, apply<Op>(in, {real_input(in, 0), real_input(in, 3)}), 6);
+}
+
+ZANT_COLD inline void import_qlinear_concat(Import& in) {
+    std::vector<ValueId> pieces{real_input(in, 2)};
+    for (Index position = 5; position < std::ssize(in.inputs()); position += 3)
+        pieces.push_back(real_input(in, position));
+    output_bytes(in, concat(in, pieces, checked_axis(in.integer("axis"), in.shape(2))), 0, 2);
+}
+
+ZANT_COLD inline void import_qlinear_softmax(Import& in) {
+    const Index axis = checked_axis(in.integer("axis", -1), in.shape(0));
+    SoftmaxNode node;
+    node.axes = in.integer("opset") < 13 ? axes_from(axis, in.shape(0)) : Dims{axis};
+    node.is_anchor = true;
+    node.label = "Softmax";
+    output_bytes(in, in.builder.add(node, {real_input(in, 0)}, ElementType::float32, in.shape(0)), 3);
+}
+
+ZANT_COLD inline void import_qlinear_pool(Import& in) {
+    const Index rank = in.shape(0).size();
+    if (rank < 3) fail("the input is ", in.shape(0), ", but must have a batch, channels and spatial axes");
+    const Dims order = in.flag("channels_last") ? channels_last_order(rank) : row_major_order(rank);
+    const ValueId x = transpose(in, real_input(in, 0), inverse(order));
+    const ValueId pooled = in.node.op_type == "QLinearAveragePool"
+                               ? pool(in, x, read_pool(in, in.builder.shape(x), true))
+                               : along_axes(in, x, GlobalAveragePool{});
+    output_bytes(in, transpose(in, pooled, order), 3);
+}
+
+inline constexpr std::string_view microsoft = "com.microsoft";
+
+inline constexpr OperatorEntry qlinear_operators[]{
+    {"QuantizeLinear", import_quantize, 3, microsoft},
+    {"DequantizeLinear", import_dequantize, 3, microsoft},
+    {"QGemm", import_qgemm, 9, microsoft},
+    {"QLinearAdd", import_qlinear_binary<Add>, 8, microsoft},
+    {"QLinearMul", import_qlinear_binary<Mul>, 8, microsoft},
+    {"QLinearConcat", import_qlinear_concat, -1, microsoft},
+    {"QLinearSigmoid", [](Import& in) { output_bytes(in, apply<Sigmoid>(in, {real_input(in, 0)}), 3); }, 5, microsoft},
+    {"QLinearLeakyRelu",
+     [](Import& in) { output_bytes(in, apply(in, {real_input(in, 0)}, LeakyRelu{in.real("alpha", 0.01F)}), 3); }, 5,
+     microsoft},
+    {"QLinearSoftmax", import_qlinear_softmax, 5, microsoft},
+    {"QLinearAveragePool", import_qlinear_pool, 5, microsoft},
+    {"QLinearGlobalAveragePool", import_qlinear_pool, 5, microsoft},
+};
+
+}  // namespace zant::inline ZANT_TARGET::detail

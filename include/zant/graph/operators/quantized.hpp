@@ -1,0 +1,159 @@
+// ONNX's quantized operators.
+#pragma once
+
+#include <vector>
+
+#include "../quantized/anchors.hpp"
+
+namespace zant::inline ZANT_TARGET::detail {
+
+ZANT_COLD inline ElementType byte_type(const Import& in, Index position) {
+    if (!is_byte(in.type(position))) fail("input ", position, " is ", in.type(position), ", but must be uint8 or int8");
+    return in.type(position);
+}
+
+ZANT_COLD inline Quantized byte_input(const Import& in, Index position, const ParameterInputs& where) {
+    return {in.input(position), read_quantization(in, byte_type(in, position), in.shape(position), where), {}};
+}
+
+/// Ends a QLinear operator, whose result's scale is input `scale`. Without a zero point it has the type of input
+/// `like`.
+ZANT_COLD inline void output_bytes(Import& in, ValueId real, Index scale, Index like = 0) {
+    const ElementType type = byte_type(in, in.has_input(scale + 1) ? scale + 1 : like);
+    in.output(quantize(in, real, read_quantization(in, type, in.builder.shape(real), {scale, scale + 1})));
+}
+
+ZANT_COLD inline ParameterInputs linear_parameters(const Import& in) {
+    const std::int64_t block_size = in.integer("block_size", 0);
+    if (block_size < 0) fail("block_size is ", block_size);
+    return {1, 2, in.integer("axis", 1), block_size};
+}
+
+ZANT_COLD inline void import_quantize(Import& in) {
+    const std::int64_t code = in.integer("output_dtype", 0);
+    const ElementType given = in.has_input(2) ? in.type(2) : ElementType::uint8;
+    if (code != 0 && (code < 2 || code > 5)) fail("output_dtype is ", code, "; zant quantizes to 8 and 16 bits");
+    const ElementType type = code != 0 ? static_cast<ElementType>(code) : given;
+    if (!is_quantized(type)) fail("the zero point is ", type, "; zant quantizes to 8 and 16 bits");
+    const ValueId x =
+        in.type(0) == ElementType::int32 ? cast(in, in.input(0), ElementType::float32) : in.float_input(0);
+    in.output(quantize(in, x, read_quantization(in, type, in.shape(0), linear_parameters(in))));
+}
+
+ZANT_COLD inline void import_dequantize(Import& in) {
+    if (!is_quantized(in.type(0)) && in.type(0) != ElementType::int32)
+        fail("the input is ", in.type(0), ", but must be integers of 8, 16 or 32 bits");
+    if (in.integer("output_dtype", 0) > 1)
+        fail("output_dtype is ", in.integer("output_dtype"), "; zant computes in float32");
+    in.output(dequantize(in, {in.input(0), read_quantization(in, in.type(0), in.shape(0), linear_parameters(in)), {}}));
+}
+
+/// An input that is all zeros gets a scale of 1.
+ZANT_COLD inline void import_dynamic_quantize(Import& in) {
+    const ValueId x = in.float_input(0);
+    const ValueId zero = in.builder.scalar(0);
+    const Dims all = row_major_order(in.shape(0).size());
+    const ValueId low =
+        apply<Min>(in, {all.empty() ? x : along_axes(in, x, ReduceAxes<Reduction::smallest>{all, false}), zero});
+    const ValueId high =
+        apply<Max>(in, {all.empty() ? x : along_axes(in, x, ReduceAxes<Reduction::largest>{all, false}), zero});
+    const ValueId step = apply<Div>(in, {apply<Sub>(in, {high, low}), in.builder.scalar(255)});
+    const ValueId scale = apply<Where>(in, {step, step, in.builder.scalar(1)});
+    const ValueId zero_point =
+        convert(in, instance_of(QuantizeLinear{}), apply<Div>(in, {apply<Neg>(in, {low}), scale}), ElementType::uint8);
+    in.output(quantize(in, x, {ElementType::uint8, scale, zero_point}));
+    in.output(scale, 1);
+    in.output(zero_point, 2);
+}
+
+/// An int32 bias, in units of the two scales.
+ZANT_COLD inline ValueId real_bias(Import& in, Index position, const Quantized& x, const Quantized& weights) {
+    if (!in.has_input(position)) return no_value;
+    const ValueId scales =
+        reshape(in, weights.parameters.scale, {in.builder.shape(weights.parameters.scale).product()});
+    return apply<Mul>(in, {cast(in, in.input(position, ElementType::int32), ElementType::float32),
+                           apply<Mul>(in, {x.parameters.scale, scales})});
+}
+
+ZANT_COLD inline void import_qlinear_conv(Import& in) {
+    const Quantized x = byte_input(in, 0, {1, 2});
+    const Quantized weights = byte_input(in, 3, {4, 5, 0});
+    if (in.has_input(8) && in.shape(8) != part(in.shape(3), 0, 1))
+        fail("the bias is ", in.shape(8), ", but the weights are ", in.shape(3));
+    output_bytes(in, convolve_bytes(in, x, weights, {true, 1, real_bias(in, 8, x, weights)}), 6);
+}
+
+ZANT_COLD inline void import_conv_integer(Import& in) {
+    in.output(convolve_bytes(in, byte_input(in, 0, {-1, 2}), byte_input(in, 1, {-1, 3, 0}), {false}));
+}
+
+/// A factor of a product. Its parameters may change along its rows (-2) or columns (-1), and with the batch.
+ZANT_COLD inline Quantized factor_input(const Import& in, Index position, ParameterInputs where) {
+    const Shape shape = in.shape(position);
+    Shape batched = shape;
+    if (shape.size() > 2) batched[shape.size() - 3 - *where.axis] = 1;
+    const auto is_batched = [&](Index at) {
+        return at >= 0 && shape.size() > 2 && in.has_input(at) && in.shape(at) == batched;
+    };
+    if (is_batched(where.scale) || is_batched(where.zero_point)) {
+        // One block along the depth.
+        where.axis = -3 - *where.axis;
+        where.block_size = INT32_MAX;
+    }
+    return byte_input(in, position, where);
+}
+
+/// Any product of bytes: as int32 sums, or with the scales.
+ZANT_COLD inline ValueId product_of_bytes(Builder& builder, const Quantized& a, const Quantized& b, bool is_real) {
+    if (is_integer_product(builder, a, b)) return multiply_bytes(builder, a, b, {is_real});
+    const Shape left = builder.shape(a.integers);
+    const Shape right = builder.shape(b.integers);
+    Fault fault;
+    const Shape result = product_shape(left, right, fault);
+    fault.raise_if_any();
+
+    // A step for each matrix of a batch, while those are few.
+    constexpr Index most_matrices = 256;
+    const Shape batch = part(result, 0, result.size() - 2);
+    if (left.size() >= 2 && right.size() > 2 && batch.product() <= most_matrices &&
+        left.product() * result.product() > 0 && is_per_tensor(builder, a.parameters) &&
+        varies_only_along(builder, b, right.size() - 1)) {
+        const auto matrix = [&](Quantized x, const Shape& shape, Index position) {
+            const Layout matrices = expanded(dense(part(shape, 0, shape.size() - 2)), batch);
+            const Shape one = part(shape, shape.size() - 2, shape.size());
+            const ValueId all = reshape(builder, x.integers, concatenated({shape.product() / one.product()}, one));
+            x.integers = reshape(
+                builder, narrow(builder, all, 0, offset_of(position, batch, matrices.strides, batch.size()), 1), one);
+            return x;
+        };
+        std::vector<ValueId> products(batch.product());
+        for (Index i = 0; i < batch.product(); ++i)
+            products[i] = multiply_bytes(builder, matrix(a, left, i), matrix(b, right, i), {is_real});
+        return reshape(builder, concat(builder, products, 0), result);
+    }
+    if (is_real) return matmul(builder, dequantize(builder, a), dequantize(builder, b));
+    const auto centred = [&](const Quantized& x) {
+        return typed_map(builder, Operation::subtract, {x.integers, x.parameters.zero_point}, ElementType::int32);
+    };
+    return integer_matmul(builder, centred(a), centred(b));
+}
+
+ZANT_COLD inline void import_qlinear_matmul(Import& in) {
+    output_bytes(in, product_of_bytes(in, factor_input(in, 0, {1, 2, -2}), factor_input(in, 3, {4, 5, -1}), true), 6);
+}
+
+ZANT_COLD inline void import_matmul_integer(Import& in) {
+    in.output(product_of_bytes(in, factor_input(in, 0, {-1, 2, -2}), factor_input(in, 1, {-1, 3, -1}), false));
+}
+
+inline constexpr OperatorEntry quantized_operators[]{
+    {"QuantizeLinear", import_quantize, 3},
+    {"DequantizeLinear", import_dequantize, 3},
+    {"DynamicQuantizeLinear", import_dynamic_quantize},
+    {"QLinearConv", import_qlinear_conv, 9},
+    {"QLinearMatMul", import_qlinear_matmul, 8},
+    {"ConvInteger", import_conv_integer, 4},
+    {"MatMulInteger", import_matmul_integer, 4},
+};
+
+}  // namespace zant::inline ZANT_TARGET::detail

@@ -1,0 +1,153 @@
+// Convolutions and matrix products of bytes.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "../../kernels/integer_conv.hpp"
+#include "../../kernels/integer_depthwise.hpp"
+#include "../operators/conv.hpp"
+#include "../operators/matmul.hpp"
+#include "conversions.hpp"
+
+namespace zant::inline ZANT_TARGET::detail {
+
+/// Its inputs are those of `integer_input`, with the weights as they come. A product's weights are one matrix.
+struct IntegerNode : Primitive {
+    /// Absent for a product.
+    std::optional<ConvGeometry> geometry;
+    IntegerForm form;
+
+    ZANT_COLD void lower(Lowering& lowering, const Node& node) const override {
+        const Shape result = lowering.graph()[node.output()].shape;
+        Placed x = lowering.input(node.inputs[0]);
+        const Placed weights = lowering.input(node.inputs[1]);
+        const auto emit = [&](const auto& kernel, const Traversal& traversal) {
+            const auto given = [&](Index position) { return lowering.row_major_input(node.input(position)); };
+            lowering.emit(kernel, traversal,
+                          {x, lowering.packed(kernel, weights), given(2), given(3), given(4), given(5), given(6)});
+        };
+        if (!geometry) {
+            const Shape matrix{result.product() / result.back(), x.shape().back()};
+            if (!reshaped(x.layout, matrix)) x = lowering.row_major_input(node.inputs[0]);
+            const Convolution conv =
+                product_as_convolution(reshaped(x.layout, matrix).value_or(Layout{}), weights.layout);
+            emit(IntegerConvKernel::plan(conv, form), {row_major_order(result.size()), Traversal::Columns::last_axis});
+        } else if (IntegerDepthwiseKernel::suits(geometry->over(x.layout, weights.layout))) {
+            if (x.layout.strides[1] != 1) x = lowering.input(node.inputs[0], channels_last_order(result.size()));
+            emit(IntegerDepthwiseKernel::plan(geometry->over(x.layout, weights.layout), form),
+                 by_pixels(result.size()));
+        } else {
+            emit(IntegerConvKernel::plan(geometry->over(x.layout, weights.layout), form), by_pixels(result.size()));
+        }
+    }
+};
+
+/// What follows the sums of an integer anchor.
+struct Scaling {
+    /// Without it the result is the int32 sums.
+    bool is_real = true;
+    float alpha = 1;
+    /// Floats: one, or one for each output channel.
+    ValueId bias = no_value;
+};
+
+/// A value with one element or `count`, as a list of `count`.
+ZANT_COLD inline ValueId for_each_channel(Builder& builder, ValueId id, Index count) {
+    return id == no_value ? id : expand(builder, reshape(builder, id, {builder.shape(id).product()}), {count});
+}
+
+/// `x` has one scale and zero point, and `weights` may have one for each of the `channels`.
+ZANT_COLD inline ValueId add_integer_node(Builder& builder, IntegerNode node, const Quantized& x,
+                                          const Quantized& weights, const Scaling& scaling, const Shape& result,
+                                          Index channels) {
+    node.is_anchor = node.writes_once = true;
+    node.form.signed_input = x.parameters.type == ElementType::int8;
+    node.form.signed_weights = weights.parameters.type == ElementType::int8;
+    const ValueId zeros =
+        for_each_channel(builder, cast(builder, weights.parameters.zero_point, ElementType::int32), channels);
+    const Tensor known = builder.graph()[zeros].constant;
+    node.form.has_weight_zeros = !known || std::ranges::any_of(known.values<std::int32_t>(), [&](std::int32_t zero) {
+        return zero != (node.form.signed_weights ? 0 : 128);
+    });
+    ValueId scales = no_value;
+    if (scaling.is_real) {
+        scales =
+            apply<Mul>(builder, {x.parameters.scale, for_each_channel(builder, weights.parameters.scale, channels)});
+        if (scaling.alpha != 1) scales = apply<Mul>(builder, {scales, builder.scalar(scaling.alpha)});
+    }
+    const ValueId sums =
+        builder.add(node,
+                    {x.integers, weights.integers, cast(builder, x.parameters.zero_point, ElementType::int32),
+                     node.form.has_weight_zeros ? zeros : no_value, scales,
+                     for_each_channel(builder, scaling.bias, channels), no_value},
+                    scaling.is_real ? ElementType::float32 : ElementType::int32, result);
+    credit(builder.graph(), sums, x.sources);
+    credit(builder.graph(), sums, weights.sources);
+    return sums;
+}
+
+/// Takes its attributes from the node, and checks the shapes.
+ZANT_COLD inline ValueId convolve_bytes(Import& in, const Quantized& x, const Quantized& weights,
+                                        const Scaling& scaling) {
+    const Shape image = in.builder.shape(x.integers);
+    const Shape bias = scaling.bias != no_value ? in.builder.shape(scaling.bias) : Shape{};
+    const ConvGeometry geometry = read_conv_geometry(in, image, in.builder.shape(weights.integers),
+                                                     scaling.bias != no_value ? &bias : nullptr, false);
+    IntegerNode node;
+    node.geometry = geometry;
+    node.label = "IntegerConv";
+    return add_integer_node(in, node, x, weights, scaling, geometry.output_shape(image), geometry.outputs);
+}
+
+/// Whether the parameters change along `axis` of their tensor at most.
+ZANT_COLD inline bool varies_only_along(const Builder& builder, const Quantized& x, Index axis) {
+    const Shape shape = builder.shape(x.integers);
+    const auto fits = [&](ValueId id) {
+        const Shape own = builder.shape(id);
+        return own.empty() || (own.size() == shape.size() - axis && own.product() == own[0]);
+    };
+    return fits(x.parameters.scale) && fits(x.parameters.zero_point);
+}
+
+/// Whether `multiply_bytes` takes these: `b` is one matrix, not empty, whose parameters change by column at most.
+ZANT_COLD inline bool is_integer_product(const Builder& builder, const Quantized& a, const Quantized& b) {
+    return is_per_tensor(builder, a.parameters) && builder.rank(b.integers) == 2 &&
+           builder.shape(b.integers).product() > 0 && varies_only_along(builder, b, 1);
+}
+
+/// Checks the shapes.
+ZANT_COLD inline ValueId multiply_bytes(Builder& builder, const Quantized& a, const Quantized& b,
+                                        const Scaling& scaling) {
+    Fault fault;
+    const Shape result = product_shape(builder.shape(a.integers), builder.shape(b.integers), fault);
+    fault.raise_if_any();
+    IntegerNode node;
+    node.label = "IntegerMatMul";
+    return add_integer_node(builder, node, a, b, scaling, result, result.back());
+}
+
+/// A matrix and its parameters, transposed if `flip`.
+ZANT_COLD inline Quantized oriented(Builder& builder, Quantized x, bool flip) {
+    for (ValueId* id : {&x.integers, &x.parameters.scale, &x.parameters.zero_point}) {
+        if (!flip || builder.rank(*id) == 0) continue;
+        const Shape own = concatenated(Dims::filled(2 - builder.rank(*id), 1), builder.shape(*id));
+        *id = transpose(builder, reshape(builder, *id, own), {1, 0});
+        if (id != &x.integers && own[1] == 1) *id = reshape(builder, *id, {own[0]});
+    }
+    return x;
+}
+
+/// alpha a b + c, for a product that `is_integer_product`. `c` holds floats, or is absent.
+ZANT_COLD inline ValueId gemm_of_bytes(Builder& builder, const Quantized& a, const Quantized& b, float alpha,
+                                       ValueId c) {
+    const Shape result{builder.shape(a.integers)[0], builder.shape(b.integers)[1]};
+    if (c != no_value && !broadcasts_to(builder.shape(c), result)) {
+        fail("C is ", builder.shape(c), ", which does not broadcast to the product, ", result);
+    }
+    if (c == no_value || broadcasts_to(builder.shape(c), {1, result[1]}))
+        return multiply_bytes(builder, a, b, {true, alpha, c});
+    return apply<Add>(builder, {multiply_bytes(builder, a, b, {true, alpha}), c});
+}
+
+}  // namespace zant::inline ZANT_TARGET::detail

@@ -1,0 +1,164 @@
+// Quantizing and dequantizing in primitives. With constant scalars for parameters, each is one operator of a chain.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "../../ops/quantize.hpp"
+#include "../operators/resize.hpp"
+#include "../operators/typed_map.hpp"
+
+namespace zant::inline ZANT_TARGET::detail {
+
+ZANT_COLD inline std::optional<std::int64_t> integer_scalar(const Graph& graph, ValueId id) {
+    const Tensor& constant = graph[id].constant;
+    if (constant.size() != 1 || constant.type() == ElementType::float32) return std::nullopt;
+    return load_integer(constant.type(), constant.bytes().data(), 0);
+}
+
+/// Lists further ONNX nodes with the node that computes `id`, if there is one.
+ZANT_COLD inline void credit(Graph& graph, ValueId id, const std::vector<Index>& sources) {
+    if (graph[id].producer < 0) return;
+    std::vector<Index>& own = graph.node_of(id).sources;
+    // A long run of views would otherwise make the lists quadratic.
+    own.insert(own.end(), sources.end() - lesser(std::ssize(sources), 64), sources.end());
+}
+
+/// A scale or a zero point of a tensor of `shape`, as a scalar or so that it broadcasts along `axis`.
+ZANT_COLD inline ValueId along_axis(Builder& builder, ValueId id, const Shape& shape, std::int64_t axis,
+                                    const char* what) {
+    const Shape own = builder.shape(id);
+    if (own.product() == 1) return reshape(builder, id, {});
+    const Index resolved = checked_axis(axis, shape);
+    if (own.size() == 0 || own.product() != shape[resolved] || !contains(own, shape[resolved])) {
+        fail("the ", what, " is ", own, ", but must have 1 element, or ", shape[resolved], " for axis ", resolved,
+             " of ", shape);
+    }
+    return reshape(builder, id, concatenated({shape[resolved]}, Dims::filled(shape.size() - 1 - resolved, 1)));
+}
+
+/// The same for one that has an element for each block of `size` along the axis.
+ZANT_COLD inline ValueId by_blocks(Builder& builder, ValueId id, const Shape& shape, std::int64_t axis,
+                                   std::int64_t size, const char* what) {
+    const Index resolved = checked_axis(axis, shape);
+    Dims times = Dims::filled(shape.size(), 1);
+    times[resolved] = static_cast<Index>(std::min<std::int64_t>(size, greater(shape[resolved], 1)));
+    Shape wanted = shape;
+    wanted[resolved] = ceil_div(shape[resolved], times[resolved]);
+    if (builder.shape(id) != wanted)
+        fail("the ", what, " is ", builder.shape(id), ", but blocks of ", size, " in ", shape, " need ", wanted);
+    return narrow(builder, repeat_elements(builder, id, times), resolved, 0, shape[resolved]);
+}
+
+/// Where a node's inputs hold the parameters of a tensor. An absent zero point is 0.
+struct ParameterInputs {
+    Index scale;
+    Index zero_point;
+    /// The axis along which they may change, if any.
+    std::optional<std::int64_t> axis{};
+    std::int64_t block_size = 0;
+};
+
+/// Checks the parameters of a tensor of `type` and `shape`. A `scale` of -1 stands for 1.
+ZANT_COLD inline Quantization read_quantization(const Import& in, ElementType type, const Shape& shape,
+                                                const ParameterInputs& where) {
+    const auto fitted = [&](ValueId id, const char* what) {
+        if (where.block_size > 0) return by_blocks(in, id, shape, *where.axis, where.block_size, what);
+        if (!where.axis && in.builder.shape(id).product() != 1)
+            fail("the ", what, " is ", in.builder.shape(id), ", but must be a scalar");
+        return along_axis(in, id, shape, where.axis.value_or(0), what);
+    };
+    Quantization result{type, in.builder.scalar(1), typed_scalar(in, type, 0)};
+    if (where.scale >= 0) {
+        Fault fault;
+        const Tensor scales = in.builder.graph()[in.float_input(where.scale)].constant;
+        for (const float scale : scales.values<float>()) check_scale(scale, fault);
+        fault.raise_if_any();
+        result.scale = fitted(in.input(where.scale), "scale");
+    }
+    if (in.has_input(where.zero_point)) result.zero_point = fitted(in.input(where.zero_point, type), "zero point");
+    return result;
+}
+
+/// The operator that dequantizes, if the parameters are known scalars.
+ZANT_COLD inline std::optional<DequantizeLinear> as_attributes(const Graph& graph, const Quantization& parameters) {
+    const std::optional<float> scale = graph.scalar(parameters.scale);
+    const std::optional<std::int64_t> zero = integer_scalar(graph, parameters.zero_point);
+    if (!scale || !zero) return std::nullopt;
+    return DequantizeLinear{*scale, static_cast<float>(*zero)};
+}
+
+ZANT_COLD inline bool is_per_tensor(const Builder& builder, const Quantization& parameters) {
+    return builder.rank(parameters.scale) == 0 && builder.rank(parameters.zero_point) == 0;
+}
+
+/// An elementwise node whose operand or result holds integers.
+ZANT_COLD inline ValueId convert(Builder& builder, const Instance& instance, ValueId x, ElementType result) {
+    ElementwiseNode node;
+    node.instance = instance;
+    return builder.add(node, {x}, result, builder.shape(x));
+}
+
+/// The result remembers its origin, so that a reader can take the integers instead.
+ZANT_COLD inline ValueId dequantize(Builder& builder, const Quantized& x) {
+    const Quantization& parameters = x.parameters;
+    const std::optional<DequantizeLinear> op =
+        is_quantized(parameters.type) ? as_attributes(builder.graph(), parameters) : std::nullopt;
+    ValueId result = is_quantized(parameters.type) ? convert(builder, instance_of(op.value_or(DequantizeLinear{})),
+                                                             x.integers, ElementType::float32)
+                                                   : cast(builder, x.integers, ElementType::float32);
+    if (!op) {
+        result = apply<Sub>(builder, {result, cast(builder, parameters.zero_point, ElementType::float32)});
+        result = apply<Mul>(builder, {result, parameters.scale});
+    }
+    if (!builder.options().fuse) return result;
+    credit(builder.graph(), result, x.sources);
+    auto origin = std::make_shared<Quantized>(x);
+    origin->sources.erase(origin->sources.begin(), origin->sources.end() - lesser(std::ssize(x.sources), 64));
+    origin->sources.push_back(builder.source());
+    builder.graph().values[result].origin = std::move(origin);
+    return result;
+}
+
+ZANT_COLD inline ValueId quantize_whole(Builder& builder, ValueId x, const Quantization& parameters) {
+    Graph& graph = builder.graph();
+    const ElementType type = parameters.type;
+    const std::optional<DequantizeLinear> known = as_attributes(graph, parameters);
+    if (!known) {
+        x = apply<Round>(builder, {apply<Div>(builder, {x, parameters.scale})});
+        x = apply<Add>(builder, {x, cast(builder, parameters.zero_point, ElementType::float32)});
+        return convert(builder, instance_of(QuantizeLinear{1, 0, lowest_of(type), highest_of(type)}), x, type);
+    }
+    const std::shared_ptr<const Quantized> origin = graph[x].origin;
+    const std::optional<DequantizeLinear> before =
+        origin && origin->parameters.type == type ? as_attributes(graph, origin->parameters) : std::nullopt;
+    if (!before || before->scale != known->scale || before->zero_point != known->zero_point) {
+        return convert(builder,
+                       instance_of(QuantizeLinear{known->scale, known->zero_point, lowest_of(type), highest_of(type)}),
+                       x, type);
+    }
+    // The two cancel. An input has no node to list them with, so it gets a view.
+    ValueId same = origin->integers;
+    if (graph[same].producer < 0) same = add_view(builder, same, ViewNode{}, builder.shape(same));
+    credit(graph, same, origin->sources);
+    credit(graph, same, {builder.source()});
+    return same;
+}
+
+/// A Concat of dequantized pieces is quantized piece by piece, so that no float is stored.
+ZANT_COLD inline ValueId quantize(Builder& builder, ValueId x, const Quantization& parameters) {
+    Graph& graph = builder.graph();
+    if (graph.producer<ConcatNode>(x) == nullptr || !as_attributes(graph, parameters))
+        return quantize_whole(builder, x, parameters);
+    Node joint = graph.node_of(x);
+    if (std::none_of(joint.inputs.begin(), joint.inputs.end(),
+                     [&](ValueId id) { return graph[id].origin != nullptr; })) {
+        return quantize_whole(builder, x, parameters);
+    }
+    for (ValueId& id : joint.inputs) id = quantize_whole(builder, id, parameters);
+    const ValueId result = concat(builder, joint.inputs, joint.as<ConcatNode>()->axis);
+    credit(graph, result, joint.sources);
+    return result;
+}
+
+}  // namespace zant::inline ZANT_TARGET::detail

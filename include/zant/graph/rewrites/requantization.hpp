@@ -1,0 +1,73 @@
+// Moves the rounding after an integer anchor into its kernel.
+#pragma once
+
+#include "../quantized/anchors.hpp"
+
+namespace zant::inline ZANT_TARGET::detail {
+
+/// The node that computes `id` takes the place, and the result, of `follower`, its only reader.
+ZANT_COLD inline void absorb_follower(Graph& graph, ValueId id, Node& follower) {
+    Node anchor = std::exchange(graph.node_of(id), {});
+    anchor.outputs = follower.outputs;
+    for (const Index source : follower.sources) {
+        if (anchor.sources.empty() || anchor.sources.back() != source) anchor.sources.push_back(source);
+    }
+    follower = std::move(anchor);
+}
+
+/// The bounds of an operator that is a clamp.
+ZANT_COLD inline std::optional<Clip> as_clamp(const ElementwiseNode* node) {
+    if (node == nullptr || node->instance.op->in_registers == nullptr) return std::nullopt;
+    const Instance activation = node->instance.op->in_registers(node->instance.attributes);
+    return activation.op == &operator_of<Clip> ? std::optional{restored<Clip>(activation.attributes)} : std::nullopt;
+}
+
+/// An integer anchor, perhaps a clamp, and a QuantizeLinear to bytes.
+ZANT_COLD inline void fold_quantize(Builder& builder, Node& follower, const QuantizeLinear& op) {
+    Graph& graph = builder.graph();
+    const ValueId clamped_sums = follower.inputs[0];
+    const std::optional<Clip> clamp = as_clamp(graph.producer<ElementwiseNode>(clamped_sums));
+    const ValueId sums = clamp ? graph.node_of(clamped_sums).inputs[0] : clamped_sums;
+    auto* anchor = graph.producer<IntegerNode>(sums);
+    if (anchor == nullptr || !graph.is_private(sums) || !graph.is_private(clamped_sums) || op.scale < 0 ||
+        !may_join(graph.node_of(sums), follower, builder.options().fuse)) {
+        return;
+    }
+    std::vector<ValueId> inputs = graph.node_of(sums).inputs;
+    for (const Index position : {integer_input::scales, integer_input::bias}) {
+        if (inputs[position] == no_value) continue;
+        if (!builder.is_constant(inputs[position])) return;
+        inputs[position] = apply<Div>(builder, {inputs[position], builder.scalar(op.scale)});
+    }
+    graph.node_of(sums).inputs = std::move(inputs);
+    anchor->form.round_to(op, clamp.value_or(Clip{}));
+    if (clamp) credit(graph, sums, graph.node_of(clamped_sums).sources);
+    absorb_follower(graph, sums, follower);
+}
+
+/// Dynamic quantization casts the int32 sums to floats, which the kernel can write itself.
+ZANT_COLD inline void fold_cast(Builder& builder, Node& follower) {
+    Graph& graph = builder.graph();
+    const ValueId sums = follower.inputs[0];
+    const auto* anchor = graph.producer<IntegerNode>(sums);
+    if (anchor == nullptr || builder.type(sums) != ElementType::int32 || !graph.is_private(sums) ||
+        !builder.options().fuse)
+        return;
+    const Index channels = anchor->geometry ? anchor->geometry->outputs : builder.shape(sums).back();
+    const ValueId ones = builder.constant({channels}, std::vector<float>(channels, 1).data());
+    graph.node_of(sums).inputs[integer_input::scales] = ones;
+    absorb_follower(graph, sums, follower);
+}
+
+ZANT_COLD inline void fold_requantization(Builder& builder) {
+    for (Node& node : builder.graph().nodes) {
+        if (const auto* op = node.as<ElementwiseNode>(); op != nullptr && is_byte(builder.type(node.output()))) {
+            fold_quantize(builder, node, restored<QuantizeLinear>(op->instance.attributes));
+        } else if (const auto* map = node.as<TypedMapNode>(); map != nullptr && map->operation == Operation::identity &&
+                                                              builder.type(node.output()) == ElementType::float32) {
+            fold_cast(builder, node);
+        }
+    }
+}
+
+}  // namespace zant::inline ZANT_TARGET::detail

@@ -1,0 +1,114 @@
+// Whatever computes one byte from one byte is a table, made by running those operators on all 256 values.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "../../kernels/lookup.hpp"
+#include "requantization.hpp"
+
+namespace zant::inline ZANT_TARGET::detail {
+
+/// Inputs: bytes, and a constant table.
+struct LookupNode : Primitive {
+    ZANT_COLD void lower(Lowering& lowering, const Node& node) const override {
+        const Placed x = lowering.input(node.inputs[0]);
+        const Placed y = lowering.placement().choose(node.output(), order_of(x.layout), Fit::any);
+        lowering.emit_over(LookupKernel{{y.shape().product()}}, CopyKernel::traversal(y.layout, x.layout), {y, x},
+                           {lowering.input(node.inputs[1])});
+    }
+};
+
+/// The elementwise operators behind one QuantizeLinear, back to the bytes that they read.
+class Tabulation {
+public:
+    explicit Tabulation(Builder& builder) : builder_{&builder}, graph_{&builder.graph()} {}
+
+    ZANT_COLD void replace(Node& last) {
+        if (!reaches_one_input(last, last) || builder_->shape(input_) != builder_->shape(last.output())) return;
+        const Tensor all = builder_->allocate(builder_->type(input_), {256});
+        for (Index i = 0; i < 256; ++i) all.bytes()[i] = static_cast<std::byte>(i);
+        LookupNode lookup;
+        lookup.label = "Lookup";
+        last.inputs = {input_, evaluate(last, builder_->constant(all))};
+        last.primitive = Builder::boxed(lookup);
+        std::ranges::sort(sources_);
+        last.sources.assign(sources_.begin(), std::unique(sources_.begin(), sources_.end()));
+    }
+
+private:
+    ZANT_COLD bool reaches_one_input(const Node& node, const Node& last) {
+        if (--budget_ < 0 || !may_join(node, last, builder_->options().fuse)) return false;
+        sources_.insert(sources_.end(), node.sources.begin(), node.sources.end());
+        return std::ranges::all_of(node.inputs, [&](ValueId id) {
+            if (graph_->scalar(id)) return true;
+            if (!is_byte(builder_->type(id)))
+                return graph_->producer<ElementwiseNode>(id) != nullptr && reaches_one_input(graph_->node_of(id), last);
+            const ValueId found = source_of(id);
+            if (found != id)
+                sources_.insert(sources_.end(), graph_->node_of(id).sources.begin(), graph_->node_of(id).sources.end());
+            if (input_ == no_value) input_ = found;
+            return input_ == found;
+        });
+    }
+
+    /// Looks through a table that nothing else reads, as the Sigmoid of a SiLU is.
+    [[nodiscard]] ValueId source_of(ValueId id) const {
+        const bool is_table =
+            builder_->options().fuse && graph_->producer<LookupNode>(id) != nullptr && graph_->is_private(id);
+        return is_table ? graph_->node_of(id).inputs[0] : id;
+    }
+
+    ZANT_COLD ValueId evaluate(const Node& node, ValueId all) {
+        std::vector<ValueId> operands;
+        for (const ValueId id : node.inputs) {
+            if (graph_->scalar(id)) {
+                operands.push_back(reshape(*builder_, id, {}));
+            } else if (!is_byte(builder_->type(id))) {
+                operands.push_back(evaluate(graph_->node_of(id), all));
+            } else {
+                operands.push_back(id == input_ ? all : graph_->node_of(id).inputs[1]);
+            }
+        }
+        return builder_->add_node(node.primitive, operands, {{builder_->type(node.output()), {256}}})[0];
+    }
+
+    Builder* builder_;
+    Graph* graph_;
+    ValueId input_ = no_value;
+    std::vector<Index> sources_;
+    Index budget_ = 32;
+};
+
+ZANT_COLD inline void tabulate(Builder& builder) {
+    for (Node& node : builder.graph().nodes) {
+        if (node.as<ElementwiseNode>() != nullptr && is_byte(builder.type(node.output())))
+            Tabulation{builder}.replace(node);
+    }
+}
+
+/// A table joins the table, or the integer anchor, before it.
+ZANT_COLD inline void fold_tables(Builder& builder) {
+    Graph& graph = builder.graph();
+    for (Node& node : graph.nodes) {
+        if (node.as<LookupNode>() == nullptr || !builder.options().fuse || !graph.is_private(node.inputs[0])) continue;
+        const ValueId x = node.inputs[0];
+        auto* anchor = graph.producer<IntegerNode>(x);
+        if (anchor == nullptr && graph.producer<LookupNode>(x) == nullptr) continue;
+        ValueId& table = graph.node_of(x).inputs[anchor != nullptr ? integer_input::table : 1];
+        const Tensor second = graph[node.inputs[1]].constant;
+        const Tensor both = builder.allocate(second.type(), {256});
+        for (Index i = 0; i < 256; ++i) {
+            both.bytes()[i] =
+                second.bytes()[table == no_value ? i : static_cast<Index>(graph[table].constant.bytes()[i])];
+        }
+        table = builder.constant(both);
+        if (anchor != nullptr) {
+            anchor->form.signed_result = both.type() == ElementType::int8;
+            anchor->label = anchor->geometry ? "IntegerConv + Lookup" : "IntegerMatMul + Lookup";
+        }
+        absorb_follower(graph, x, node);
+    }
+}
+
+}  // namespace zant::inline ZANT_TARGET::detail

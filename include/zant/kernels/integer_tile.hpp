@@ -1,0 +1,92 @@
+// The register tile for bytes. Its panels are those of the float tile, with a quad of four rows in place of a float.
+#pragma once
+
+#include <cstdint>
+
+#include "integer_sink.hpp"
+#include "tile.hpp"
+
+namespace zant::inline ZANT_TARGET::detail {
+
+/// One block of a product. The offsets and the segments count bytes, and a segment is whole quads.
+struct IntegerMultiplication {
+    const std::uint8_t* left;
+    const Index* offsets;
+    Segments segments;
+    Panels right;
+    SumStart start;
+    SumTarget target;
+};
+
+/// The rows of a strip that begins at `column` of the block, a tile at a time. A short last tile repeats its last row.
+template <Index Height, Index Vectors>
+ZANT_NOINLINE void multiply_integer_tiles(const IntegerMultiplication& m, const Strip& strip, Index column,
+                                          Range rows) {
+    // The tiles take turns to fetch the panels that follow this strip's.
+    auto ahead = reinterpret_cast<std::uintptr_t>(strip.last_right + strip.panel_step);
+    constexpr std::uintptr_t ahead_step = Vectors * lanes * float_bytes / 8;
+
+    for (Index row = rows.begin; row < rows.end; row += Height) {
+        const Index count = rows.end - row;
+        const float* start = m.start.words + row * m.start.stride + column;
+        Sums sums[Height * Vectors];
+        const std::uint8_t* left[Height];
+        ZANT_UNROLL
+        for (Index r = 0; r < Height; ++r, start = untracked(start + m.start.stride)) {
+            left[r] = untracked(m.left + m.offsets[row + lesser(r, count - 1)]);
+            ZANT_UNROLL
+            for (Index v = 0; v < Vectors; ++v) sums[r * Vectors + v] = sums_from(load_words(start + v * lanes));
+        }
+
+        PanelCursor<Vectors> cursor{strip};
+        const Index* const segments_end = m.segments.offsets + m.segments.count;
+        for (const Index* segment = m.segments.offsets; segment != segments_end; ++segment) {
+            ZANT_NO_UNROLL
+            for (Index k = *segment, end = k + m.segments.length; k != end; k += 4) {
+                Floats packed[Vectors];
+                cursor.next(packed);
+                Quads right[Vectors];
+                ZANT_UNROLL
+                for (Index v = 0; v < Vectors; ++v) right[v] = right_quads(as_words(packed[v]));
+                ZANT_UNROLL
+                for (Index r = 0; r < Height; ++r) {
+                    const Quads a =
+                        left_quads(all_words(load_as<std::uint32_t>(reinterpret_cast<const std::byte*>(left[r] + k))));
+                    ZANT_UNROLL
+                    for (Index v = 0; v < Vectors; ++v)
+                        sums[r * Vectors + v] = add_products(sums[r * Vectors + v], a, right[v]);
+                }
+                if constexpr (Vectors == quad_vectors && lanes > 1) prefetch(ahead += ahead_step);
+            }
+        }
+        write_sums<Height, Vectors>(sums, m.target, row, count, column, strip.columns - (Vectors - 1) * lanes);
+    }
+}
+
+template <Index Vectors>
+ZANT_INLINE void multiply_integer_strip(const IntegerMultiplication& m, Strip& strip, Index first, Index column,
+                                        Index rows) {
+    if constexpr (Vectors > 1) {
+        if (strip.columns <= (Vectors - 1) * lanes) {
+            multiply_integer_strip<Vectors - 1>(m, strip, first, column, rows);
+            return;
+        }
+    }
+    strip.aim(m.right, first + column, Vectors);
+    constexpr Index height = lanes == 1 ? 2 : lesser(8, quad_sums / Vectors);
+    const Index alone = rows % height <= height / 3 ? rows % height : 0;
+    if (rows > alone) multiply_integer_tiles<height, Vectors>(m, strip, column, {0, rows - alone});
+    if (alone > 0) multiply_integer_tiles<1, Vectors>(m, strip, column, {rows - alone, rows});
+}
+
+/// A block of `rows` rows, and `columns` columns of the panels from `first` on, which is a multiple of 64.
+ZANT_NOINLINE inline void multiply_integers(const IntegerMultiplication& m, Index rows, Index first, Index columns) {
+    Strip strip{};
+    strip.panel_step = m.right.offset(panel_width);
+    for (Index column = 0; column < columns; column += strip.columns) {
+        strip.columns = lesser(quad_vectors * lanes, columns - column);
+        multiply_integer_strip<quad_vectors>(m, strip, first, column, rows);
+    }
+}
+
+}  // namespace zant::inline ZANT_TARGET::detail

@@ -1,0 +1,92 @@
+// Vectors of bytes, for the quantized work that needs no arithmetic.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "words.hpp"
+
+namespace zant::inline ZANT_TARGET::detail {
+
+using native::Bytes;
+
+inline constexpr Index byte_lanes = sizeof(Bytes);
+
+/// The first `count` lanes, or all if there are fewer. `count` is positive.
+ZANT_INLINE Bytes load_bytes(const std::uint8_t* from, Index count) {
+    Bytes x{};
+    if (byte_lanes == 1 || count >= byte_lanes) {
+        __builtin_memcpy(&x, from, sizeof x);
+        return x;
+    }
+#if defined(ZANT_SIMD_HAS_BYTE_MASKS)
+    return native::load_first_bytes(from, count);
+#else
+    __builtin_memcpy(&x, from, static_cast<std::size_t>(count));
+    return x;
+#endif
+}
+
+ZANT_INLINE void store_bytes(std::uint8_t* to, Bytes x, Index count) {
+    if (byte_lanes == 1 || count >= byte_lanes) {
+        __builtin_memcpy(to, &x, sizeof x);
+        return;
+    }
+#if defined(ZANT_SIMD_HAS_BYTE_MASKS)
+    native::store_first_bytes(to, x, count);
+#else
+    __builtin_memcpy(to, &x, static_cast<std::size_t>(count));
+#endif
+}
+
+ZANT_INLINE Bytes larger(Bytes a, Bytes b) { return a < b ? b : a; }
+
+/// to[i] = table[from[i]], for a table of 256 bytes. The two runs may be the same.
+ZANT_INLINE void look_up(const std::uint8_t* table, const std::uint8_t* from, std::uint8_t* to, Index count) {
+#if defined(ZANT_SIMD_HAS_LOOKUP)
+    for (Index i = 0; i < count; i += byte_lanes) {
+        store_bytes(to + i, native::look_up(table, load_bytes(from + i, count - i)), count - i);
+    }
+#else
+    for (Index i = 0; i < count; ++i) to[i] = table[from[i]];
+#endif
+}
+
+/// Whether the two shuffles below are faster than a loop.
+inline constexpr bool shuffles_bytes = lanes > 1;
+
+using Sixteen [[gnu::vector_size(16)]] = std::uint8_t;
+
+/// Writes 16 pixels of three channels from their planes.
+ZANT_INLINE void interleave_three(const std::byte* from, Index plane_step, std::byte* to) {
+    Sixteen x[3];
+    ZANT_UNROLL
+    for (Index i = 0; i < 3; ++i) __builtin_memcpy(&x[i], from + i * plane_step, 16);
+    const Sixteen a = __builtin_shufflevector(x[0], x[1], 0, 16, 0, 1, 17, 0, 2, 18, 0, 3, 19, 0, 4, 20, 0, 5);
+    const Sixteen b = __builtin_shufflevector(x[0], x[1], 21, 0, 6, 22, 0, 7, 23, 0, 8, 24, 0, 9, 25, 0, 10, 26);
+    const Sixteen c = __builtin_shufflevector(x[0], x[1], 0, 11, 27, 0, 12, 28, 0, 13, 29, 0, 14, 30, 0, 15, 31, 0);
+    const Sixteen y[3]{__builtin_shufflevector(a, x[2], 0, 1, 16, 3, 4, 17, 6, 7, 18, 9, 10, 19, 12, 13, 20, 15),
+                       __builtin_shufflevector(b, x[2], 0, 21, 2, 3, 22, 5, 6, 23, 8, 9, 24, 11, 12, 25, 14, 15),
+                       __builtin_shufflevector(c, x[2], 26, 1, 2, 27, 4, 5, 28, 7, 8, 29, 10, 11, 30, 13, 14, 31)};
+    ZANT_UNROLL
+    for (Index i = 0; i < 3; ++i) __builtin_memcpy(to + i * 16, &y[i], 16);
+}
+
+/// Transposes a square of 16 rows.
+ZANT_INLINE void transpose_sixteen(const std::byte* from, Index from_step, std::byte* to, Index to_step) {
+    Sixteen x[2][16];
+    ZANT_UNROLL
+    for (Index i = 0; i < 16; ++i) __builtin_memcpy(&x[0][i], from + i * from_step, 16);
+    ZANT_UNROLL
+    for (Index step = 0; step < 32; ++step) {
+        const Sixteen a = x[step / 8 % 2][step % 8];
+        const Sixteen b = x[step / 8 % 2][step % 8 + 8];
+        Sixteen* const next = &x[1 - step / 8 % 2][step % 8 * 2];
+        next[0] = __builtin_shufflevector(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+        next[1] = __builtin_shufflevector(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31);
+    }
+    ZANT_UNROLL
+    for (Index i = 0; i < 16; ++i) __builtin_memcpy(to + i * to_step, &x[0][i], 16);
+}
+
+}  // namespace zant::inline ZANT_TARGET::detail

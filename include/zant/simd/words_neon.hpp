@@ -1,0 +1,66 @@
+// The integer primitives of AArch64, with and without its dot products.
+#pragma once
+
+#include <cstdint>
+
+#include "batch.hpp"
+
+namespace zant::inline ZANT_TARGET::detail::native {
+
+using Words = uint32x4_t;
+using Bytes = uint8x16_t;
+
+ZANT_INLINE Words widen(const std::uint8_t* from) {
+    std::uint32_t four = 0;
+    __builtin_memcpy(&four, from, sizeof four);
+    return vmovl_u16(vget_low_u16(vmovl_u8(vreinterpret_u8_u32(vdup_n_u32(four)))));
+}
+
+ZANT_INLINE void narrow(std::uint8_t* to, Words x) {
+    const uint16x4_t halves = vmovn_u32(x);
+    const std::uint32_t four = vget_lane_u32(vreinterpret_u32_u8(vmovn_u16(vcombine_u16(halves, halves))), 0);
+    __builtin_memcpy(to, &four, sizeof four);
+}
+
+#define ZANT_SIMD_HAS_LOOKUP 1
+ZANT_INLINE Bytes look_up(const std::uint8_t* table, Bytes x) {
+    Bytes found = vqtbl4q_u8(vld1q_u8_x4(table), x);
+    ZANT_UNROLL
+    for (Index first = 64; first < 256; first += 64) {
+        x = vsubq_u8(x, vdupq_n_u8(64));
+        found = vqtbx4q_u8(found, vld1q_u8_x4(table + first), x);
+    }
+    return found;
+}
+
+// Both factors must be signed.
+inline constexpr std::uint32_t left_offset = 128;
+inline constexpr Index quad_vectors = 4;
+using Quads = int8x16_t;
+ZANT_INLINE Quads left_quads(Words x) { return vreinterpretq_s8_u32(x ^ 0x80808080U); }
+ZANT_INLINE Quads right_quads(Words x) { return vreinterpretq_s8_u32(x); }
+
+#if defined(__ARM_FEATURE_DOTPROD)
+inline constexpr Index quad_sums = 24;
+using Sums = int32x4_t;
+ZANT_INLINE Sums sums_from(Words start) { return vreinterpretq_s32_u32(start); }
+ZANT_INLINE Words total(Sums sums) { return vreinterpretq_u32_s32(sums); }
+ZANT_INLINE Sums add_products(Sums sums, Quads left, Quads right) { return vdotq_s32(sums, left, right); }
+#else
+inline constexpr Index quad_sums = 12;
+/// Two partial sums for each lane.
+struct Sums {
+    int32x4_t low;
+    int32x4_t high;
+};
+ZANT_INLINE Sums sums_from(Words start) {
+    return {vreinterpretq_s32_u32(vzip1q_u32(start, Words{})), vreinterpretq_s32_u32(vzip2q_u32(start, Words{}))};
+}
+ZANT_INLINE Words total(const Sums& sums) { return vreinterpretq_u32_s32(vpaddq_s32(sums.low, sums.high)); }
+ZANT_INLINE Sums add_products(const Sums& sums, Quads left, Quads right) {
+    return {vpadalq_s16(sums.low, vmull_s8(vget_low_s8(left), vget_low_s8(right))),
+            vpadalq_s16(sums.high, vmull_high_s8(left, right))};
+}
+#endif
+
+}  // namespace zant::inline ZANT_TARGET::detail::native
