@@ -9,7 +9,7 @@ foreach(flags "" "--no-fuse;--threads;2")
                     OUTPUT_VARIABLE output ERROR_VARIABLE declined)
     message(STATUS "${output}")
     # Debian 12's package, ONNX 1.12, has this many that zant can run.
-    if(NOT output MATCHES "([0-9]+) of [0-9]+ cases hold, 0 differ" OR CMAKE_MATCH_1 LESS 582)
+    if(NOT output MATCHES "([0-9]+) of [0-9]+ cases hold, 0 differ" OR CMAKE_MATCH_1 LESS 599)
         message(FATAL_ERROR "too few cases hold, or some differ")
     endif()
     string(REGEX REPLACE "zant: [^\n]*(${reasons})[^\n]*\n" "" declined "${declined}")

@@ -14,7 +14,7 @@ using OtherTypes = List<Conv1D, Conv2D, Conv3D, ConvTranspose, Gemm, MatMul, Max
                         GlobalMaxPool, Softmax, LogSoftmax, BatchNormalization, LayerNormalization, RMSNormalization,
                         InstanceNormalization, ReduceSum, ReduceMean, ReduceMax, ReduceMin, ReduceProd, ReduceSumSquare,
                         ReduceL2, ArgMax, ArgMin, Resize, Upsample, LSTM, GRU, RNN, Mod, Sum, Mean, Where, Equal,
-                        Greater, GreaterOrEqual, Less, LessOrEqual, Not, And, Or>;
+                        Greater, GreaterOrEqual, Less, LessOrEqual, Not, And, Or, QuantizeLinear, DequantizeLinear>;
 
 template <class... Ops>
 void enter_types(std::map<std::string, std::string>& types, List<Ops...> /*operators*/) {

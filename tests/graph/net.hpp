@@ -91,7 +91,9 @@ inline std::shared_ptr<const detail::Specialization> plan_of(const OnnxModel& mo
 
 class Net {
 public:
-    explicit Net(std::uint64_t seed = 1, int opset = 23) : random{seed} { builder_.opset(opset); }
+    explicit Net(std::uint64_t seed = 1, int opset = 23) : random{seed} {
+        builder_.opset(opset).opset(1, "com.microsoft");
+    }
 
     Random random;
 
@@ -122,7 +124,7 @@ public:
         return list(std::vector<double>(values.begin(), values.end()), ElementType::int64);
     }
 
-    /// A node that should give `values`.
+    /// A node that should give `values`. Its type may begin with a domain.
     std::vector<Expr> nodes(const std::string& op_type, const std::vector<Expr>& operands,
                             const std::vector<Array>& values, const Attributes& attributes = {}) {
         Names inputs;
@@ -134,7 +136,9 @@ public:
             outputs.push_back(fresh_name());
             results.push_back({this, last_name(), value});
         }
-        builder_.node(op_type, inputs, outputs, attributes);
+        const std::size_t dot = op_type.rfind('.');
+        builder_.node(op_type.substr(dot + 1), inputs, outputs, attributes);
+        if (dot != std::string::npos) builder_.in_domain(op_type.substr(0, dot));
         listing_ += detail::text("\n  ", outputs[0], " ", values[0].shape, " = ", op_type);
         for (const std::string& name : inputs) listing_ += " " + name;
         return results;

@@ -3,10 +3,14 @@
 
 #include "../fusion/standard.hpp"
 #include "../kernels/attention.hpp"
+#include "../kernels/byte_pool.hpp"
 #include "../kernels/copy.hpp"
 #include "../kernels/gather.hpp"
+#include "../kernels/integer_conv.hpp"
+#include "../kernels/integer_depthwise.hpp"
 #include "../kernels/integer_reduce.hpp"
 #include "../kernels/interpolate.hpp"
+#include "../kernels/lookup.hpp"
 #include "../kernels/pack.hpp"
 #include "../kernels/pad.hpp"
 #include "../kernels/planar_conv.hpp"
@@ -14,6 +18,7 @@
 #include "../kernels/ranking.hpp"
 #include "../kernels/recurrent.hpp"
 #include "../kernels/typed_map.hpp"
+#include "../ops/quantize.hpp"
 #include "peak.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
@@ -22,14 +27,15 @@ template <class... Kernels>
 using WithPackers = List<Kernels..., PackKernel<Kernels>...>;
 
 /// These alone are also compiled for the instruction sets that add only integer instructions.
-using IntegerKernels = List<>;
+using IntegerKernels = List<IntegerConvKernel, IntegerDepthwiseKernel, LookupKernel>;
 
 using ListedKernels =
     Join<WithPackers<DepthwiseKernel, DirectConvKernel, PlanarConvKernel, ProductKernel, RecurrentKernel,
                      WinogradKernel<2>, WinogradKernel<4>>,
-         List<ArgExtremeKernel, AttentionKernel, AveragePoolKernel, CopyKernel, GatherKernel, IntegerReduceKernel,
-              InterpolateKernel, MapKernel, MaxPoolKernel, NormalizeKernel, PadKernel, PoolIndicesKernel, ReduceKernel,
-              ScatterKernel, SoftmaxKernel, TopKKernel, TypedMapKernel>,
+         List<PackKernel<IntegerConvKernel>, PackKernel<IntegerDepthwiseKernel>>,
+         List<ArgExtremeKernel, AttentionKernel, AveragePoolKernel, ByteMaxPoolKernel, CopyKernel, GatherKernel,
+              IntegerReduceKernel, InterpolateKernel, MapKernel, MaxPoolKernel, NormalizeKernel, PadKernel,
+              PoolIndicesKernel, ReduceKernel, ScatterKernel, SoftmaxKernel, TopKKernel, TypedMapKernel>,
          IntegerKernels>;
 
 /// The loops that an entry of a vocabulary brings.
@@ -58,7 +64,7 @@ template <class... Entries>
 Join<decltype(loops_of(std::type_identity<Entries>{}))...> loops_of(List<Entries...> /*vocabulary*/);
 
 /// The walker uses these operators of its own accord.
-using UnnamedOperators = List<Mod, MulAdd, Where>;
+using UnnamedOperators = List<DequantizeLinear, Mod, MulAdd, QuantizeLinear, Where>;
 
 using ListedLoops = Join<decltype(loops_of(Join<Standard, UnnamedOperators>{})), List<MultiplyAdds>>;
 

@@ -11,6 +11,7 @@
 #include "../ops/logic.hpp"
 #include "../ops/matmul.hpp"
 #include "../ops/pool.hpp"
+#include "../ops/quantize.hpp"
 #include "rewrite.hpp"
 
 namespace zant::inline ZANT_TARGET {
@@ -92,7 +93,9 @@ using StandardCatalog = List<
     Fuse<Sqrt, Reciprocal>,
     Fuse<Add, Relu>, Fuse<Sub, Relu>, Fuse<Mul, Relu>, Fuse<Div, Relu>,
     Fuse<Add, Relu6>, Fuse<Mul, Relu6>, Fuse<Add, Clip>, Fuse<Div, Clip>, Fuse<Add, Tanh>,
-    Fuse<Mul, Add, Relu>, Fuse<Mul, Add>, Fuse<Sub, Mul>, Fuse<Sub, Div>>;
+    Fuse<Mul, Add, Relu>, Fuse<Mul, Add>, Fuse<Sub, Mul>, Fuse<Sub, Div>,
+    Fuse<DequantizeLinear, On<DequantizeLinear, Arg<1>>, On<Add, Result<0>, Last>, QuantizeLinear>,
+    Fuse<Div, Round, Add, QuantizeLinear>>;
 // clang-format on
 
 }  // namespace detail
