@@ -14,6 +14,9 @@ function(zant_add_model_levels target folder name wanted)
         endif()
     endforeach()
 
+    target_sources(${target} PRIVATE ${folder}/${name}.dispatch.cpp)
+    set_source_files_properties(${folder}/${name}.cpp PROPERTIES HEADER_FILE_ONLY ON)
+
     set(run ${name}_model::Network::run)
     set(choice &${run})
     set(declarations "")
@@ -37,8 +40,6 @@ function(zant_add_model_levels target folder name wanted)
 #define @macro@_RUN (@choice@)
 #include <@name@.cpp>
 ]])
-    target_sources(${target} PRIVATE ${folder}/${name}.dispatch.cpp)
-    set_source_files_properties(${folder}/${name}.cpp PROPERTIES HEADER_FILE_ONLY ON)
 endfunction()
 
 function(zant_add_model target)

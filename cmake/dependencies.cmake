@@ -1,5 +1,8 @@
 # xsimd and protozero. Only their headers are used, so none of their targets, options or tests enter the build.
 include_guard(GLOBAL)
+if(POLICY CMP0135)
+    cmake_policy(SET CMP0135 NEW)
+endif()
 
 option(ZANT_FETCH "Download xsimd and protozero where none is installed" ON)
 
@@ -22,9 +25,6 @@ function(zant_find_headers result name header url sha256)
         set(folder ${${variable}})
     elseif(ZANT_FETCH AND NOT CMAKE_SYSTEM_NAME STREQUAL Generic)
         message(STATUS "zant: fetching ${name}, as none is installed (ZANT_FETCH=OFF goes without)")
-        if(POLICY CMP0135)
-            cmake_policy(SET CMP0135 NEW)
-        endif()
         include(FetchContent)
         # The include folder has no CMakeLists.txt, so nothing is added.
         FetchContent_Declare(zant_${name} URL ${url} URL_HASH SHA256=${sha256} SOURCE_SUBDIR include)
