@@ -15,20 +15,25 @@ void enter_both(const Contest& contest, Prepare prepare) {
     enter(contest, "unfused", [=] { return prepare.template operator()<Unfused<Ops...>>(); });
 }
 
+Shape weights_shape(const ConvLayer& layer) {
+    return {layer.outputs, layer.inputs / layer.groups, layer.kernel, layer.kernel};
+}
+
+ConvAttributes attributes_of(const ConvLayer& layer) {
+    return {.strides = Dims::filled(2, layer.stride),
+            .pads = Dims::filled(4, layer.kernel / 2),
+            .group = layer.groups,
+            .winograd = layer.winograd};
+}
+
 template <bool ReadsSecond, class... Ops>
 void enter_conv(const char* name, const ConvLayer& layer) {
     enter_both<Conv2D, Ops...>(layer.contest(name), [=]<class Chain>() -> Call {
         const Shape input{1, layer.inputs, layer.size, layer.size};
         const Shape output{1, layer.outputs, layer.output_size(), layer.output_size()};
-        const Index pad = layer.kernel / 2;
         const auto chain = std::make_shared<Chain>(
-            Conv2D{view(random_floats(layer.weights(), 0.2F).get(),
-                        {layer.outputs, layer.inputs / layer.groups, layer.kernel, layer.kernel}),
-                   view(random_floats(layer.outputs).get(), {layer.outputs}),
-                   {.strides = {layer.stride, layer.stride},
-                    .pads = {pad, pad, pad, pad},
-                    .group = layer.groups,
-                    .winograd = layer.winograd}});
+            Conv2D{view(random_floats(layer.weights(), 0.2F).get(), weights_shape(layer)),
+                   view(random_floats(layer.outputs).get(), {layer.outputs}), attributes_of(layer)});
         return [=, x = random_floats(input.product()), other = random_floats(output.product()),
                 y = random_floats(output.product())] {
             const View<float> image = layer.inputs == 3 ? nchw(x.get(), input) : nhwc(x.get(), input);
@@ -59,6 +64,65 @@ void enter_dense(const DenseLayer& layer) {
             (*chain)(view(x.get(), input), view(bias.get(), {layer.columns}), view(y.get(), output));
         };
     });
+}
+
+/// Bytes that are the same in every run.
+template <class T>
+std::shared_ptr<T> random_bytes(Index count) {
+    const std::shared_ptr<float> floats = random_floats(count, 255);
+    auto* const bytes = reinterpret_cast<T*>(floats.get());
+    for (Index i = 0; i < count; ++i) bytes[i] = static_cast<T>(static_cast<int>(floats.get()[i]));
+    return {floats, bytes};
+}
+
+constexpr DequantizeLinear dequantize{0.02F, 120};
+constexpr QuantizeLinear quantize{0.05F, std::uint8_t{110}};
+
+/// Unfused, the convolution runs on floats between the two conversions.
+template <class... Ops>
+void enter_quantized_conv(const char* name, const ConvLayer& layer) {
+    enter_both<DequantizeLinear, Conv2D, Ops..., QuantizeLinear>(layer.contest(name), [=]<class Chain>() -> Call {
+        const Shape input{1, layer.inputs, layer.size, layer.size};
+        const Shape output{1, layer.outputs, layer.output_size(), layer.output_size()};
+        const auto weights = random_bytes<std::int8_t>(layer.weights());
+        const auto bias = random_floats(layer.outputs);
+        const auto chain =
+            std::make_shared<Chain>(dequantize,
+                                    Conv2D{dequantized(view(weights.get(), weights_shape(layer)), 0.001F),
+                                           view(bias.get(), {layer.outputs}), attributes_of(layer)},
+                                    quantize);
+        return [=, x = random_bytes<std::uint8_t>(input.product()), y = random_bytes<std::uint8_t>(output.product())] {
+            (*chain)(layer.inputs == 3 ? nchw(x.get(), input) : nhwc(x.get(), input), nhwc(y.get(), output));
+        };
+    });
+}
+
+void enter_quantized_dense(const DenseLayer& layer) {
+    enter_both<DequantizeLinear, MatMul, QuantizeLinear>(layer.contest("DQ,MatMul,Q"), [=]<class Chain>() -> Call {
+        const auto weights = random_bytes<std::int8_t>(layer.depth * layer.columns);
+        const auto chain = std::make_shared<Chain>(
+            dequantize, MatMul{dequantized(view(weights.get(), {layer.depth, layer.columns}), 0.001F)}, quantize);
+        return [=, x = random_bytes<std::uint8_t>(layer.rows * layer.depth),
+                y = random_bytes<std::uint8_t>(layer.rows * layer.columns)] {
+            (*chain)(view(x.get(), {layer.rows, layer.depth}), view(y.get(), {layer.rows, layer.columns}));
+        };
+    });
+}
+
+template <Index Inputs, class... Ops>
+void enter_quantized_elementwise(const std::string& name) {
+    constexpr Index count = Index{64} * 112 * 112;
+    enter_both<DequantizeLinear, Ops..., QuantizeLinear>(
+        {name + " 64@112", 0, (Inputs + 1) * count}, []<class Chain>() -> Call {
+            return [chain = std::make_shared<Chain>(dequantize, quantize), a = random_bytes<std::uint8_t>(count),
+                    b = random_bytes<std::uint8_t>(count), y = random_bytes<std::uint8_t>(count)] {
+                if constexpr (Inputs == 2) {
+                    (*chain)(view(a.get(), {count}), view(b.get(), {count}), view(y.get(), {count}));
+                } else {
+                    (*chain)(view(a.get(), {count}), view(y.get(), {count}));
+                }
+            };
+        });
 }
 
 /// On the feature maps of a ResNet's first block, which are larger than any L2 together, and of a later one.
@@ -95,6 +159,13 @@ void enter_contests() {
     enter_elementwise<2, Mul, Relu6>("Mul,Relu6");
     enter_elementwise<2, Div, Clip>("Div,Clip");
     enter_elementwise<1, Sqrt, Reciprocal>("Sqrt,Reciprocal");
+    for (const ConvLayer& layer : conv_layers) {
+        if (layer.winograd) enter_quantized_conv<Relu>("DQ,Conv,Relu,Q", layer);
+    }
+    enter_quantized_conv<Sigmoid, Mul>("DQ,Conv,Sigmoid,Mul,Q", {"YOLOX", 32, 32, 104, 1});
+    for (const DenseLayer& layer : dense_layers) enter_quantized_dense(layer);
+    enter_quantized_elementwise<1, Sigmoid>("DQ,Sigmoid,Q");
+    enter_quantized_elementwise<2, On<DequantizeLinear, Arg<1>>, On<Add, Result<0>, Last>, Relu>("DQ,DQ,Add,Relu,Q");
 #if defined(ZANT_BENCH_ONEDNN)
     enter_onednn();
 #endif

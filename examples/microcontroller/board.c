@@ -11,6 +11,10 @@ extern char data_image[], data_begin[], data_end[], bss_end[], stack_top[];
 enum { write_text = 0x04, stop = 0x18, stopped_normally = 0x20026, stopped_by_error = 0x20023 };
 enum { unused_stack = 0xA5 };
 
+// The board's first timer, which counts down at 25 MHz.
+enum { timer_control, timer_value, timer_reload };
+static volatile uint32_t* const timer = (volatile uint32_t*)0x40000000;
+
 int main(void);
 
 static void call_host(uintptr_t operation, uintptr_t argument) {
@@ -36,6 +40,8 @@ size_t stack_bytes(void) {
     return (size_t)(stack_top - deepest);
 }
 
+size_t nanoseconds(void) { return (UINT32_MAX - timer[timer_value]) * 40; }
+
 void reset(void) {
     // Grants access to the floating-point unit.
     *(volatile uint32_t*)0xE000ED88 |= 0xFU << 20;
@@ -45,6 +51,8 @@ void reset(void) {
     memset(data_end, 0, (size_t)(bss_end - data_end));
     // All but the top, where this function's own frame is.
     memset(bss_end, unused_stack, (size_t)(stack_top - bss_end) - 64);
+    timer[timer_reload] = timer[timer_value] = UINT32_MAX;
+    timer[timer_control] = 1;
     call_host(stop, main() == 0 ? stopped_normally : stopped_by_error);
 }
 

@@ -11,3 +11,6 @@ size_t code_bytes(void);
 size_t variable_bytes(void);
 /// The most that the stack has held so far.
 size_t stack_bytes(void);
+
+/// Since the start, by a clock that ticks every 40.
+size_t nanoseconds(void);

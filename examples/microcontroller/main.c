@@ -1,4 +1,4 @@
-// Classifies three images of clothing on a Cortex-M4, and says how much memory that takes.
+// Classifies three images of clothing on a Cortex-M4, and says how much memory and work that takes.
 #include "board.h"
 #include "fashion.h"
 #include "images.h"
@@ -7,17 +7,31 @@ static const char* const classes[FASHION_OUTPUT_0_SIZE] = {"T-shirt/top", "trous
                                                            "sandal",      "shirt",   "sneaker",  "bag",   "ankle boot"};
 
 static _Alignas(64) unsigned char arena[FASHION_ARENA_BYTES];
-static float pixels[FASHION_INPUT_0_SIZE];
+static size_t instructions;
+
+#if defined(FASHION_INPUT_0_SCALE)
+typedef uint8_t Element;
+static Element encoded(float x) { return (Element)(x / FASHION_INPUT_0_SCALE + FASHION_INPUT_0_ZERO_POINT + 0.5F); }
+static float decoded(Element y) { return (float)(y - FASHION_OUTPUT_0_ZERO_POINT) * FASHION_OUTPUT_0_SCALE; }
+#else
+typedef float Element;
+static Element encoded(float x) { return x; }
+static float decoded(Element y) { return y; }
+#endif
+
+static Element pixels[FASHION_INPUT_0_SIZE];
 
 /// Returns whether the prediction is the image's label.
 static bool classify(const struct Image* image) {
-    for (size_t i = 0; i < FASHION_INPUT_0_SIZE; ++i) pixels[i] = image->pixels[i] / 255.0F;
-    float logits[FASHION_OUTPUT_0_SIZE];
+    for (size_t i = 0; i < FASHION_INPUT_0_SIZE; ++i) pixels[i] = encoded(image->pixels[i] / 255.0F);
+    Element logits[FASHION_OUTPUT_0_SIZE];
+    const size_t start = nanoseconds();
     if (fashion_predict(arena, pixels, logits) != 0) return false;
+    instructions = nanoseconds() - start;
 
     size_t best = 0;
     for (size_t i = 1; i < FASHION_OUTPUT_0_SIZE; ++i) best = logits[i] > logits[best] ? i : best;
-    const size_t hundredths = (size_t)(logits[best] * 100 + 0.5F);
+    const size_t hundredths = (size_t)(decoded(logits[best]) * 100 + 0.5F);
     print(classes[best]);
     print(" (logit ");
     print_number(hundredths / 100);
@@ -42,5 +56,6 @@ int main(void) {
     report("RAM: ", variable_bytes() + stack_bytes(), " bytes, ");
     report("of which arena ", sizeof arena, " ");
     report("and stack ", stack_bytes(), "\n");
+    report("instructions: ", instructions / 1000, " thousand\n");
     return right ? 0 : 1;
 }

@@ -41,6 +41,9 @@ rejects("Fuse<Clip, LeakyRelu>{LeakyRelu{}, Clip{}}" "a chain is constructed fro
 rejects("Fuse<Add, Relu>{}(x, y)" "too few tensors")
 rejects("Fuse<Sigmoid, Mul>{}(x, x, y)" "too many tensors")
 rejects("Fuse<Relu>{}(View<int>{}, y)" "this chain takes views of float")
+rejects("Fuse<DequantizeLinear, Relu>{}(x, y)" "this chain takes views of float, but integers")
+rejects("Fuse<Relu, QuantizeLinear>{}(x, y)" "this chain takes views of float, but integers")
+rejects("Fuse<QuantizeLinear, Relu>{}(x, y)" "a QuantizeLinear's result, and no other, must be read by")
 rejects("Fuse<Relu>{}(y, x)" "the last view is the output, and must not be const")
 
 rejects("FuseWith<List<Rule<When<Sub, Abs>, Relu>>, Sub, Abs>{}(x, x, y)"

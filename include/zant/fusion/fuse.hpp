@@ -56,7 +56,11 @@ template <bool Fuses, class Vocabulary, class... Spelled>
 class CallableChain {
     using Whole = AfterRules<Vocabulary, Written<Spelled...>>;
     // As written too, so that what a call may pass does not depend on the rules.
-    static constexpr bool one_stage = is_one_stage(wired<Spelled...>) && is_one_stage(Whole::links);
+    static constexpr bool quantizes = std::is_same_v<OpAt<Whole, Whole::size - 1>, QuantizeLinear>;
+    // An output of integers cannot hold the values between unfused passes.
+    static constexpr bool one_stage =
+        is_one_stage(wired<Spelled...>) && is_one_stage(Whole::links) && (Fuses || !quantizes);
+    using End = std::conditional_t<quantizes, QuantizeLinear, NoActivation>;
     using Runner = typename RunnerFor<Whole, Fuses, one_stage>::type;
 
 public:
@@ -64,7 +68,9 @@ public:
     template <class... Objects>
         requires((arity_of<Objects>() > 0 && !std::is_base_of_v<CallableChain, Objects>) && ...)
     explicit(sizeof...(Objects) > 0) CallableChain(const Objects&... objects)
-        : runner_{Rewriter<Vocabulary>::rewrite(written_from<Spelled...>(objects...))} {}
+        : CallableChain{Rewriter<Vocabulary>::rewrite(written_from<Spelled...>(objects...)), nullptr} {
+        (check_conversion(objects), ...);
+    }
 
     /// The operators that run, after the rules: "Conv2D, Silu".
     static constexpr std::string_view name() { return chain_name<Whole>.text; }
@@ -86,13 +92,19 @@ public:
                           "zant: too few tensors: pass the input, one for each bare binary operator, and the output");
         } else if constexpr (weights > Runner::most_weights) {
             static_assert(never<Whole>, "zant: too many tensors: the chain does not read them all");
-        } else if constexpr (!(std::is_same_v<const Elements, const float> && ...)) {
-            static_assert(never<Whole>, "zant: this chain takes views of float");
+        } else if constexpr (!conversions_pair_up(wired<Spelled...>)) {
+            static_assert(never<Whole>,
+                          "zant: a QuantizeLinear's result, and no other, must be read by DequantizeLinear");
+        } else if constexpr (!has_types_for<Elements...>(wired<Spelled...>, weights)) {
+            static_assert(never<Whole>,
+                          "zant: this chain takes views of float, but integers of 8 or 16 bits into DequantizeLinear "
+                          "and out of QuantizeLinear");
         } else if constexpr (std::is_const_v<At<inputs, Elements...>>) {
             static_assert(never<Whole>, "zant: the last view is the output, and must not be const");
         } else {
-            const Input all[]{views...};
-            const Output output{const_cast<float*>(all[inputs].data), all[inputs].layout};
+            const Input all[]{as_input(views)...};
+            const Output output{const_cast<float*>(all[inputs].data), all[inputs].layout, all[inputs].integers};
+            if constexpr (quantizes) check_range(end_, output.type());
             const Arguments arguments{{all, static_cast<std::size_t>(inputs)}, weights, output, executor};
             Invocation call{label_of<Head>()};
             call.output = &output;
@@ -103,7 +115,12 @@ public:
     }
 
 private:
+    CallableChain(const Whole& chain, std::nullptr_t /*rewritten*/) : runner_{chain} {
+        if constexpr (quantizes) end_ = member<Whole::size - 1>(chain.ops);
+    }
+
     Runner runner_;
+    [[no_unique_address]] End end_;
 };
 
 template <class Op>

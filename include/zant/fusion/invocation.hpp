@@ -4,63 +4,10 @@
 #include <cstdint>
 #include <span>
 
-#include "../core/buffer.hpp"
-#include "../core/view.hpp"
-#include "../kernels/copy.hpp"
 #include "../kernels/launch.hpp"
+#include "tensors.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
-
-using Input = View<const float>;
-using Output = View<float>;
-
-enum class Workspace : std::uint8_t { scratch, input, output, values, scores };
-
-/// Memory that the calling thread keeps between calls, so a chain allocates only when it meets a larger size.
-ZANT_NOINLINE inline std::byte* workspace(Workspace purpose, Index bytes) {
-    thread_local Buffer buffers[5];
-    Buffer& buffer = buffers[static_cast<int>(purpose)];
-    buffer.reserve(bytes);
-    return buffer.data();
-}
-
-inline Output workspace(Workspace purpose, const Layout& layout) {
-    return {reinterpret_cast<float*>(workspace(purpose, layout.shape.product() * float_bytes)), layout};
-}
-
-/// Whether two views may share an element. Different channels of one channels-last image do not.
-ZANT_NOINLINE inline bool may_overlap(const Input& a, const Input& b) {
-    const Extent in_a = extent_of(a.layout);
-    const Extent in_b = extent_of(b.layout);
-    const Index distance =
-        static_cast<Index>(reinterpret_cast<std::uintptr_t>(b.data) - reinterpret_cast<std::uintptr_t>(a.data)) /
-        float_bytes;
-    if (distance + in_b.begin >= in_a.end || distance + in_b.end <= in_a.begin) return false;
-    // The length of a view's dense runs, if all its other strides are multiples of `period`.
-    const auto run = [](const Layout& layout, Index period) {
-        Index length = 1;
-        for (Index axis = 0; axis < layout.rank(); ++axis) {
-            if (layout.strides[axis] % period != 0)
-                length += (layout.shape[axis] - 1) * magnitude(layout.strides[axis]);
-            if (layout.strides[axis] < 0) return period;
-        }
-        return length;
-    };
-    for (const Index period : a.layout.strides) {
-        if (period <= 1) continue;
-        const Index phase = (distance % period + period) % period;
-        if (run(a.layout, period) <= phase && phase + run(b.layout, period) <= period) return false;
-    }
-    return true;
-}
-
-ZANT_NOINLINE inline void copy_view(const Input& from, const Output& to) {
-    const Layout layouts[]{to.layout, from.layout};
-    const Grid grid = make_grid(CopyKernel::traversal(to.layout, from.layout), layouts, 2);
-    void* const tensors[]{to.data, const_cast<float*>(from.data)};
-    const Epilogue both{&grid, tensors, nullptr, 0, nullptr, nullptr};
-    for_each_block(grid, {0, grid.sizes.product()}, [&](const Block& block) { CopyKernel::copy_floats(both, block); });
-}
 
 inline void check_output(const Layout& layout, const Shape& result, Fault& fault) {
     if (layout.shape != result) {
@@ -73,7 +20,7 @@ inline void check_output(const Layout& layout, const Shape& result, Fault& fault
 
 /// What an anchor has planned for a call.
 struct Planned {
-    static constexpr Index most_inputs = 4;
+    static constexpr Index most_inputs = 7;
 
     Shape result;
     Traversal traversal;
@@ -181,11 +128,13 @@ private:
 
     /// Whether writing to the output could spoil something that is still to be read.
     [[nodiscard]] bool is_hazardous(const Planned& planned, bool writes_once) const {
-        bool found = !writes_once && !is_dense(output->layout, planned.traversal.order);
+        bool found =
+            !writes_once && (output->integers != nullptr || !is_dense(output->layout, planned.traversal.order));
         for (const Input* input : planned.views) found = found || (input != nullptr && may_overlap(*input, *output));
         for (Index i = 0; i < operand_count; ++i) {
             const Input& operand = *operands[i];
-            const bool is_output = operand.data == output->data && same_places(operand.layout, output->layout);
+            const bool is_output = operand.data == output->data && size_of(operand.type()) == size_of(output->type()) &&
+                                   same_places(operand.layout, output->layout);
             found = found || (!(is_output && writes_once) && may_overlap(operand, *output));
         }
         return found;
@@ -195,8 +144,9 @@ private:
         check_views(planned);
         if (planned.result.product() == 0) return;
         const bool detours = is_hazardous(planned, writes_once);
-        const Output target =
-            detours ? workspace(Workspace::output, dense(planned.result, planned.traversal.order)) : *output;
+        const Output target = detours ? workspace(Workspace::output, dense(planned.result, planned.traversal.order),
+                                                  writes_once ? output->integers : nullptr)
+                                      : *output;
         Layout layouts[1 + max_operands];
         void* tensors[1 + max_operands + Planned::most_inputs];
         layouts[0] = target.layout;
@@ -210,7 +160,13 @@ private:
             const bool stands_in = planned.views[i] != nullptr && planned.inputs[i] == nullptr;
             tensors[1 + operand_count + i] = stands_in ? target.data : const_cast<void*>(planned.inputs[i]);
         }
-        const Grid grid = make_grid(planned.traversal, layouts, 1 + operand_count);
+        Grid grid = make_grid(planned.traversal, layouts, 1 + operand_count);
+        for (Index i = 0; i <= operand_count; ++i) {
+            const IntegerAccess* integers = i == 0 ? target.integers : operands[i - 1]->integers;
+            if (integers == nullptr) continue;
+            grid.types[i] = integers->type;
+            launch.transfer = integers->transfer;
+        }
         launch.grid = &grid;
         launch.passes = pass;
         launch.pass_count = pass != nullptr ? 1 : 0;

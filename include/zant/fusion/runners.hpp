@@ -1,8 +1,7 @@
 // The two ways to run a chain of one stage: as one kernel, and as a pass over memory for each operator.
 #pragma once
 
-#include "chain.hpp"
-#include "prepared.hpp"
+#include "quantized.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
@@ -44,7 +43,10 @@ public:
     static constexpr Index most_weights = Prepared<OpAt<Whole, 0>>::most_weights;
 
     explicit FusedRunner(const Whole& chain)
-        : anchor_{member<0>(chain.ops)}, activation_{Split::activation(chain)}, tail_{Split::Tail::of(chain)} {}
+        : anchor_{member<0>(chain.ops)},
+          activation_{Split::activation(chain)},
+          tail_{Split::Tail::of(chain)},
+          shortcut_{chain, anchor_} {}
 
     void run(const Arguments& arguments) const {
         Invocation call{label_of<typename Split::Head>()};
@@ -60,9 +62,10 @@ public:
             call.pass = &pass;
         }
         if constexpr (Split::anchored) {
-            anchor_.run(call, AnchorOperands{Whole::links[0], arguments}.all(), activation_);
+            const AnchorOperands operands{Whole::links[0], arguments};
+            if (!shortcut_.run(call, anchor_, operands.all())) anchor_.run(call, operands.all(), activation_);
         } else {
-            call.map();
+            if (!shortcut_.run(call, anchor_, {})) call.map();
         }
     }
 
@@ -76,6 +79,7 @@ private:
     Prepared<typename Split::Head> anchor_;
     decltype(Split::activation(std::declval<Whole>())) activation_;
     Tail tail_;
+    Shortcut<Whole> shortcut_;
 };
 
 template <class Whole>

@@ -11,6 +11,7 @@ struct StageLayouts {
     Layout head;
     /// What it gives, which is larger if an operand enlarges it.
     Layout result;
+    const IntegerAccess* integers;
 };
 
 /// Where to part a stage whose operands enlarge it: as late as only one value passes, but before any operand is read.
@@ -37,7 +38,11 @@ class StageRunner {
 public:
     static constexpr Index most_weights = FusedRunner<Whole>::most_weights;
 
-    explicit StageRunner(const Whole& chain) : whole_{chain}, narrow_{Narrow::of(chain)}, wide_{Wide::of(chain)} {}
+    explicit StageRunner(const Whole& chain)
+        : whole_{chain},
+          narrow_{Narrow::of(chain)},
+          wide_{Wide::of(chain)},
+          integers_{result_access(member<Whole::size - 1>(chain.ops))} {}
 
     [[nodiscard]] Index missing_weights() const {
         if constexpr (most_weights > 0) return whole_.anchor_.missing_weights();
@@ -55,7 +60,7 @@ public:
         for (Index i = Split::anchored ? 1 : 0; i < Split::Tail::inputs.count; ++i)
             operands[count++] = &arguments.numbered(Split::Tail::inputs.operands[i].index);
         const Layout result = call.common_layout(head, {operands, count});
-        return {Split::anchored ? head : result, result};
+        return {Split::anchored ? head : result, result, integers_};
     }
 
     /// `narrow` takes the anchor's results, if the stage enlarges them.
@@ -94,6 +99,7 @@ private:
     FusedRunner<Whole> whole_;
     decltype(Narrow::of(std::declval<Whole>())) narrow_;
     decltype(Wide::of(std::declval<Whole>())) wide_;
+    const IntegerAccess* integers_;
 };
 
 /// How a chain falls into stages, and which part of the workspace holds each one's result.
@@ -197,6 +203,7 @@ private:
             held<Position>().plan(Gathered{progress, Position, All::template Part<Position>::inputs}.arguments);
         progress.narrow[Position].layout = layouts.head;
         progress.values[last_of(Position)].layout = layouts.result;
+        progress.values[last_of(Position)].integers = layouts.integers;
     }
 
     /// The last slot is for results that are about to be enlarged.

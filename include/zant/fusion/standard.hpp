@@ -36,6 +36,11 @@ inline constexpr float root_of_2_over_pi = 0.797884583F;
 // Exporters spell a function in several ways; each way is a line.
 // clang-format off
 using StandardRules = List<
+    Rule<When<DequantizeLinear, Conv1D>, OnIntegers<Conv1D>>,
+    Rule<When<DequantizeLinear, Conv2D>, OnIntegers<Conv2D>>,
+    Rule<When<DequantizeLinear, Conv3D>, OnIntegers<Conv3D>>,
+    Rule<When<DequantizeLinear, Gemm>, OnIntegers<Gemm>>,
+    Rule<When<DequantizeLinear, MatMul>, OnIntegers<MatMul>>,
     Rule<When<MatMul, Softmax, MatMul>, Attention>,
     Rule<When<MatMul, Add, Softmax, MatMul>, AttentionWith<Add>>,
     Rule<When<MatMul, Mul, Softmax, MatMul>, AttentionWith<Mul>>,

@@ -47,11 +47,6 @@ struct CopyKernel {
                           raw_rect(both, 0, element_bytes, block), block.rows, block.columns);
         });
     }
-
-    static void copy_floats(const Epilogue& both, const Block& block) {
-        copy_rect(both.rect(1, block.row, block.column), both.rect(0, block.row, block.column), block.rows,
-                  block.columns);
-    }
 };
 ZANT_FIELDS(CopyKernel, elements, element_bytes)
 

@@ -28,6 +28,9 @@ inline constexpr Index bias = 5;
 inline constexpr Index table = 6;
 }  // namespace integer_input
 
+/// Up to this many products of bytes, a sum cannot pass 32 bits.
+inline constexpr Index longest_integer_sum = INT32_MAX / (255 * 255);
+
 struct IntegerForm {
     bool signed_input = false;
     bool signed_weights = true;

@@ -6,6 +6,7 @@
 #include "../core/view.hpp"
 #include "../kernels/conv.hpp"
 #include "spatial.hpp"
+#include "weights.hpp"
 
 namespace zant::inline ZANT_TARGET {
 
@@ -93,7 +94,7 @@ struct Conv {
     static constexpr Index anchor_operands = 1;
     static constexpr bool is_transposed = false;
 
-    View<const float> weights{};
+    detail::Weights weights{};
     View<const float> bias{};
     ConvAttributes attributes{};
 };

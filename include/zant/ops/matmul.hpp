@@ -5,6 +5,7 @@
 
 #include "../core/view.hpp"
 #include "../kernels/product.hpp"
+#include "weights.hpp"
 
 namespace zant {
 
@@ -88,14 +89,14 @@ struct MatMul {
     static constexpr std::string_view onnx_name = "MatMul";
     static constexpr Index anchor_operands = 1;
 
-    View<const float> b{};
+    detail::Weights b{};
 };
 
 /// y = a b + bias, where the sums start from the bias. `MatMul, Add` is rewritten to it.
 struct FullyConnected {
     static constexpr Index anchor_operands = 2;
 
-    View<const float> b{};
+    detail::Weights b{};
 
     static constexpr FullyConnected from(const MatMul& product, auto /*add*/) { return {product.b}; }
 };
@@ -105,7 +106,7 @@ struct Gemm {
     static constexpr std::string_view onnx_name = "Gemm";
     static constexpr Index anchor_operands = 1;
 
-    View<const float> b{};
+    detail::Weights b{};
     View<const float> c{};
     GemmAttributes attributes{};
 };

@@ -47,6 +47,9 @@ template <class Op>
 concept Commutes = requires { requires Op::commutes; };
 
 template <class Op>
+concept ReadsIntegers = requires { requires Op::reads_integers; };
+
+template <class Op>
 concept Gate = requires { requires Op::is_gate; };
 
 template <class Op>

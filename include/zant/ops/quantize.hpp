@@ -10,6 +10,7 @@
 #include "../core/element.hpp"
 #include "../core/message.hpp"
 #include "../simd/words.hpp"
+#include "operator.hpp"
 
 namespace zant::inline ZANT_TARGET {
 
@@ -69,6 +70,19 @@ struct QuantizeLinear {
         const B steps = detail::opaque(clamp(x / scale, min - zero_point, max - zero_point));
         return detail::opaque(detail::opaque(steps + detail::integer_rounder) - (detail::integer_rounder - zero_point));
     }
+};
+
+/// A convolution or a product that reads the integers behind its input. `DequantizeLinear, Op` is rewritten to it.
+template <class Op>
+struct OnIntegers {
+    static constexpr Index anchor_operands = 1;
+    static constexpr bool reads_integers = true;
+    static constexpr std::string_view label = Op::onnx_name == "Conv" ? "IntegerConv" : "IntegerMatMul";
+
+    DequantizeLinear input{};
+    Op op{};
+
+    static constexpr OnIntegers from(const DequantizeLinear& first, const Op& second) { return {first, second}; }
 };
 
 }  // namespace zant::inline ZANT_TARGET

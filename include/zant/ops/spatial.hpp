@@ -44,6 +44,8 @@ namespace zant::inline ZANT_TARGET::detail {
 struct Spatial {
     Index rank = 0;
     Axis axes[3]{};
+    /// For weights that are packed before the input is known, in a form that depends on their `roles`.
+    bool keeps_axes = false;
 
     [[nodiscard]] constexpr Shape output_shape(Index batch, Index channels) const {
         Shape shape{batch, channels};
@@ -56,7 +58,8 @@ struct Spatial {
         Dims roles{-1, -1, -1};
         Index role = 2;
         for (Index i = rank - 1; i >= 0; --i) {
-            if (axes[i].input != 1 || axes[i].output != 1 || axes[i].kernel != 1 || axes[i].pad != 0) roles[role--] = i;
+            if (keeps_axes || axes[i].input != 1 || axes[i].output != 1 || axes[i].kernel != 1 || axes[i].pad != 0)
+                roles[role--] = i;
         }
         return roles;
     }

@@ -22,9 +22,6 @@ ZANT_COLD inline ValueId dequantized_anew(Builder& builder, ValueId id) {
     return fresh;
 }
 
-/// Up to this many products of bytes, a sum cannot pass 32 bits.
-inline constexpr Index longest_integer_sum = INT32_MAX / (255 * 255);
-
 /// Conv, MatMul or Gemm. Returns `no_value` if it has to run in floats.
 ZANT_COLD inline ValueId anchor_on_bytes(Import& in, const Quantized& x, Quantized weights) {
     const std::string_view op = in.node.op_type;

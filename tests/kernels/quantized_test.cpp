@@ -1,0 +1,190 @@
+// The integer kernels, through chains. The scales are powers of two, so the results must be exact, ties included.
+#include <doctest/doctest.h>
+
+#include <cmath>
+#include <cstdint>
+#include <limits>
+#include <vector>
+#include <zant/fused.hpp>
+#include <zant/kernels/byte_pool.hpp>
+
+#include "../support/layers.hpp"
+
+namespace zant::test::fused {
+namespace {
+
+/// Integers in a random layout, in memory that holds nothing else, so that the sanitizers see any access past it.
+template <class T>
+struct Integers {
+    Array values;
+    std::vector<T> memory;
+    View<T> view;
+
+    /// Half of the values are the ends of the type, where a product would saturate.
+    Integers(Random& random, const Shape& shape) : values{shape}, view{nullptr, random_layout(random, shape)} {
+        const detail::Extent extent = detail::extent_of(view.layout);
+        memory.assign(extent.end - extent.begin + 1, T{77});
+        memory.shrink_to_fit();
+        view.data = memory.data() + 1 - extent.begin;
+        const std::vector<Index> offsets = offsets_of(view.layout);
+        const Dims ends{std::numeric_limits<T>::min(), std::numeric_limits<T>::max()};
+        for (Index i = 0; i < values.size(); ++i) {
+            view.data[offsets[i]] =
+                static_cast<T>(random.one_in(2) ? random.among(ends) : random.between(ends[0], ends[1]));
+            values.values[i] = view.data[offsets[i]];
+        }
+    }
+
+    [[nodiscard]] T first() const { return static_cast<T>(values.values.empty() ? 0 : values.values.back()); }
+};
+
+Array quantized(const Array& x, const QuantizeLinear& op) {
+    const auto nearest_even = [](double v) { return v - std::remainder(v, 1.0); };
+    return clip(map(nearest_even, x / scalar(op.scale)) + scalar(op.zero_point), op.min, op.max);
+}
+
+Array restored(const Array& x, const auto& op) { return (x - scalar(op.zero_point)) * scalar(op.scale); }
+
+/// On one thread and on several; a result may be `slack` steps off, and nothing else is written.
+template <class T>
+void require_result(Trial& trial, const Array& expected, double slack, const auto& chain, const auto&... inputs) {
+    for (const Index threads : {1, 3}) {
+        Integers<T> y{trial, expected.shape};
+        std::vector<T> rest = y.memory;
+        chain(Executor{.threads = threads}, inputs..., y.view);
+        const std::vector<Index> offsets = offsets_of(y.view.layout);
+        double worst = 0;
+        for (Index i = 0; i < expected.size(); ++i) {
+            worst = std::fmax(worst, std::fabs(y.view.data[offsets[i]] - expected.values[i]));
+            rest[y.view.data - y.memory.data() + offsets[i]] = y.view.data[offsets[i]];
+        }
+        REQUIRE_MESSAGE(worst <= slack, trial.notes(), "output strides ", to_text(y.view.layout.strides));
+        REQUIRE(rest == y.memory);
+    }
+}
+
+/// Weights with a scale, and in some trials a zero point, for each index of `axis`.
+template <class T>
+struct RandomWeights {
+    Integers<T> bytes;
+    Integers<T> zeros;
+    std::vector<float> scales;
+    Array real;
+    detail::Weights weights;
+
+    RandomWeights(Random& random, const Shape& shape, Index axis) : bytes{random, shape}, zeros{random, {shape[axis]}} {
+        Array factors{detail::concatenated({shape[axis]}, Dims::filled(shape.size() - axis - 1, 1))};
+        for (double& factor : factors.values)
+            factor = scales.emplace_back(static_cast<float>(random.among({1, 2, 4})) / 1024);
+        const bool has_zeros = random.one_in(3);
+        zeros.values.shape = factors.shape;
+        real = (bytes.values - (has_zeros ? zeros.values : scalar(0))) * factors;
+        weights = dequantized(bytes.view, view(scales, {shape[axis]}), has_zeros ? zeros.view : View<T>{});
+    }
+};
+
+/// Sums past 2^24 round on their way to a float.
+double slack_for(const Array& sums, double unit) {
+    double largest = 0;
+    for (const double sum : sums.values) largest = std::fmax(largest, std::fabs(sum));
+    return largest / unit < 1 << 24 ? 0 : 1;
+}
+
+template <class X, class W, ConvKind Kind>
+void check_integer_conv(Trial& trial) {
+    const ConvLayer shapes = random_conv(trial, Kind);
+    const Integers<X> x{trial, shapes.x.shape};
+    const RandomWeights<W> w{trial, shapes.weights.shape(), 0};
+    const DequantizeLinear dq{1.0F / 16, static_cast<float>(x.first())};
+    Array bias = quantized(trial.array({w.real.shape[0]}), QuantizeLinear{1.0F / 64, std::int8_t{0}});
+    const Conv2D conv{w.weights, trial.place("bias", bias), shapes.attributes};
+    bias.shape = {bias.size(), 1, 1};
+    const Array sums = reference::conv(restored(x.values, dq), w.real, conv.attributes) + bias;
+    const QuantizeLinear q{static_cast<float>(trial.among({1, 8})) / 2, static_cast<X>(trial.between(0, 9))};
+    const double slack = slack_for(sums, 1.0 / 16 / 1024);
+
+    const Fuse<DequantizeLinear, Conv2D, Clip, QuantizeLinear> clamped{dq, conv, Clip{-30.25F, 1000}, q};
+    require_result<X>(trial, quantized(clip(sums, -30.25, 1000), q), slack, clamped, x.view);
+
+    const DequantizeLinear back{q.scale, q.zero_point};
+    const QuantizeLinear last{q.scale * 2, static_cast<W>(5)};
+    const Array rounded = restored(quantized(sums, q), q);
+    const Fuse<DequantizeLinear, Conv2D, QuantizeLinear, DequantizeLinear, Abs, QuantizeLinear> tabled{dq, conv, q,
+                                                                                                       back, last};
+    require_result<W>(trial, quantized(relu(rounded) + relu(scalar(0) - rounded), last), slack, tabled, x.view);
+
+    const Integers<W> skip{trial, trial.narrowed(sums.shape)};
+    const Fuse<DequantizeLinear, Conv2D, On<DequantizeLinear, Arg<1>>, On<Add, Result<1>, Last>, QuantizeLinear>
+        residual{dq, conv, back, q};
+    require_result<X>(trial, quantized(sums + restored(skip.values, back), q), slack, residual, x.view, skip.view);
+}
+
+template <ConvKind Kind>
+void check_both_signs(Trial& trial) {
+    (trial.one_in(2) ? check_integer_conv<std::uint8_t, std::int8_t, Kind>
+                     : check_integer_conv<std::int8_t, std::uint8_t, Kind>)(trial);
+}
+
+TEST_CASE("integer convolution") {
+    run_trials(40, check_both_signs<ConvKind::dense>);
+    run_trials(24, check_both_signs<ConvKind::pointwise>);
+    run_trials(24, check_both_signs<ConvKind::grouped>);
+    run_trials(24, check_both_signs<ConvKind::first_layer>);
+}
+
+TEST_CASE("integer depthwise convolution") { run_trials(80, check_both_signs<ConvKind::depthwise>); }
+
+TEST_CASE("integer matrix products") {
+    run_trials(48, [](Trial& trial) {
+        const Index depth = trial.size(200);
+        const Integers<std::uint8_t> a{trial, {trial.size(3), trial.size(80), depth}};
+        const RandomWeights<std::int8_t> b{trial, {depth, trial.size(150)}, 1};
+        const DequantizeLinear dq{1.0F / 16, static_cast<float>(a.first())};
+        const Array sums = reference::matmul(restored(a.values, dq), b.real);
+        const QuantizeLinear q{1.0F / 64, std::int16_t{-3}};
+        require_result<std::int16_t>(trial, quantized(sums, q), slack_for(sums, 1.0 / 16 / 1024),
+                                     Fuse<DequantizeLinear, MatMul, QuantizeLinear>{dq, MatMul{b.weights}, q}, a.view);
+    });
+}
+
+template <class X, class Y>
+void check_requantization(Trial& trial) {
+    const Integers<X> x{trial, trial.shape(trial.between(1, 4), trial.is_large() ? 20'000 : 2'000)};
+    const DequantizeLinear dq{0.25F, static_cast<float>(x.first())};
+    const QuantizeLinear q{0.5F, Y{3}};
+    require_result<Y>(trial, quantized(relu(restored(x.values, dq)), q), 0,
+                      Fuse<DequantizeLinear, Relu, QuantizeLinear>{dq, q}, x.view);
+}
+
+TEST_CASE("tables, and conversions of 8 and 16 bits") {
+    run_trials(40, check_requantization<std::int8_t, std::uint8_t>);
+    run_trials(24, check_requantization<std::uint8_t, std::int16_t>);
+    run_trials(24, check_requantization<std::int16_t, std::int8_t>);
+    run_trials(24, check_requantization<std::uint16_t, std::uint16_t>);
+}
+
+TEST_CASE("max pooling on bytes") {
+    run_trials(40, [](Trial& trial) {
+        const PoolLayer layer = random_pool(trial);
+        const Integers<std::int8_t> x{trial, layer.x.shape};
+        const auto pool = [&](const Executor& executor, const View<std::int8_t>& from, const View<std::int8_t>& to) {
+            using namespace detail;
+            const Traversal traversal = by_pixels(from.layout.rank());
+            const Input input = relaid_if(true, as_input(from), traversal.order);
+            const Output output{reinterpret_cast<float*>(to.data), to.layout, input.integers};
+            std::vector<std::int8_t> memory(to.shape().product());
+            const Output dense_output{reinterpret_cast<float*>(memory.data()), dense(to.shape(), traversal.order)};
+            Fault fault;
+            const ByteMaxPoolKernel kernel{resolve_pool(from.shape(), layer.attributes, fault).window(input.layout),
+                                           true};
+            Invocation{.label = "MaxPool", .output = &dense_output, .executor = &executor}.launch(
+                kernel, NoActivation{}, {to.shape(), traversal, {input.data}});
+            copy_view({dense_output.data, dense_output.layout, input.integers}, output);
+        };
+        require_result<std::int8_t>(trial, clip(reference::max_pool(x.values, layer.attributes), -128, 127), 0, pool,
+                                    x.view);
+    });
+}
+
+}  // namespace
+}  // namespace zant::test::fused
