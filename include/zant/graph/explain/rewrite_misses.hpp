@@ -72,7 +72,8 @@ private:
         const auto* pool = window.as<PoolNode>();
         const float own = pool != nullptr && !pool->averages ? -unbounded : 0;
         if (*value != own) return text("it pads with ", *value, ", not with ", own);
-        if (window_padding_with(window, *value) != nullptr) return "it pads the batch or the channels, or too far";
+        if (window_padding_with(*graph_, window, padding.inputs[1]) != nullptr)
+            return "it pads the batch or the channels, or too far";
         return pool != nullptr ? "that leaves its own padding out of the average"
                                : "that one's padding crops its result";
     }
