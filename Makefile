@@ -3,8 +3,9 @@ JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 LIBRARY_PACKAGES = g++ cmake ninja-build libxsimd-dev libprotozero-dev
 PROGRAM_PACKAGES = libcli11-dev nlohmann-json3-dev zlib1g-dev
 CORTEX_M_PACKAGES = gcc-arm-none-eabi libnewlib-arm-none-eabi libstdc++-arm-none-eabi-dev qemu-system-arm
+TEST_PACKAGES = doctest-dev libonnx-testdata libstb-dev python3-onnx python3-pil
 
-.PHONY: demo test bench clean
+.PHONY: demo detector test bench clean
 
 demo:
 	@cmake/install-packages.sh $(LIBRARY_PACKAGES) $(PROGRAM_PACKAGES) dataset-fashion-mnist
@@ -13,8 +14,13 @@ demo:
 	build/zant plan examples/fashion/fashion.onnx
 	build/fashion_demo examples/fashion/fashion.onnx /usr/share/datasets/fashion-mnist
 
+detector:
+	@cmake/install-packages.sh $(LIBRARY_PACKAGES) $(PROGRAM_PACKAGES) libstb-dev
+	cmake --preset demo
+	cmake --build build --target detector
+
 test:
-	@cmake/install-packages.sh $(LIBRARY_PACKAGES) $(PROGRAM_PACKAGES) $(CORTEX_M_PACKAGES) doctest-dev libonnx-testdata
+	@cmake/install-packages.sh $(LIBRARY_PACKAGES) $(PROGRAM_PACKAGES) $(CORTEX_M_PACKAGES) $(TEST_PACKAGES)
 	cmake --preset demo
 	cmake --build build --parallel $(JOBS) --target zant_cli
 	cmake --preset test -DZANT_PROGRAM=$(CURDIR)/build/zant

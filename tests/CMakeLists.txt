@@ -23,6 +23,14 @@ function(add_doctest name)
     add_test(NAME ${name} COMMAND ${name}_test)
 endfunction()
 
+# The *_test.py of the current folder, with `variable` set to a program. They need onnx and Pillow.
+function(add_python_test name variable program)
+    # Debian installs those for its own Python, which need not be the first on the path.
+    find_program(ZANT_TEST_PYTHON python3 HINTS /usr/bin REQUIRED)
+    add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E env ${variable}=${program}
+                                  ${ZANT_TEST_PYTHON} -B -m unittest discover -s ${CMAKE_CURRENT_SOURCE_DIR} -p *_test.py)
+endfunction()
+
 if(native IN_LIST ZANT_TEST_VARIANTS)
     file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
     list(TRANSFORM folders REPLACE "/.*" "")

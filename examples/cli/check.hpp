@@ -23,7 +23,7 @@ ZANT_COLD inline std::string check_case(const std::filesystem::path& folder, con
     const zant::OnnxModel model = zant::load_onnx(folder / "model.onnx", options_of(request));
     zant::Session session{model, executor_of(request)};
     std::optional<StepCheck> steps;
-    if (request.steps) steps.emplace(model, folder / "model.onnx", request);
+    if (request.steps) steps.emplace(folder / "model.onnx", request);
     std::set<std::filesystem::path> data_sets;
     for (const auto& entry : std::filesystem::directory_iterator{folder}) {
         if (entry.path().filename().string().starts_with("test_data_set_")) data_sets.insert(entry.path());
@@ -49,7 +49,7 @@ ZANT_COLD inline std::string check_case(const std::filesystem::path& folder, con
 ZANT_COLD inline int check_file(Request request) {
     request.model = request.cases[0];
     const zant::OnnxModel model = load(request.model, request);
-    StepCheck steps{model, request.model, request};
+    StepCheck steps{request.model, request};
     const std::string found = steps.run(request.inputs.empty() ? random_inputs(model, input_shapes(model, request))
                                                                : read_inputs(model, request.inputs, request));
     clear_progress();

@@ -13,8 +13,11 @@ namespace cli {
 /// Runs a model beside its plainest form, which has a step for each node and no Winograd.
 class StepCheck {
 public:
-    ZANT_COLD StepCheck(const zant::OnnxModel& model, const std::filesystem::path& path, const Request& request)
-        : request_{&request}, fused_{model}, unfused_{zant::load_onnx(path, plainest(options_of(request)))} {}
+    /// Both are loaded afresh: a cached plan may end at another node than a new one.
+    ZANT_COLD StepCheck(const std::filesystem::path& path, const Request& request)
+        : request_{&request},
+          fused_{zant::load_onnx(path, options_of(request))},
+          unfused_{zant::load_onnx(path, plainest(options_of(request)))} {}
 
     /// Where the two first part, or "".
     ZANT_COLD std::string run(std::vector<Tensor> inputs) {

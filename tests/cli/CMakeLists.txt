@@ -7,3 +7,5 @@ foreach(name backend commands)
              COMMAND ${CMAKE_COMMAND} -DZANT=${program} -DDATA=${ONNX_TEST_DATA} -DSOURCE_DIR=${PROJECT_SOURCE_DIR}
                      -DWORK_DIR=${CMAKE_CURRENT_BINARY_DIR}/${name} -P ${CMAKE_CURRENT_SOURCE_DIR}/${name}.cmake)
 endforeach()
+
+add_python_test(cli_seeing ZANT ${program})

@@ -5,6 +5,19 @@ add_test(NAME example_residual COMMAND residual ${PROJECT_SOURCE_DIR}/examples/r
 set_tests_properties(example_residual PROPERTIES PASS_REGULAR_EXPRESSION
                      "logits: -2.029 1.987 0.054 1.872 1.138 1.955 0.114 2.380 2.019 -0.154\nthe twin agrees")
 
+# These two hold the walker, and are quick to build only since they are not optimized here.
+if(NOT TARGET detector)
+    add_subdirectory(${PROJECT_SOURCE_DIR}/examples/detector detector)
+endif()
+set_target_properties(detector PROPERTIES EXCLUDE_FROM_ALL OFF)
+add_python_test(example_detector DETECTOR $<TARGET_FILE:detector>)
+
+add_subdirectory(${PROJECT_SOURCE_DIR}/examples/extend extend)
+add_test(NAME example_extend COMMAND extend ${PROJECT_SOURCE_DIR}/examples/extend/softsign.onnx)
+# x W is (3, -2), and softsign twice is x / (1 + 2 |x|).
+set_tests_properties(example_extend PROPERTIES PASS_REGULAR_EXPRESSION
+                     "^Fuse: 0.4286 -0.4000\nModel: 0.4286 -0.4000\nONNX: 0.4286 -0.4000\n$")
+
 # It has a compiler of its own, so once is enough.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
     zant_choose_program(program)
