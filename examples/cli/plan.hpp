@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <tuple>
 #include <zant/graph/explain/chain_misses.hpp>
 #include <zant/graph/explain/rewrite_misses.hpp>
 
@@ -78,7 +79,7 @@ ZANT_COLD inline std::vector<MissReport> near_misses(const zant::detail::Inspect
         const zant::detail::Plan::Source& node = inspection.plan().sources[source];
         reports.push_back({inspection.step_of(source), node.name, node.op_type, missed, reason});
     }
-    std::ranges::stable_sort(reports, {}, &MissReport::step);
+    std::ranges::sort(reports, {}, [](const MissReport& miss) { return std::tie(miss.step, miss.node, miss.missed); });
     return reports;
 }
 

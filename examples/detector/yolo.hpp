@@ -26,7 +26,7 @@ inline float overlap(const Detection& a, const Detection& b) {
 
 /// The best of each cluster of boxes of one category, best first.
 inline std::vector<Detection> without_duplicates(std::vector<Detection> candidates) {
-    std::ranges::stable_sort(candidates, std::greater{}, &Detection::score);
+    std::ranges::sort(candidates, std::greater{}, &Detection::score);
     std::vector<Detection> kept;
     for (const Detection& box : candidates) {
         const auto hides = [&](const Detection& other) {

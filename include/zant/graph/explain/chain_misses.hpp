@@ -24,7 +24,9 @@ private:
     ChainMisses(const Inspection& inspection, std::vector<NearMiss>& misses)
         : inspection_{&inspection}, graph_{&inspection.graph()}, misses_{&misses} {}
 
-    static bool takes_tail(const Node& node) { return node.primitive->is_anchor || node.as<ElementwiseNode>(); }
+    static bool takes_tail(const Node& node) {
+        return node.primitive->is_anchor || node.as<ElementwiseNode>() != nullptr;
+    }
 
     /// The node that computes the elements of a value, past any views; null for an input or a constant.
     [[nodiscard]] const Node* origin_of(ValueId id) const {
@@ -41,7 +43,8 @@ private:
             const Node* origin = origin_of(id);
             if (origin != nullptr && (operand == no_value || origin > origin_of(operand))) operand = id;
         }
-        if (operand == no_value) return;
+        // Quantized tensors are where a quantized model's steps are meant to end.
+        if (operand == no_value || is_quantized((*graph_)[operand].type)) return;
         const Node& origin = *origin_of(operand);
         if (origin.sources == head.sources || (!takes_tail(origin) && !takes_tail(head))) return;
         misses_->push_back({head.sources[0], "fused with " + inspection_->label(origin), obstacle(stage, operand)});
@@ -56,8 +59,10 @@ private:
         if (producer.as<ViewNode>() != nullptr) return inspection_->label(producer) + " stands between them";
         if ((*graph_)[operand].shape != shape)
             return text("it enlarges ", inspection_->label(operand), " from ", (*graph_)[operand].shape, " to ", shape);
-        const std::string escape = inspection_->escape_of(operand, stage);
-        return escape.empty() ? "together they have more operators or tensors than one step takes" : escape;
+        std::string escape = inspection_->escape_of(operand, stage);
+        if (!escape.empty()) return escape;
+        if (is_quantized((*graph_)[head.output()].type)) return "the kernel of that step cannot write integers";
+        return "together they have more operators or tensors than one step takes";
     }
 
     ZANT_COLD void explain_rules(const std::vector<Index>& stage) {

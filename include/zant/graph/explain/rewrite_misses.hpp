@@ -15,7 +15,10 @@ public:
         RewriteMisses finder{inspection, misses};
         for (const Node& node : inspection.graph().nodes) {
             if (node.sources.empty()) continue;
-            if (node.as<ConvNode>() || node.as<PoolNode>()) finder.explain_padding(node);
+            const auto* integers = node.as<IntegerNode>();
+            if (node.as<ConvNode>() || node.as<PoolNode>() || (integers && integers->geometry))
+                finder.explain_padding(node);
+            if (node.as<ConvNode>() || node.as<MatMulNode>()) finder.explain_floats(node);
             if (node.as<MatMulNode>()) finder.explain_attention(node);
             if (node.as<ElementwiseNode>()) finder.explain_affine(node);
             if (node.as<ElementwiseNode>()) finder.explain_normalization(node);
@@ -67,15 +70,35 @@ private:
         const auto* pad = padding.as<PadNode>();
         if (pad == nullptr) return "it crops";
         if (pad->mode != PadMode::constant) return "its mode is not constant";
+        if (window_padding_with(*graph_, window, padding.inputs[1]) != nullptr)
+            return "it pads the batch or the channels, or too far";
+        if (window.as<IntegerNode>() != nullptr) return "it does not pad with that one's constant zero point";
         const std::optional<float> value = graph_->scalar(padding.inputs[1]);
         if (!value) return "its value is not a constant float";
         const auto* pool = window.as<PoolNode>();
         const float own = pool != nullptr && !pool->averages ? -unbounded : 0;
         if (*value != own) return text("it pads with ", *value, ", not with ", own);
-        if (window_padding_with(*graph_, window, padding.inputs[1]) != nullptr)
-            return "it pads the batch or the channels, or too far";
         return pool != nullptr ? "that leaves its own padding out of the average"
                                : "that one's padding crops its result";
+    }
+
+    /// An anchor that computes in floats, although its input is quantized.
+    ZANT_COLD void explain_floats(const Node& anchor) {
+        if (const Quantized* x = (*graph_)[anchor.inputs[0]].origin.get())
+            misses_->push_back({anchor.sources[0], "computed on integers", integer_obstacle(anchor, x->parameters)});
+    }
+
+    [[nodiscard]] ZANT_COLD std::string integer_obstacle(const Node& anchor, const Quantization& x) const {
+        const auto* conv = anchor.as<ConvNode>();
+        const Value& weights = (*graph_)[anchor.inputs[1]];
+        if (conv != nullptr && conv->geometry.transposed) return "it is transposed";
+        if (!is_byte(x.type)) return text("its input is ", x.type, ", not bytes");
+        if (!(*graph_)[x.scale].shape.empty() || !(*graph_)[x.zero_point].shape.empty())
+            return "its input has more than one scale or zero point";
+        if (conv == nullptr && weights.shape.size() != 2) return "its second operand is not one matrix";
+        if (!weights.origin || !is_byte(weights.origin->parameters.type))
+            return "its weights are not dequantized bytes";
+        return "its weights' scales do not run along the output channels, or a sum could pass 32 bits";
     }
 
     ZANT_COLD void explain_affine(const Node& node) {
