@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <cstring>
 #include <nlohmann/json.hpp>
 
 namespace cli {
@@ -17,6 +18,15 @@ std::string fixed(double value, int decimals) {
     char digits[400];
     std::snprintf(digits, sizeof digits, "%.*f", decimals, value);
     return digits;
+}
+
+/// The field's abbreviations keep a quantized model's table narrow.
+std::string abridged(std::string chain) {
+    for (const auto& [name, brief] : {std::pair{"DequantizeLinear", "DQ"}, std::pair{"QuantizeLinear", "Q"}}) {
+        for (std::size_t at = chain.find(name); at != std::string::npos; at = chain.find(name, at))
+            chain.replace(at, std::strlen(name), brief);
+    }
+    return chain;
 }
 
 std::string shape_of(const StepReport& step) {
@@ -87,7 +97,7 @@ void print_profile(const Profile& profile) {
         const double seconds = std::max(step.median_ms, 1e-6) / 1e3;
         const double flops = step.flops / seconds;
         const double bytes = static_cast<double>(step.traffic) / seconds;
-        rows.push_back({std::to_string(rows.size() - 1), step.kernel, step.algorithm, shape_of(step),
+        rows.push_back({std::to_string(rows.size() - 1), abridged(step.kernel), step.algorithm, shape_of(step),
                         fixed(step.median_ms * 1e3, 2), fixed(100 * step.median_ms / total, 1) + "%",
                         fixed(flops / 1e9, 1), fixed(bytes / 1e9, 1),
                         fixed(100 * std::max(flops / profile.peak_flops, bytes / profile.peak_bytes), 0) + "%",
@@ -121,8 +131,9 @@ void print(const PlanReport& plan, bool as_json) {
     }
     std::vector<Row> rows{{"step", "kernel", "activation", "algorithm", "shape", "layout", "bytes", "nodes"}};
     for (const StepReport& step : plan.steps) {
-        rows.push_back({std::to_string(rows.size() - 1), step.kernel, step.activation.empty() ? "-" : step.activation,
-                        step.algorithm, shape_of(step), step.layout, std::to_string(step.bytes), list_of(step.nodes)});
+        rows.push_back({std::to_string(rows.size() - 1), abridged(step.kernel),
+                        step.activation.empty() ? "-" : abridged(step.activation), step.algorithm, shape_of(step),
+                        step.layout, std::to_string(step.bytes), list_of(step.nodes)});
     }
     print_table(rows, "rlllllrl");
     std::printf("\n%zu step%s; an arena of %td bytes, %td of them scratch; %td bytes of weights\n", plan.steps.size(),

@@ -67,6 +67,21 @@ class ExportTest(ProgramTest):
             nodes = self.export(model, [2 * padded, 3 * padded, padded][: 2 + len(rest)], x)
             self.assertEqual(nodes, [*rest, ["p", "a"], ["p", "b"]])
 
+    def test_each_reader_of_a_quantized_tensor_has_its_own_dequantization(self):
+        x = np.arange(6, dtype=np.uint8).reshape(2, 3)
+        model = model_of(
+            "g (uint8[2, 3] x) => (float[2, 3] a, float[2, 3] b) "
+            "{ d = DequantizeLinear(x, half) a = Tanh(d) b = Neg(d) }",
+            half=0.5,
+        )
+        self.assertEqual(self.export(model, [np.tanh(x / 2), x / -2], x), [["d", "a"], ["d", "b"]])
+
+    def test_a_node_that_spans_two_steps_goes_with_the_second(self):
+        model = dense(
+            "c = MatMul(x, w) t = Tanh(c) s = Sum(t, t, large) y = Relu(s)", "float[2, 2, 3] y", large=(2, 2, 3)
+        )
+        self.assertEqual(self.export(model, [relu(2 * np.tanh(X @ W) + random(2, 2, 3))]), [["c", "t"], ["s", "y"]])
+
     def test_an_inner_value_that_gives_a_shape_is_still_there(self):
         model = dense("c = MatMul(x, w) s = Shape(c) r = Relu(c) y = Reshape(r, s)")
         self.assertEqual(self.export(model, [relu(X @ W)]), ["c", "s", ["c", "r"], "y"])

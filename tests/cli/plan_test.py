@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 from program import ProgramTest, model_of
 
 CONSTANTS = {
@@ -13,8 +14,11 @@ CONSTANTS = {
     "positive": [1.0, 2.0, 3.0, 4.0],
     "around": [0, 0, 1, 1, 0, 0, 1, 1],
     "crop": [0, 0, -1, 0, 0, 0, 0, 0],
+    "bytes": np.ones((4, 4, 1, 1), np.int8),
+    "three": np.uint8(3),
     "batch": [1, 0, 0, 0, 0, 0, 0, 0],
 }
+QDQ = "q = QuantizeLinear(x, two) d = DequantizeLinear(q, two) k = DequantizeLinear(bytes, two) "
 ATTENTION = "q = MatMul(x, x) {} y = MatMul(s, x)"
 NORM = "p = Mul(x, x) m = ReduceMean<axes = [3], keepdims = {}>({}) r = Sqrt(m) y = Div({}, r)"
 
@@ -45,12 +49,18 @@ NEAR_MISSES = [
     (NORM.format(0, "p", "x"), "y", "normalization", "is 1x4x4, not 1x4x4x1"),
     (NORM.format(1, "x", "x"), "y", "normalization", "not a mean or sum of squares"),
     (NORM.format(1, "p", "p"), "y", "normalization", "another tensor"),
+    (QDQ + "y = Conv(d, w)", "y", "on integers", "weights are not dequantized bytes"),
+    (QDQ + "y = ConvTranspose(d, k)", "y", "on integers", "transposed"),
+    (QDQ + "y = MatMul(d, d)", "y", "on integers", "not one matrix"),
+    (QDQ + "p = Pad(q, around, three) e = DequantizeLinear(p, two) y = Conv(e, k)", "p", "padding", "zero point"),
+    ("g = GlobalAveragePool(x) y = QuantizeLinear(g, two)", "y", 'fused with node "g"', "cannot write integers"),
 ]
 
 FUSED = [
     "p = Pad(x, around) c = Conv(p, w) m = Mul(c, channels) s = Sigmoid(m) y = Mul(m, s)",
     "a = Conv(x, w) r = Relu(a) b = Conv(r, w) y = Add(b, r)",
     "f = Flatten(x) y = Relu(f)",
+    QDQ + "y = Conv(d, k)",
     ATTENTION.format("h = Mul(q, two) s = Softmax(h)"),
     NORM.format(1, "p", "x"),
 ]

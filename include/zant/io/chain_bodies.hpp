@@ -34,10 +34,14 @@ public:
     ZANT_COLD static std::vector<ChainBody> find(const StoredGraph& graph, std::span<const ListedChain> chains) {
         ChainBodies finder{graph};
         std::vector<std::set<Index>> members;
-        for (const ListedChain& chain : chains) members.push_back(finder.enlist(chain));
+        members.reserve(chains.size());
+        for (const ListedChain& chain : chains) members.push_back(finder.enlist(chain, std::ssize(members)));
         for (Index chain = 0; chain < std::ssize(chains); ++chain) {
-            if (members[chain].empty()) continue;
-            const std::set<Index> body = finder.leading_to_last(members[chain]);
+            // A node that spans several steps has its result only with the last.
+            std::set<Index>& own = members[chain];
+            while (!own.empty() && finder.last_chain_[*own.rbegin()] != chain) own.erase(*own.rbegin());
+            if (own.empty()) continue;
+            const std::set<Index> body = finder.leading_to_last(own);
             if (body.size() > 1) finder.bodies_[*body.rbegin()] = {chain, {body.begin(), body.end()}};
         }
         return std::move(finder.bodies_);
@@ -48,14 +52,14 @@ private:
     static constexpr std::size_t longest_bridge = 16;
 
     explicit ChainBodies(const StoredGraph& graph)
-        : graph_{&graph}, is_listed_(graph.nodes().size()), bodies_(graph.nodes().size()) {}
+        : graph_{&graph}, last_chain_(graph.nodes().size(), -1), bodies_(graph.nodes().size()) {}
 
-    ZANT_COLD std::set<Index> enlist(const ListedChain& chain) {
+    ZANT_COLD std::set<Index> enlist(const ListedChain& chain, Index position) {
         std::set<Index> members;
         for (const std::string& name : chain.tensors) {
             const Index node = graph_->producer(name);
             if (node < 0) continue;
-            is_listed_[node] = 1;
+            last_chain_[node] = position;
             if (graph_->nodes()[node].is_plain) members.insert(node);
         }
         return members;
@@ -82,14 +86,15 @@ private:
             way.push_back(node);
             if (members.contains(node)) return way;
             const StoredNode& crossed = graph_->nodes()[node];
-            if (is_listed_[node] != 0 || !crossed.is_plain || crossed.inputs.empty()) break;
+            if (last_chain_[node] >= 0 || !crossed.is_plain || crossed.inputs.empty()) break;
             node = graph_->producer(crossed.inputs[0]);
         }
         return {};
     }
 
     const StoredGraph* graph_;
-    std::vector<char> is_listed_;
+    /// For each node, the last chain that lists it, or -1.
+    std::vector<Index> last_chain_;
     std::vector<ChainBody> bodies_;
 };
 
