@@ -7,32 +7,20 @@
 #include <type_traits>
 
 #include "fusion/standard.hpp"  // IWYU pragma: export
-#include "model/decline.hpp"
-#include "model/layers.hpp"  // IWYU pragma: export
-#include "model/packing.hpp"
+#include "model/layers.hpp"     // IWYU pragma: export
+#include "model/members.hpp"
 
 namespace zant::inline ZANT_TARGET {
 
 namespace detail::network {
 
-/// The members of a `Model`.
+/// The members of a `Model` of fixed shapes.
 template <class Vocabulary, class Described>
-class SoundModel {
+class SoundModel : public ModelMembers<Described, Packer<Lowered<Scheduled<Vocabulary, Described>>>> {
     using Low = Lowered<Scheduled<Vocabulary, Described>>;
-    static constexpr Index input_count = Described::network.inputs;
-    static constexpr Index output_count = Described::network.outputs;
-    static constexpr Index parameter_count = Described::network.parameters.size;
+    using Base = ModelMembers<Described, Packer<Low>>;
 
 public:
-    static constexpr std::array<Shape, input_count> input_shapes =
-        shapes_of<input_count>(Described::network, Node::Kind::input);
-    static constexpr std::array<Shape, output_count> output_shapes =
-        shapes_of<output_count>(Described::network, Node::Kind::output);
-
-    /// The arrays that `pack` takes, in order. Each has a `name()` and a `shape`.
-    static constexpr std::array<Parameter, parameter_count> parameters =
-        parameters_of<parameter_count>(Described::network);
-
     /// The operators of each step, after the rules: "Conv2D, Silu".
     static constexpr std::array<std::string_view, Low::size> steps = Low::names;
 
@@ -43,64 +31,17 @@ public:
         alignas(alignment) std::byte bytes[greater(arena_bytes, 1)];
     };
 
-    /// The parameters as the kernels read them.
-    struct Weights {
-        alignas(alignment) float values[greater(Low::offsets.weight_bytes / float_bytes, 1)];
-    };
-
-    /// Takes an array for each of `parameters`. As the value of a constexpr variable, the result is read-only memory.
-    template <class... Arrays>
-    static constexpr Weights pack(const Arrays&... arrays) {
-        Weights weights{};
-        pack_into(weights, arrays...);
-        return weights;
-    }
-
-    /// The same into the caller's storage. Throws `Error` for a container of the wrong size.
-    template <class... Arrays>
-    static constexpr void pack_into(Weights& weights, const Arrays&... arrays) {
-        constexpr Fault fault = check_parameters(parameters, {facts_of<const Arrays>...});
-        if constexpr (fault.length > 0) {
-            decline<fault>();
-        } else {
-            std::size_t position = 0;
-            [[maybe_unused]] const std::size_t checked[]{0, (check_at(position, arrays), ++position)...};
-            if (std::is_constant_evaluated()) {
-                pack_copies(weights, arrays...);
-            } else {
-                pack_in_place(weights, arrays...);
-            }
-        }
-    }
-
     /// Takes the inputs and then the outputs, dense in ONNX's layout. No output may overlap another tensor.
     template <class... Tensors>
-    static void run(const Weights& weights, Arena& arena, Tensors&&... tensors) {
+    static void run(const typename Base::Weights& weights, Arena& arena, Tensors&&... tensors) {
         constexpr Fault fault =
-            check_tensors(input_shapes, output_shapes, {facts_of<std::remove_reference_t<Tensors>>...});
+            check_tensors(Base::input_shapes, Base::output_shapes, {facts_of<std::remove_reference_t<Tensors>>...});
         if constexpr (fault.length > 0) {
             decline<fault>();
         } else {
             void* const pointers[]{const_cast<float*>(first_element(tensors))...};
-            Low::Steps::run(arena.bytes, weights.values, pointers, pointers + input_count);
+            Low::Steps::run(arena.bytes, weights.values, pointers, pointers + Base::input_shapes.size());
         }
-    }
-
-private:
-    template <class Array>
-    static constexpr void check_at([[maybe_unused]] std::size_t position, [[maybe_unused]] const Array& array) {
-        if constexpr (facts_of<const Array>.is_resizable) check_size(parameters[position], array);
-    }
-
-    template <class... Arrays>
-    static constexpr void pack_copies(Weights& weights, const Arrays&... arrays) {
-        pack_in_place(weights, in_one_piece(arrays)...);
-    }
-
-    template <class... Arrays>
-    static constexpr void pack_in_place(Weights& weights, const Arrays&... arrays) {
-        const float* const pointers[]{first_element(arrays)..., nullptr};
-        Packer<Low>::pack(pointers, weights.values);
     }
 };
 
@@ -110,8 +51,12 @@ struct DeclinedModel {
     static constexpr std::array<Shape, 8> output_shapes{};
     static constexpr std::array<std::string_view, 0> steps{};
     static constexpr std::size_t arena_bytes = 1;
+    static constexpr Index max_frames = 1;
     struct Arena {};
     struct Weights {};
+    struct State {
+        void reset() {}
+    };
 
     static constexpr Weights pack(const auto&... /*arrays*/) { return {}; }
     static constexpr void pack_into(const auto&... /*arguments*/) {}
@@ -124,9 +69,15 @@ consteval bool check_model() {
     return !Described::network.fault;
 }
 
+template <class Vocabulary, class Entries>
+struct ModelKind {
+    using Described = Description<Entries>;
+    using Members = SoundModel<Vocabulary, Described>;
+};
+
 template <class Vocabulary, class... Layers>
-using CheckedModel = std::conditional_t<check_model<Description<Flat<Layers...>>>(),
-                                        SoundModel<Vocabulary, Description<Flat<Layers...>>>, DeclinedModel>;
+using CheckedModel = std::conditional_t<check_model<typename ModelKind<Vocabulary, Flat<Layers...>>::Described>(),
+                                        typename ModelKind<Vocabulary, Flat<Layers...>>::Members, DeclinedModel>;
 
 /// A short name, which keeps the whole list out of every symbol and message.
 struct StandardEntries : std::type_identity<Standard> {};

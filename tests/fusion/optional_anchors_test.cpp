@@ -11,6 +11,7 @@
 #include <zant/recurrent.hpp>
 #include <zant/resize.hpp>
 
+#include "../support/recurrence.hpp"
 #include "../support/trial.hpp"
 
 #define CHECK_ERROR(expression, message) CHECK_THROWS_WITH_AS(expression, message, zant::Error)
@@ -74,59 +75,6 @@ TEST_CASE("Resize and Upsample repeat elements by scales") {
     });
 }
 
-double logistic(double x) { return 1 / (1 + std::exp(-x)); }
-
-/// ONNX's formulas, for one direction.
-struct PlainCell {
-    const Array& w;
-    const Array& r;
-    const Array& b;
-    Index direction;
-    Index hidden = r.shape[2];
-    std::vector<double> state = std::vector<double>(hidden);
-    std::vector<double> memory = state;
-
-    [[nodiscard]] double affine(const Array& matrix, Index gate, Index j, const std::vector<double>& x) const {
-        const Index row = gate * hidden + j;
-        double sum = b.at({direction, (&matrix == &r ? r.shape[1] : 0) + row});
-        for (Index k = 0; k < matrix.shape[2]; ++k) sum += matrix.at({direction, row, k}) * x[k];
-        return sum;
-    }
-
-    void advance(const std::vector<double>& x, bool linear_before_reset) {
-        const Index gates = r.shape[1] / hidden;
-        const std::vector<double> before = state;
-        const auto sum = [&](Index gate, Index j) { return affine(w, gate, j, x) + affine(r, gate, j, before); };
-        std::vector<double> reset = before;
-        for (Index j = 0; j < hidden && gates == 3; ++j) reset[j] *= logistic(sum(1, j));
-        for (Index j = 0; j < hidden; ++j) {
-            if (gates == 1) {
-                state[j] = std::tanh(sum(0, j));
-            } else if (gates == 3) {
-                const double past =
-                    linear_before_reset ? logistic(sum(1, j)) * affine(r, 2, j, before) : affine(r, 2, j, reset);
-                state[j] = std::lerp(std::tanh(affine(w, 2, j, x) + past), before[j], logistic(sum(0, j)));
-            } else {
-                memory[j] = logistic(sum(2, j)) * memory[j] + logistic(sum(0, j)) * std::tanh(sum(3, j));
-                state[j] = logistic(sum(1, j)) * std::tanh(memory[j]);
-            }
-        }
-    }
-};
-
-void run_sequence(PlainCell cell, const RecurrentAttributes& attributes, const Array& x, Index n, Array& y) {
-    const bool batch_first = attributes.layout == 1;
-    const Index steps = x.shape[attributes.layout];
-    for (Index step = 0; step < steps; ++step) {
-        const Index t = cell.direction == 1 || attributes.direction == Direction::reverse ? steps - 1 - step : step;
-        std::vector<double> features(x.shape[2]);
-        for (Index k = 0; k < x.shape[2]; ++k) features[k] = x.at(batch_first ? Dims{n, t, k} : Dims{t, n, k});
-        cell.advance(features, attributes.linear_before_reset);
-        for (Index j = 0; j < cell.hidden; ++j)
-            y.at(batch_first ? Dims{n, t, cell.direction, j} : Dims{t, cell.direction, n, j}) = cell.state[j];
-    }
-}
-
 template <class Op, Index Gates>
 void check_recurrent(Trial& trial) {
     const RecurrentAttributes attributes{.direction = static_cast<Direction>(trial.between(0, 2)),
@@ -139,12 +87,7 @@ void check_recurrent(Trial& trial) {
     const Array r = trial.weights({directions, Gates * hidden, hidden}, 4 * hidden);
     const bool has_bias = !trial.one_in(4);
     const Array b = trial.array({directions, 2 * Gates * hidden}) * scalar(has_bias ? 1 : 0);
-    Array y{attributes.layout == 1 ? Shape{x.shape[0], x.shape[1], directions, hidden}
-                                   : Shape{x.shape[0], directions, x.shape[1], hidden}};
-    for (Index direction = 0; direction < directions; ++direction) {
-        for (Index n = 0; n < x.shape[1 - attributes.layout]; ++n)
-            run_sequence({w, r, b, direction}, attributes, x, n, y);
-    }
+    const Array y = reference::recur(x, w, r, b, attributes);
     const Op op{trial.place("W", w), trial.place("R", r), has_bias ? trial.place("B", b) : View<const float>{},
                 attributes};
     const Array addend = trial.array(trial.narrowed(y.shape));

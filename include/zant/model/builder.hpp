@@ -37,6 +37,8 @@ public:
 
     [[nodiscard]] constexpr Operand current() const { return Operand::result(current_); }
 
+    [[nodiscard]] constexpr const Node& node_of(const Operand& result) const { return nodes_[result.index]; }
+
     [[nodiscard]] constexpr Shape shape(const Operand& operand) const {
         if (operand.is(Operand::Kind::result)) return nodes_[operand.index].shape;
         return operand.is(Operand::Kind::argument) ? parameters_[operand.index].shape : Shape{};

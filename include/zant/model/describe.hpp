@@ -112,6 +112,8 @@ constexpr void add_operator(Builder& builder) {
         add_along_axes(builder, node, options);
     } else if constexpr (Composite<Op>) {
         add_composite(builder, node, object_of<Written>());
+    } else if constexpr (requires { Op::needs_stream; }) {
+        builder.fault.report("it needs a model that begins with Stream<Frames, Channels>");
     } else if constexpr (Anchor<Op>) {
         builder.fault.report("a model has no kernel for this anchor");
     } else if constexpr (learns) {
@@ -185,7 +187,7 @@ inline constexpr Reader reader<LeaveScope>{"", [](Builder& builder) { builder.le
 template <Index Entries>
 constexpr Network<Entries> describe(const Reader* const* readers) {
     Network<Entries> network;
-    if (Entries == 0 || readers[0]->type != "Input") {
+    if (Entries == 0 || (readers[0]->type != "Input" && readers[0]->type != "Stream")) {
         network.fault.report("a model begins with the shape of its input, as in Input<1, 3, 32, 32>");
         return network;
     }

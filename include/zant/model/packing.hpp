@@ -183,6 +183,8 @@ struct Packer;
 
 template <class Low, std::size_t... I>
 struct Packer<Low, std::index_sequence<I...>> {
+    static constexpr Index weight_floats = Low::offsets.weight_bytes / float_bytes;
+
     static constexpr void pack(const float* const* arrays, float* weights) {
         [[maybe_unused]] const bool packed[]{pack_step<I>(arrays, weights)...};
         for (Index i = 0; i < copies.size; ++i) {

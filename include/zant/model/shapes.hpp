@@ -82,6 +82,14 @@ constexpr void add_along_axes(Builder& builder, Node node, const Op& op) {
     builder.add(node);
 }
 
+/// Returns the first of the three parameters, since all are packed together.
+constexpr Operand learn_recurrence(Builder& builder, const auto& shapes) {
+    const Operand weights = builder.learn(shapes.weights, Learned::Form::exact, false);
+    builder.learn(shapes.recurrence, Learned::Form::exact, false);
+    builder.learn(shapes.bias, Learned::Form::exact, true);
+    return weights;
+}
+
 template <Composite Op>
 constexpr void add_composite(Builder& builder, Node node, const Op& op) {
     const Shape x = builder.shape(node.link.operands[0]);
@@ -89,13 +97,7 @@ constexpr void add_composite(Builder& builder, Node node, const Op& op) {
     if (builder.fault) return;
     node.shape = plan.result;
     if (node.shape.product() == 0) builder.fault.report("the result is ", node.shape, ", which is empty");
-    if constexpr (Recurs<Op>) {
-        // All three are packed into the region of the first.
-        const auto shapes = Op::parameter_shapes(plan.kernel, x);
-        node.weights = builder.learn(shapes.weights, Learned::Form::exact, false);
-        builder.learn(shapes.recurrence, Learned::Form::exact, false);
-        builder.learn(shapes.bias, Learned::Form::exact, true);
-    }
+    if constexpr (Recurs<Op>) node.weights = learn_recurrence(builder, Op::parameter_shapes(plan.kernel, x));
     builder.add(node);
 }
 

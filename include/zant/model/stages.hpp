@@ -51,7 +51,9 @@ struct StageWiring {
     /// What the links' arguments are in the network.
     Bindings arguments;
 
-    constexpr StageWiring(const Node* nodes, Index first) {
+    /// After an anchor that is left out, argument 0 is its result.
+    constexpr StageWiring(const Node* nodes, Index first, bool after_anchor = false) {
+        if (after_anchor) arguments.intern(Operand::result(first - 1));
         for (Index i = 0; i < Length; ++i) links[i] = detached(nodes[first + i].link, first, arguments);
     }
 };

@@ -33,11 +33,16 @@ namespace zant::inline ZANT_TARGET {
 
 namespace detail {
 
+constexpr Cell cell_of(Index gates, const RecurrentAttributes& attributes) {
+    if (gates == 4) return attributes.input_forget ? Cell::coupled_lstm : Cell::lstm;
+    if (gates == 3) return attributes.linear_before_reset ? Cell::gru : Cell::gru_reset_first;
+    return Cell::rnn;
+}
+
 /// The recurrence over `x`, of three axes, with the usual activations and no strides yet.
 constexpr RecurrentKernel plan_recurrence(Index gates, const Shape& x, const RecurrentAttributes& attributes) {
     RecurrentKernel kernel;
-    if (gates == 4) kernel.cell = attributes.input_forget ? Cell::coupled_lstm : Cell::lstm;
-    if (gates == 3) kernel.cell = attributes.linear_before_reset ? Cell::gru : Cell::gru_reset_first;
+    kernel.cell = cell_of(gates, attributes);
     kernel.steps = x[attributes.layout];
     kernel.sequences = x[1 - attributes.layout];
     kernel.hidden = attributes.hidden_size;
@@ -104,6 +109,7 @@ struct Recurrent {
     static constexpr std::string_view onnx_name = Gates == 4 ? "LSTM" : (Gates == 3 ? "GRU" : "RNN");
     static constexpr std::string_view label = onnx_name;
     static constexpr Index anchor_operands = 1;
+    static constexpr Index gates = Gates;
 
     /// ONNX's W, R and B. B may be left out.
     View<const float> weights{};

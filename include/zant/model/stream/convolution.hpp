@@ -1,0 +1,81 @@
+// Causal convolutions of a stream. A fully connected layer is one with a single tap.
+#pragma once
+
+#include "sums.hpp"
+
+namespace zant::inline ZANT_TARGET::detail::network {
+
+template <Index Taps, Index Depth>
+struct CausalWindow : FrameKernel {
+    Index dilation = 1;
+    bool has_bias = true;
+
+    [[nodiscard]] constexpr Index history() const { return (Taps - 1) * dilation; }
+
+    /// The newest tap is read where it was computed, which spares it the wait for its copy.
+    [[nodiscard]] ZANT_INLINE const float* rows_of(const FrameCall& call, Index frame, Index tap) const {
+        if (tap == Taps - 1) return call.x + frame * row_floats(Depth);
+        return call.past.rows + call.past.row_at(call.frames - frame + (Taps - 1 - tap) * dilation) * row_floats(Depth);
+    }
+};
+
+template <Index Taps, Index Depth, Index Columns>
+struct ConvolveFrames : CausalWindow<Taps, Depth> {
+    using Matrix = FrameMatrix<Taps, Depth, Columns>;
+    static constexpr Index weight_floats = Matrix::floats;
+
+    /// Whether the weights are Depth x Columns, as a MatMul's are.
+    bool depth_first = false;
+    float alpha = 1;
+    float beta = 1;
+
+    constexpr void pack(const float* const* arrays, float* to) const {
+        Matrix::pack(
+            to, [&](Index n) { return this->has_bias && beta != 0 ? beta * arrays[1][n] : 0; },
+            [&](Index tap, Index k, Index n) {
+                return alpha * arrays[0][depth_first ? k * Columns + n : (n * Depth + k) * Taps + tap];
+            });
+    }
+
+    template <class Tail>
+    ZANT_NOINLINE void run(const FrameCall& call, const Tail& tail) const {
+        for_each_group(call.frames, [&]<Index Rows>(Index first) ZANT_LAMBDA_INLINE {
+            float* const y = call.y + first * row_floats(Columns);
+            Matrix::template multiply<Rows>(
+                call.weights, [&](Index tap) ZANT_LAMBDA_INLINE { return this->rows_of(call, first, tap); },
+                [y, tail, first](Floats sum, Index row, Index column) ZANT_LAMBDA_INLINE {
+                    store(y + row * row_floats(Columns) + column, tail(sum, first + row, column));
+                });
+        });
+    }
+};
+
+/// Each channel has a filter of its own. The weights are a row of biases, and a row for each tap.
+template <Index Taps, Index Channels>
+struct FilterFrames : CausalWindow<Taps, Channels> {
+    static constexpr Index width = row_floats(Channels);
+    static constexpr Index weight_floats = (1 + Taps) * width;
+
+    constexpr void pack(const float* const* arrays, float* to) const {
+        for (Index n = 0; n < width; ++n) {
+            to[n] = n < Channels && this->has_bias ? arrays[1][n] : 0;
+            for (Index tap = 0; tap < Taps; ++tap)
+                to[(1 + tap) * width + n] = n < Channels ? arrays[0][n * Taps + tap] : 0;
+        }
+    }
+
+    template <class Tail>
+    ZANT_NOINLINE void run(const FrameCall& call, const Tail& tail) const {
+        for (Index frame = 0; frame < call.frames; ++frame) {
+            for (Index column = 0; column < Channels; column += lanes) {
+                const float* const weights = call.weights + column;
+                Floats sum = load(weights);
+                for (Index tap = 0; tap < Taps; ++tap)
+                    sum = fma(load(this->rows_of(call, frame, tap) + column), load(weights + (1 + tap) * width), sum);
+                store(call.y + frame * width + column, tail(sum, frame, column));
+            }
+        }
+    }
+};
+
+}  // namespace zant::inline ZANT_TARGET::detail::network

@@ -1,0 +1,159 @@
+// Gives each stage of a stream its kernel, and each value, weight and state its place.
+#pragma once
+
+#include "../../memory/arena.hpp"
+#include "../stages.hpp"
+#include "along_channels.hpp"
+#include "convolution.hpp"
+#include "describe.hpp"
+#include "recurrence.hpp"
+
+namespace zant::inline ZANT_TARGET::detail::network {
+
+/// What a stage takes, in floats.
+struct StageNeeds {
+    Index first = 0;
+    Index last = 0;
+    Index weights = 0;
+    Index state = 0;
+    Index scratch = 0;
+    Index history = 0;
+};
+
+/// The stage that opens at node `First`. The rules see its elementwise part, which the kernel runs in registers.
+template <class Vocabulary, class Described, Index First>
+struct StreamStage {
+    static constexpr const Node* nodes = Described::network.nodes.items;
+    static constexpr const Node& head = nodes[First];
+    static constexpr bool anchored = head.kind == Node::Kind::anchor;
+    static constexpr Index last = First + stage_length(nodes, First) - 1;
+    static constexpr Index tail_begin = First + Index{anchored};
+    static constexpr Index tail_length = last + 1 - tail_begin;
+    static constexpr StageWiring<tail_length> wiring{nodes, tail_begin, anchored};
+    static constexpr std::array<Link, tail_length> links = wiring.links;
+
+    template <Index Id>
+    using EntryOf = typename Described::template EntryAt<nodes[Id].entry>;
+
+    static constexpr auto operators = Rewriter<typename Vocabulary::type>::rewrite(with_indices<tail_length>(
+        []<std::size_t... I> { return chain_of<links>(object_of<EntryOf<tail_begin + I>>()...); }));
+    using Operators = std::remove_const_t<decltype(operators)>;
+
+    static constexpr auto choose_kernel() {
+        using Op = OperatorOf<EntryOf<First>>;
+        [[maybe_unused]] constexpr Op op = object_of<EntryOf<First>>();
+        [[maybe_unused]] constexpr Index depth = anchored ? nodes[head.source()].shape[1] : 0;
+        constexpr Index columns = head.shape[1];
+        if constexpr (!anchored) {
+            return MapFrames<columns>{};
+        } else if constexpr (Recurs<Op>) {
+            constexpr Cell cell = cell_of(Op::gates, op.attributes);
+            return RecurFrames<cell, depth, columns, (op.attributes.clip > 0)>{{}, op.attributes.clip};
+        } else if constexpr (AlongAxes<Op>) {
+            using Along = AlongChannels<Op, depth, columns>;
+            return Along{{}, op.kernel(Along::lines)};
+        } else if constexpr (Multiplies<Op>) {
+            GemmAttributes attributes;
+            if constexpr (std::is_same_v<Op, Gemm>) attributes = op.attributes;
+            const bool has_bias = head.link.arity == 2 || head.bias.is(Operand::Kind::argument);
+            return ConvolveFrames<1, depth, columns>{
+                {{}, 1, has_bias}, !attributes.transB, attributes.alpha, attributes.beta};
+        } else if constexpr (op.group == 1) {
+            return ConvolveFrames<op.kernel_size, depth, columns>{{{}, op.dilation, op.bias}};
+        } else {
+            return FilterFrames<op.kernel_size, columns>{{{}, op.dilation, op.bias}};
+        }
+    }
+
+    static constexpr auto kernel = choose_kernel();
+    using Kernel = std::remove_const_t<decltype(kernel)>;
+    static constexpr StageNeeds needs{
+        First, last, Kernel::weight_floats, Kernel::state_floats, Kernel::scratch_floats, kernel.history()};
+
+    static constexpr Fault name = [] {
+        Fault text;
+        text.report(anchored ? label_of<OperatorOf<EntryOf<First>>>() : "", anchored && tail_length > 0 ? ", " : "",
+                    chain_name<Operators>.text);
+        return text;
+    }();
+};
+
+/// Offsets in floats. Those of a stage belong to its first node.
+struct Spot {
+    /// In the arena.
+    Index value = 0;
+    Index scratch = 0;
+    Index weights = 0;
+    Index state = 0;
+    /// Of a value whose past is read: where its ring lies in the state, and which of the rings it is.
+    Index ring = 0;
+    Index ring_length = 0;
+    Index ring_number = 0;
+    /// The node that fills the ring, which is the first to read it.
+    Index remembered_by = -1;
+};
+
+template <Index Nodes, Index Parameters>
+struct StreamPlan {
+    Spot spots[Nodes]{};
+    /// Where each parameter of an elementwise operator lies, or -1.
+    Index operands[Parameters + 1]{};
+    Index weight_floats = 0;
+    Index state_floats = 0;
+    Index arena_bytes = 0;
+    Index rings = 0;
+
+    constexpr StreamPlan(const Node* nodes, const Learned* parameters, std::span<const StageNeeds> stages) {
+        for (const StageNeeds& stage : stages) {
+            spots[stage.first].weights = std::exchange(weight_floats, weight_floats + stage.weights);
+            spots[stage.first].state = std::exchange(state_floats, state_floats + stage.state);
+            if (stage.history == 0) continue;
+            Spot& source = spots[nodes[stage.first].source()];
+            source.ring_length = greater(source.ring_length, stage.history + nodes[0].shape[0]);
+            if (source.remembered_by < 0) source.remembered_by = stage.first;
+        }
+        for (Index& offset : operands) offset = -1;
+        for (Index id = 0; id < Nodes; ++id) {
+            if (spots[id].ring_length > 0) place_ring(spots[id], nodes[id]);
+            for (const Operand& operand : nodes[id].link.operands) {
+                if (nodes[id].kind != Node::Kind::elementwise || !operand.is(Operand::Kind::argument)) continue;
+                operands[operand.index] = weight_floats;
+                weight_floats += row_floats(parameters[operand.index].shape.product());
+            }
+        }
+        place_values(nodes, stages);
+    }
+
+private:
+    constexpr void place_ring(Spot& spot, const Node& node) {
+        spot.ring_number = rings++;
+        spot.ring = state_floats;
+        state_floats += (spot.ring_length + Ring::repeated) * row_floats(node.shape[1]);
+    }
+
+    /// Time is counted in nodes.
+    constexpr void place_values(const Node* nodes, std::span<const StageNeeds> stages) {
+        Lifetime lifetimes[2 * Nodes];
+        Index* offsets[2 * Nodes]{};
+        std::size_t count = 0;
+        const auto add = [&](Index& offset, Index floats, Index first, Index last) {
+            offsets[count] = &offset;
+            lifetimes[count++] = {floats * float_bytes, first, last};
+        };
+        const auto add_value = [&](Index id, Index first) {
+            add(spots[id].value, nodes[id].shape[0] * row_floats(nodes[id].shape[1]), first, nodes[id].last_reader);
+        };
+        for (Index id = 0; id < Nodes; ++id) {
+            if (nodes[id].kind == Node::Kind::input) add_value(id, id);
+            if (nodes[id].kind == Node::Kind::piece && nodes[id].position == 0) add_value(nodes[id].whole, id);
+        }
+        for (const StageNeeds& stage : stages) {
+            add_value(stage.last, stage.first);
+            if (stage.scratch > 0) add(spots[stage.first].scratch, stage.scratch, stage.first, stage.first);
+        }
+        arena_bytes = plan_arena({lifetimes, count}, Nodes);
+        for (std::size_t i = 0; i < count; ++i) *offsets[i] = lifetimes[i].offset / float_bytes;
+    }
+};
+
+}  // namespace zant::inline ZANT_TARGET::detail::network
