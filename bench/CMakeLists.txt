@@ -17,12 +17,16 @@ endif()
 
 add_executable(bench_models models.cpp onnxruntime.cpp ${CMAKE_CURRENT_BINARY_DIR}/compiled_models.cpp)
 target_link_libraries(bench_models PRIVATE contest zant_protozero)
+add_executable(bench_streams streams.cpp streams_onnxruntime.cpp)
+target_link_libraries(bench_streams PRIVATE contest zant_protozero)
 find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_cxx_api.h PATH_SUFFIXES onnxruntime onnxruntime/core/session)
 find_library(ONNXRUNTIME_LIBRARY onnxruntime)
 if(ONNXRUNTIME_INCLUDE_DIR AND ONNXRUNTIME_LIBRARY)
-    target_compile_definitions(bench_models PRIVATE ZANT_BENCH_ONNXRUNTIME)
-    target_include_directories(bench_models SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
-    target_link_libraries(bench_models PRIVATE ${ONNXRUNTIME_LIBRARY})
+    foreach(target bench_models bench_streams)
+        target_compile_definitions(${target} PRIVATE ZANT_BENCH_ONNXRUNTIME)
+        target_include_directories(${target} SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
+        target_link_libraries(${target} PRIVATE ${ONNXRUNTIME_LIBRARY})
+    endforeach()
 endif()
 
 set(count 0)
@@ -41,4 +45,5 @@ std::vector<bench::CompiledModel> bench::compiled_models() {\nreturn {\n${entrie
 add_custom_target(run_benchmarks
     COMMAND ${CMAKE_COMMAND} -E env OMP_NUM_THREADS=1 $<TARGET_FILE:bench_chains>
     COMMAND bench_models
+    COMMAND bench_streams
     DEPENDS bench_chains USES_TERMINAL)
