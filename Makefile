@@ -3,7 +3,7 @@ JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 LIBRARY_PACKAGES = g++ cmake ninja-build libxsimd-dev libprotozero-dev
 PROGRAM_PACKAGES = libcli11-dev nlohmann-json3-dev zlib1g-dev
 CORTEX_M_PACKAGES = gcc-arm-none-eabi libnewlib-arm-none-eabi libstdc++-arm-none-eabi-dev qemu-system-arm
-TEST_PACKAGES = doctest-dev libonnx-testdata libstb-dev python3-onnx python3-pil
+TEST_PACKAGES = doctest-dev libonnx-testdata libstb-dev python3-onnx python3-pil libsndfile1-dev
 
 .PHONY: demo detector test bench clean
 

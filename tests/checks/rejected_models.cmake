@@ -4,7 +4,7 @@ set(compile ${CMAKE_COMMAND} -E env LC_ALL=C ${COMPILER} -std=c++20 -DZANT_NO_SI
 
 file(WRITE models.hpp [[
 #include <vector>
-#include <zant/model.hpp>
+#include <zant/realtime.hpp>
 using namespace zant;
 using Image = Input<1, 3, 8, 8>;
 using Stem = Layer<Conv2D, "stem", {.channels = 4, .kernel_shape = {3, 3}}>;
@@ -58,6 +58,18 @@ rejects_layers([[Image, Relu, Add]] "the Add: it takes the model's next input, a
 rejects_layers([[Image, On<Add, Last, From<"skip">>]] [[no Keep<"skip"> comes before it]])
 rejects_layers([[Image, Relu, On<Add, Last, Result<1>>]] "Result<1> must name an earlier operator")
 rejects_layers([[Image, Stem, From<"input_0">]] [[layer "stem" (Conv2D): its value is never used]])
+
+function(rejects_stream layers cause)
+    rejects("Model<Stream<8, 2>, ${layers}>::State{}.reset()" "${cause}")
+endfunction()
+
+rejects_layers([[Input<8, 2>, CausalConv1D]] "it needs a model that begins with Stream")
+rejects_stream([[Input<8, 2>, Add]] "if one input is a Stream, all must be")
+rejects_stream([[Layer<Conv1D, "c", {.channels = 2}>]] "a stream has no kernel for it. Use CausalConv1D")
+rejects_stream([[Layer<GRU, "g", {2, Direction::reverse}>]] [[layer "g" (GRU): a stream can only be read forward]])
+rejects_stream([[Layer<Softmax, "s", {.axis = 0}>]] "in a stream it must work along axis 1")
+rejects_stream([[Layer<Mul, "m", {.axis = 0}>]] "it learns 8x1, but in a stream all frames share their parameters")
+rejects_stream([[Transpose<>]] "in a stream every value is frames x channels")
 
 rejects([[Tiny::pack(six)]] "the model has 2 parameters, but 1 arrays are given")
 rejects([[Tiny::pack(three, two)]] "fc.weight is 2x3, which is 6 floats, but its array has 3")

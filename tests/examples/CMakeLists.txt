@@ -18,6 +18,12 @@ add_test(NAME example_extend COMMAND extend ${PROJECT_SOURCE_DIR}/examples/exten
 set_tests_properties(example_extend PROPERTIES PASS_REGULAR_EXPRESSION
                      "^Fuse: 0.4286 -0.4000\nModel: 0.4286 -0.4000\nONNX: 0.4286 -0.4000\n$")
 
+add_subdirectory(${PROJECT_SOURCE_DIR}/examples/audio audio)
+add_executable(audio_cases audio_cases.cpp)
+target_link_libraries(audio_cases PRIVATE test_main sndfile_library)
+target_compile_definitions(audio_cases PRIVATE AUDIO_EFFECT="$<TARGET_FILE:audio_effect>")
+add_test(NAME example_audio COMMAND audio_cases)
+
 # It has a compiler of its own, so once is enough.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
     zant_choose_program(program)

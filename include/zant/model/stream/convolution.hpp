@@ -7,15 +7,17 @@ namespace zant::inline ZANT_TARGET::detail::network {
 
 template <Index Taps, Index Depth>
 struct CausalWindow : FrameKernel {
+    static constexpr Index stride = Taps == 1 ? row_floats(Depth) : Ring::width(Depth);
+
     Index dilation = 1;
     bool has_bias = true;
 
     [[nodiscard]] constexpr Index history() const { return (Taps - 1) * dilation; }
 
-    /// The newest tap is read where it was computed, which spares it the wait for its copy.
+    /// The newest tap is read where it was computed, if the rows there are alike, and so need not wait for its copy.
     [[nodiscard]] ZANT_INLINE const float* rows_of(const FrameCall& call, Index frame, Index tap) const {
-        if (tap == Taps - 1) return call.x + frame * row_floats(Depth);
-        return call.past.rows + call.past.row_at(call.frames - frame + (Taps - 1 - tap) * dilation) * row_floats(Depth);
+        if (tap == Taps - 1 && stride == row_floats(Depth)) return call.x + frame * stride;
+        return call.past.rows + call.past.row_at(call.frames - frame + (Taps - 1 - tap) * dilation) * stride;
     }
 };
 
@@ -41,7 +43,7 @@ struct ConvolveFrames : CausalWindow<Taps, Depth> {
     ZANT_NOINLINE void run(const FrameCall& call, const Tail& tail) const {
         for_each_group(call.frames, [&]<Index Rows>(Index first) ZANT_LAMBDA_INLINE {
             float* const y = call.y + first * row_floats(Columns);
-            Matrix::template multiply<Rows>(
+            Matrix::template multiply<Rows, CausalWindow<Taps, Depth>::stride>(
                 call.weights, [&](Index tap) ZANT_LAMBDA_INLINE { return this->rows_of(call, first, tap); },
                 [y, tail, first](Floats sum, Index row, Index column) ZANT_LAMBDA_INLINE {
                     store(y + row * row_floats(Columns) + column, tail(sum, first + row, column));

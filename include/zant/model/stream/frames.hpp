@@ -23,6 +23,9 @@ struct Ring {
 
     static constexpr Index repeated = frames_together - 1;
 
+    /// A long echo of a mono signal should not take a vector for each sample.
+    static constexpr Index width(Index channels) { return channels == 1 ? 1 : row_floats(channels); }
+
     /// The row of the frame `age` before the next, with 0 < age <= length.
     [[nodiscard]] ZANT_INLINE Index row_at(Index age) const { return end - age + (end < age ? length : 0); }
 };
@@ -123,13 +126,13 @@ ZANT_INLINE void copy_frames(const float* from, float* to, Index frames) {
 /// Adds a block to the ring.
 template <Index Channels>
 ZANT_INLINE void remember(const float* x, Index frames, Ring& ring) {
-    constexpr Index width = row_floats(Channels);
+    constexpr Index width = Ring::width(Channels);
     ZANT_NO_UNROLL
-    for (; frames > 0; --frames, x += width) {
+    for (; frames > 0; --frames, x += row_floats(Channels)) {
         float* const row = ring.rows + ring.end * width;
-        copy_frames<width, 0, 0, width>(x, row, 1);
+        copy_frames<width, 0, 0, 0>(x, row, 1);
         if (ring.end < Ring::repeated) [[unlikely]] {
-            copy_frames<width, 0, 0, width>(x, row + ring.length * width, 1);
+            copy_frames<width, 0, 0, 0>(x, row + ring.length * width, 1);
         }
         if (++ring.end == ring.length) ring.end = 0;
     }

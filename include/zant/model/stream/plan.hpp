@@ -128,7 +128,7 @@ private:
     constexpr void place_ring(Spot& spot, const Node& node) {
         spot.ring_number = rings++;
         spot.ring = state_floats;
-        state_floats += (spot.ring_length + Ring::repeated) * row_floats(node.shape[1]);
+        state_floats += row_floats((spot.ring_length + Ring::repeated) * Ring::width(node.shape[1]));
     }
 
     /// Time is counted in nodes.

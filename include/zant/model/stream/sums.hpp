@@ -18,13 +18,13 @@ public:
     }
 
     /// Adds the rows of `x`, of `Depth` channels, times `Depth` rows of `Vectors` vectors.
-    template <Index Depth>
+    template <Index Depth, Index Stride = row_floats(Depth)>
     ZANT_INLINE void add(const float* x, const float* weights) {
         constexpr Index step = Turns * greater(8 / (Turns * Vectors), 1);
         ZANT_NO_UNROLL
         for (Index k = 0; k + step <= Depth; k += step, x += step, weights += step * Vectors * lanes)
-            add_terms<step, row_floats(Depth)>(x, weights);
-        add_terms<Depth % step, row_floats(Depth)>(x, weights);
+            add_terms<step, Stride>(x, weights);
+        add_terms<Depth % step, Stride>(x, weights);
     }
 
     [[nodiscard]] ZANT_INLINE Floats total(Index row, Index vector) const {
@@ -91,7 +91,7 @@ struct FrameMatrix {
     }
 
     /// Multiplies `Rows` frames, whose taps begin at `rows_of(tap)`, and calls `finish(sum, row, column)`.
-    template <Index Rows>
+    template <Index Rows, Index Stride = row_floats(Depth)>
     ZANT_INLINE static void multiply(const float* packed, auto rows_of, auto finish) {
         ZANT_NO_UNROLL
         for (Index first = 0; first < Columns; first += width, packed += strip_floats) {
@@ -99,7 +99,7 @@ struct FrameMatrix {
                 [&](Index v) ZANT_LAMBDA_INLINE { return load(packed + v * lanes); }};
             ZANT_NO_UNROLL
             for (Index tap = 0; tap < Taps; ++tap)
-                sums.template add<Depth>(rows_of(tap), packed + (1 + tap * Depth) * width);
+                sums.template add<Depth, Stride>(rows_of(tap), packed + (1 + tap * Depth) * width);
             ZANT_UNROLL
             for (Index i = 0; i < Rows * vectors; ++i) {
                 const Index column = first + i % vectors * lanes;
