@@ -41,6 +41,24 @@ TEST_CASE("Winograd's algorithm is on unless a switch turns it off") {
     net.gives({net.conv("conv", net.input(), padded)}, 1e-4);
 }
 
+TEST_CASE("attention is one step, unless its weights are read again") {
+    using Heads = List<Reshape<9, 2, 4>, Transpose<1, 0, 2>>;
+    using Scores = List<Dense<"v", 8>, Heads, Keep<"v">, From<"input_0">, Heads, Keep<"q">, Transpose<0, 2, 1>,
+                        On<MatMul, From<"q">, Last>, On<Div, Last, Constant<2>>, Layer<Add, "mask", {.shape = {9, 9}}>, Softmax>;
+    using Mix = List<On<MatMul, Last, From<"v">>, Tanh, Transpose<1, 0, 2>>;
+    using Net = Model<Input<9, 8>, Scores, Mix>;
+    static_assert(has_steps<Net>({"Gemm", "Attention, Tanh"}));
+    using Shown = Model<Input<9, 8>, Scores, Output, Mix>;
+    static_assert(has_steps<Shown>({"Gemm", "MatMul, Div, Add", "Softmax", "MatMul, Tanh"}));
+    const Specimen net{Net{}};
+    const auto heads = [](const Array& x) { return permute(reshape(x, {9, 2, 4}), {1, 0, 2}); };
+    const Array q = heads(net.input());
+    const Array weights = reference::softmax(reference::matmul(q, permute(q, {0, 2, 1})) / scalar(2) + net["mask.bias"], -1);
+    const Array y = permute(tanh(reference::matmul(weights, heads(net.dense("v", net.input())))), {1, 0, 2});
+    net.gives({y});
+    Specimen{Shown{}}.gives({weights, y});
+}
+
 TEST_CASE("convolutions of other ranks, and transposed ones") {
     const Specimen line{Model<Input<1, 4, 20>,
         Layer<Conv1D, "a", {.channels = 6, .kernel_shape = {3}, .dilations = {2}, .group = 2}>,
@@ -164,8 +182,7 @@ TEST_CASE("attention, from learned scales and products of two values") {
                       Softmax, On<MatMul, Last, From<"x">>,
                       Layer<FullyConnected, "out", {.channels = 3}>,
                       Layer<MatMul, "last", {.channels = 4}>, On<Add, Last, Constant<2>>>;
-    static_assert(has_steps<Net>({"LayerNormalization, MulAdd", "FullyConnected", "MatMul, Mul", "Softmax", "MatMul",
-                                  "FullyConnected", "FullyConnected"}));
+    static_assert(has_steps<Net>({"LayerNormalization, MulAdd", "FullyConnected", "Attention", "FullyConnected", "FullyConnected"}));
     const Specimen net{Net{}};
     const Array centered = net.input() - reference::mean(net.input(), {2});
     const Array x = reference::normalize(centered, {2}, 1e-5) * net["norm.weight"] + net["norm.bias"];

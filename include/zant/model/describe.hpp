@@ -4,6 +4,7 @@
 #include <string_view>
 #include <type_traits>
 
+#include "attention.hpp"
 #include "shapes.hpp"
 
 namespace zant::inline ZANT_TARGET::detail::network {
@@ -112,6 +113,8 @@ constexpr void add_operator(Builder& builder) {
         add_along_axes(builder, node, options);
     } else if constexpr (Composite<Op>) {
         add_composite(builder, node, object_of<Written>());
+    } else if constexpr (Attends<Op>) {
+        builder.fault.report("write it as On<MatMul, Q, K>, Softmax, On<MatMul, Last, V>, which becomes one step");
     } else if constexpr (requires { Op::needs_stream; }) {
         builder.fault.report("it needs a model that begins with Stream<Frames, Channels>");
     } else if constexpr (Anchor<Op>) {
@@ -199,6 +202,8 @@ constexpr Network<Entries> describe(const Reader* const* readers) {
     }
     if (!builder.fault) culprit = builder.finish();
     if (builder.fault) network.fault = blame(network.entries.items, culprit, builder.fault);
+    for (Index id = 0; id < network.nodes.size && !network.fault; ++id)
+        AttentionFinder{network.nodes.items}.fuse(network.nodes.items[id]);
     return network;
 }
 

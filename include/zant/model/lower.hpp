@@ -141,7 +141,7 @@ struct Offsets {
 template <class Drafted>
 constexpr Drafted addressed(Drafted step, const Job& job, const Place* places, const Region* regions,
                             const Index* offsets) {
-    for (Index i = 0; i < job.grid_tensors + 3; ++i) {
+    for (Index i = 0; i < job.grid_tensors + std::ssize(job.inputs); ++i) {
         const Index place = i < job.grid_tensors ? job.grid[i] : job.inputs[i - job.grid_tensors];
         if (place < 0) continue;
         const Region& region = regions[places[place].region];

@@ -37,18 +37,23 @@ struct Bounded {
 
 /// A value, and how it comes about. Among its operands, a result is a node and an argument is a parameter.
 struct Node {
-    enum class Kind : std::uint8_t { input, anchor, elementwise, reshape, transpose, piece, concat, output };
+    enum class Kind : std::uint8_t { input, anchor, elementwise, reshape, transpose, piece, concat, output, absorbed };
     Kind kind = Kind::input;
     Link link{};
     Shape shape{};
     /// What a convolution or a product takes besides the operands of its link.
     Operand weights{};
     Operand bias{};
+    /// Of attention, whose keys and mask are the two above.
+    struct {
+        Operand values{};
+        float scale = 1;
+    } attention{};
     bool winograd = true;
     Dims permutation{};
     /// Which input or output; where a piece starts; or a concat's first piece.
     Index position = 0;
-    /// A piece's concat, and a concat's axis.
+    /// A piece's concat; and the axis of a concat, or the first that an anchor works along.
     Index whole = -1;
     Index axis = 0;
 

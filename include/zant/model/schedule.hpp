@@ -38,7 +38,7 @@ struct Job {
     Lines lines{};
     Index grid[1 + max_operands]{};
     Index grid_tensors = 0;
-    Index inputs[3]{-1, -1, -1};
+    Index inputs[4]{-1, -1, -1, -1};
 };
 
 template <Index Nodes, Index Parameters>

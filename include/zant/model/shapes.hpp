@@ -78,7 +78,9 @@ constexpr void add_pool(Builder& builder, Node node, const PoolAttributes& attri
 template <AlongAxes Op>
 constexpr void add_along_axes(Builder& builder, Node node, const Op& op) {
     const Shape x = builder.shape(node.link.operands[0]);
-    node.shape = op.output_shape(x, op.along(x, builder.fault));
+    const Dims axes = op.along(x, builder.fault);
+    node.shape = op.output_shape(x, axes);
+    node.axis = axes[0];
     builder.add(node);
 }
 

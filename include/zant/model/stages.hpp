@@ -85,6 +85,7 @@ constexpr void schedule_stage(Scheduler& scheduler, const StageFacts& stage, con
         job.inputs[0] = place_of(link.operands[0]);
         job.inputs[1] = scheduler.place_of(head.weights);
         job.inputs[2] = link.arity == 2 ? place_of(link.operands[1]) : scheduler.place_of(head.bias);
+        job.inputs[3] = scheduler.place_of(head.attention.values);
     }
     bool takes_any_strides = true;
     if constexpr (!Split::anchored) {
@@ -107,7 +108,7 @@ constexpr void schedule_stage(Scheduler& scheduler, const StageFacts& stage, con
         Fault unused;
         job.order = member<0>(whole.ops).plan(scheduler.layout(job.inputs[0]), unused).order;
         takes_any_strides = false;
-    } else if constexpr (!Multiplies<Head>) {
+    } else if constexpr (!Multiplies<Head> && !Attends<Head>) {
         job.order = by_pixels(head.shape.size()).order;
     } else if constexpr (std::is_same_v<Head, Gemm>) {
         if (member<0>(whole.ops).attributes.beta == 0) job.inputs[2] = -1;
@@ -123,9 +124,18 @@ struct StageAt {
     static constexpr StageWiring<length> wiring{nodes, First};
     static constexpr std::array<Link, length> links = wiring.links;
 
+    template <Index Id>
+    static constexpr auto object_at() {
+        if constexpr (nodes[Id].attention.values.is(Operand::Kind::result)) {
+            return Attention{.scale = nodes[Id].attention.scale};
+        } else {
+            return object_of<typename Described::template EntryAt<nodes[Id].entry>>();
+        }
+    }
+
     template <std::size_t... I>
     static constexpr auto written(std::index_sequence<I...> /*positions*/) {
-        return chain_of<links>(object_of<typename Described::template EntryAt<nodes[First + I].entry>>()...);
+        return chain_of<links>(object_at<First + I>()...);
     }
 
     static constexpr auto whole =
@@ -164,6 +174,21 @@ constexpr PlannedKernel<ProductKernel> plan_gemm(const GemmAttributes& attribute
     return {product.kernel, product.traversal};
 }
 
+constexpr PlannedKernel<AttentionKernel> plan_attending(float scale, const Job& job, const Place* places) {
+    const Shape& result = places[job.grid[0]].layout.shape;
+    const Index rank = result.size();
+    const auto batched = [&](Index input, Index rows, Index columns) {
+        return expanded(job.inputs[input] < 0 ? Layout{} : places[job.inputs[input]].layout,
+                        concatenated(part(result, 0, rank - 2), {rows, columns}));
+    };
+    const Index queries = result[rank - 2];
+    const Index depth = places[job.inputs[0]].layout.shape.back();
+    const Index keys = places[job.inputs[1]].layout.shape.back();
+    return {plan_attention(batched(0, queries, depth), batched(1, depth, keys), batched(2, queries, keys),
+                           batched(3, keys, result.back()), scale),
+            {row_major_order(rank), Traversal::Columns::last_axis}};
+}
+
 /// The kernel of a stage that opens with `op`. Not for convolutions, whose kernel's type depends on the sizes.
 template <class Op>
 constexpr auto plan_kernel(const Op& op, const Node& head, const Job& job, const Place* places) {
@@ -176,6 +201,8 @@ constexpr auto plan_kernel(const Op& op, const Node& head, const Job& job, const
         Fault unused;
         const auto plan = op.plan(places[job.inputs[0]].layout, unused);
         return PlannedKernel<decltype(plan.kernel)>{plan.kernel, {plan.order}};
+    } else if constexpr (Attends<Op>) {
+        return plan_attending(op.scale, job, places);
     } else if constexpr (Multiplies<Op>) {
         GemmAttributes attributes;
         if constexpr (std::is_same_v<Op, Gemm>) attributes = op.attributes;
