@@ -166,7 +166,9 @@ public:
     explicit PreparedProduct(const FullyConnected& op) : operands_{2} { keep(op.b); }
     explicit PreparedProduct(const Gemm& op) : is_gemm_{true}, attributes_{op.attributes}, c_{op.c} { keep(op.b); }
 
-    [[nodiscard]] Index missing_weights() const { return packed_.data() == nullptr && unpacked_.data() == nullptr; }
+    [[nodiscard]] Index missing_weights() const {
+        return packed_.data() == nullptr && unpacked_.data() == nullptr ? 1 : 0;
+    }
 
     [[nodiscard]] Layout result(const Invocation& call, AnchorInputs inputs) const {
         Planned planned;

@@ -149,8 +149,9 @@ constexpr Index most_stage_inputs(Links links) {
         if (!opens_stage(links, first)) continue;
         const Links stage = links.subspan(first, end - first);
         Index count = 0;
-        for (Index i = 0; i < count_arguments(stage); ++i) count += last_reader(stage, Operand::argument(i)) >= 0;
-        for (Index i = 0; i < first; ++i) count += last_reader(stage, Operand::result(i)) >= 0;
+        for (Index i = 0; i < count_arguments(stage); ++i)
+            count += last_reader(stage, Operand::argument(i)) >= 0 ? 1 : 0;
+        for (Index i = 0; i < first; ++i) count += last_reader(stage, Operand::result(i)) >= 0 ? 1 : 0;
         most = greater(most, count);
         end = first;
     }
