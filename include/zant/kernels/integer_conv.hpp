@@ -146,13 +146,16 @@ struct IntegerConvKernel {
         const Index first_pixel = conv.window.first_pixel(box);
         const Index outputs = group_outputs();
         const Index depth = quads();
+        // Blocks of three panels, where those of four would leave a narrow one.
+        const Index width =
+            (columns.end - columns.begin) % 48 == 0 && (columns.end - columns.begin) % 64 != 0 ? 48 : block_columns;
         IntegerMultiplication m{};
         m.segments = {reinterpret_cast<const Index*>(call.scratch), segments(), segment_bytes()};
         for (Index group = 0; group < conv.groups; ++group) {
             m.left = patch + group * group_inputs();
             m.right = {packed + group * depth * outputs, depth, outputs};
-            for (Index column = columns.begin; column < columns.end; column += block_columns) {
-                Block block{0, 0, group * outputs + column, lesser(block_columns, columns.end - column)};
+            for (Index column = columns.begin; column < columns.end; column += width) {
+                Block block{0, 0, group * outputs + column, lesser(width, columns.end - column)};
                 sink.select(block.column, block.columns, weight_sums);
                 for (Index pixel = 0; pixel < pixels; pixel += block.rows) {
                     block.row = first_pixel + pixel;

@@ -158,10 +158,7 @@ struct IntegerDepthwiseKernel {
         for (Index channel = 0; channel < channels; channel += lanes) {
             for (Index x = 0; x < outputs; x += width) {
                 Sums sums[width];
-                const float* start = row.start.words + x * row.start.stride + channel;
-                ZANT_UNROLL
-                for (Index i = 0; i < width; ++i, start = untracked(start + row.start.stride))
-                    sums[i] = sums_from(load_words(start));
+                start_sums<width, 1>(sums, row.start, x, channel);
                 const float* weights = row.weights + channel;
                 ZANT_NO_UNROLL
                 for (Index quad = 0; quad < row.quads; ++quad, weights += row.weight_stride) {

@@ -38,7 +38,8 @@ struct IntegerForm {
     bool has_weight_zeros = false;
     /// Whether sum * scale + bias is held between `low` and `high`, rounded, and added to `zero`, to give a byte.
     bool rounds = false;
-    /// Of that byte, or of the table's.
+    /// Of that byte, and of the table's if there is one.
+    bool signed_rounding = false;
     bool signed_result = false;
     float low = 0;
     float high = 0;
@@ -56,8 +57,8 @@ struct IntegerForm {
             return steps < least ? least : (steps > most ? most : steps);
         };
         rounds = true;
-        signed_result = quantize.min < 0;
-        low = held(clamp.min);
+        signed_rounding = signed_result = quantize.min < 0;
+        low = held(clamp.min < clamp.max ? clamp.min : clamp.max);
         high = held(clamp.max);
         zero = static_cast<std::int32_t>(quantize.zero_point);
     }
@@ -67,14 +68,15 @@ struct IntegerForm {
         return static_cast<std::int8_t>(signed_weights ? weight : weight ^ 0x80U);
     }
 };
-ZANT_FIELDS(IntegerForm, signed_input, signed_weights, has_weight_zeros, rounds, signed_result, low, high, zero)
+ZANT_FIELDS(IntegerForm, signed_input, signed_weights, has_weight_zeros, rounds, signed_rounding, signed_result, low,
+            high, zero)
 
-/// Where a tile leaves its sums: as words, or with a `form` as bytes.
+/// Where a tile leaves its sums: as words, or with a `rounder` as bytes.
 struct SumTarget {
     std::uint8_t* data;
     /// In bytes.
     Index stride;
-    const IntegerForm* form = nullptr;
+    const ByteRounder* rounder = nullptr;
     /// From the block's first column on, in whole vectors.
     const float* scales = nullptr;
     const float* bias = nullptr;
@@ -86,13 +88,30 @@ struct SumStart {
     Index stride;
 };
 
+/// A tile's starts from `row` and `column` of its block on.
+template <Index Height, Index Vectors>
+ZANT_INLINE void start_sums(Sums (&sums)[Height * Vectors], const SumStart& start, Index row, Index column) {
+    if (start.stride == 0) [[likely]] {
+        ZANT_UNROLL
+        for (Index i = 0; i < Height * Vectors; ++i)
+            sums[i] = sums_from(load_words(start.words + column + i % Vectors * lanes));
+        return;
+    }
+    const float* words = start.words + row * start.stride + column;
+    ZANT_UNROLL
+    for (Index r = 0; r < Height; ++r, words = untracked(words + start.stride)) {
+        ZANT_UNROLL
+        for (Index v = 0; v < Vectors; ++v) sums[r * Vectors + v] = sums_from(load_words(words + v * lanes));
+    }
+}
+
 /// Writes the first `rows` rows of a tile from `row` and `column` of its block on. The last vector has `last` lanes.
 template <Index Height, Index Vectors>
 ZANT_INLINE void write_sums(const Sums (&sums)[Height * Vectors], const SumTarget& target, Index row, Index rows,
                             Index column, Index last) {
     const Index stride = target.stride;
     std::uint8_t* to = target.data + row * stride;
-    if (target.form == nullptr) [[unlikely]] {
+    if (target.rounder == nullptr) [[unlikely]] {
         ZANT_UNROLL
         for (Index r = 0; r < Height; ++r, to = untracked(to + stride)) {
             if (r >= rows) continue;
@@ -104,20 +123,25 @@ ZANT_INLINE void write_sums(const Sums (&sums)[Height * Vectors], const SumTarge
         }
         return;
     }
-    const Floats low = target.form->low;
-    const Floats high = target.form->high;
-    const Words zero = all_words(static_cast<std::uint32_t>(target.form->zero));
     const float* const scales = target.scales + column;
     const float* const bias = target.bias + column;
+    const ByteRounder round = *target.rounder;
+    // Four vectors are rounded together, so whole rows of them go in groups.
+    constexpr Index group = Vectors == 1 ? 4 : (Vectors == 2 ? 2 : 1);
     to += column;
     ZANT_UNROLL
-    for (Index r = 0; r < Height; ++r, to = untracked(to + stride)) {
-        if (r >= rows) continue;
+    for (Index first = 0; first < Height; first += group) {
+        Floats reals[4];
         ZANT_UNROLL
-        for (Index v = 0; v < Vectors; ++v) {
-            const Floats real =
-                fma(converted(total(sums[r * Vectors + v])), load(scales + v * lanes), load(bias + v * lanes));
-            narrow(to + v * lanes, rounded_bits(clamp(real, low, high)) + zero, v == Vectors - 1 ? last : lanes);
+        for (Index i = 0; i < 4; ++i) {
+            const Index at = lesser(first * Vectors + lesser(i, group * Vectors - 1), Height * Vectors - 1);
+            reals[i] =
+                fma(converted(total(sums[at])), load(scales + at % Vectors * lanes), load(bias + at % Vectors * lanes));
+        }
+        const Packed bytes = round(reals);
+        ZANT_UNROLL
+        for (Index r = 0; r < group; ++r, to = untracked(to + stride)) {
+            if (first + r < Height && first + r < rows) store_quarters<Vectors>(to, bytes, r * Vectors, last);
         }
     }
 }
@@ -127,7 +151,8 @@ class IntegerSink {
 public:
     // NOLINTNEXTLINE(*-member-init): `select` fills the arrays.
     IntegerSink(const Call& call, const IntegerForm& form)
-        : call_{call},
+        : rounder_{form.low, form.high, form.zero, static_cast<std::uint8_t>(form.signed_rounding ? 0x80 : 0)},
+          call_{call},
           form_{form},
           padding_{static_cast<std::uint8_t>(load_as<std::int32_t>(call.input<std::byte>(integer_input::x_zero)))},
           x_zero_{(padding_ ^ std::uint32_t{form.input_sign()}) - left_offset} {}
@@ -171,7 +196,7 @@ public:
 
     [[nodiscard]] SumTarget open(const Block& block) const {
         const Index size = form_.rounds ? 1 : float_bytes;
-        SumTarget target{nullptr, block.columns * size, form_.rounds ? &form_ : nullptr, scales_, bias_};
+        SumTarget target{nullptr, block.columns * size, form_.rounds ? &rounder_ : nullptr, scales_, bias_};
         if (call_.epilogue.plan->direct) {
             target.stride = call_.epilogue.grid->strides[0][0] * size;
             target.data = call_.output<std::uint8_t>() + block.row * target.stride + block.column * size;
@@ -216,6 +241,7 @@ private:
     alignas(alignment) float start_[block_columns];
     float scales_[block_columns];
     float bias_[block_columns];
+    ByteRounder rounder_;
     const Call& call_;
     const IntegerForm& form_;
     std::uint8_t padding_;

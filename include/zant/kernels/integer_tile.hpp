@@ -28,21 +28,24 @@ ZANT_NOINLINE void multiply_integer_tiles(const IntegerMultiplication& m, const 
 
     for (Index row = rows.begin; row < rows.end; row += Height) {
         const Index count = rows.end - row;
-        const float* start = m.start.words + row * m.start.stride + column;
-        Sums sums[Height * Vectors];
+        const Index* offsets = m.offsets + row;
+        Index repeated[Height];
+        if (count < Height) [[unlikely]] {
+            ZANT_NO_UNROLL
+            for (Index r = 0; r < Height; ++r) repeated[r] = offsets[lesser(r, count - 1)];
+            offsets = repeated;
+        }
         const std::uint8_t* left[Height];
         ZANT_UNROLL
-        for (Index r = 0; r < Height; ++r, start = untracked(start + m.start.stride)) {
-            left[r] = untracked(m.left + m.offsets[row + lesser(r, count - 1)]);
-            ZANT_UNROLL
-            for (Index v = 0; v < Vectors; ++v) sums[r * Vectors + v] = sums_from(load_words(start + v * lanes));
-        }
+        for (Index r = 0; r < Height; ++r) left[r] = untracked(m.left + offsets[r]);
+        Sums sums[Height * Vectors];
+        start_sums<Height, Vectors>(sums, m.start, row, column);
 
         PanelCursor<Vectors> cursor{strip};
         const Index* const segments_end = m.segments.offsets + m.segments.count;
         for (const Index* segment = m.segments.offsets; segment != segments_end; ++segment) {
             ZANT_NO_UNROLL
-            for (Index k = *segment, end = k + m.segments.length; k != end; k += 4) {
+            for (Index k = *segment, end = k + m.segments.length; k != end; k = untracked(k + 4)) {
                 Floats packed[Vectors];
                 cursor.next(packed);
                 Quads right[Vectors];
@@ -79,7 +82,7 @@ ZANT_INLINE void multiply_integer_strip(const IntegerMultiplication& m, Strip& s
     if (alone > 0) multiply_integer_tiles<1, Vectors>(m, strip, column, {rows - alone, rows});
 }
 
-/// A block of `rows` rows, and `columns` columns of the panels from `first` on, which is a multiple of 64.
+/// A block of `rows` rows, and `columns` columns of the panels from `first` on, which is a multiple of 16.
 ZANT_NOINLINE inline void multiply_integers(const IntegerMultiplication& m, Index rows, Index first, Index columns) {
     Strip strip{};
     strip.panel_step = m.right.offset(panel_width);

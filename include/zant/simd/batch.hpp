@@ -129,9 +129,10 @@ ZANT_INLINE void store_one(float* to, float x) {
 /// `x`, hidden from the optimizer, so that -ffast-math keeps the rounding that produced it.
 ZANT_INLINE Floats opaque(Floats x) { return Floats::from(native::opaque(x.raw)); }
 
-/// `pointer`, hidden likewise: a tile then steps one register along, where the compiler would keep twenty offsets.
+/// A pointer or an index, hidden likewise: a tile then steps one register along, where the compiler would keep twenty
+/// offsets.
 template <class T>
-ZANT_INLINE T* untracked(T* pointer) {
+ZANT_INLINE T untracked(T pointer) {
     asm("" : "+r"(pointer));
     return pointer;
 }

@@ -41,6 +41,76 @@ ZANT_INLINE void store_bytes(std::uint8_t* to, Bytes x, Index count) {
 
 ZANT_INLINE Bytes larger(Bytes a, Bytes b) { return a < b ? b : a; }
 
+/// A byte for each lane of four vectors of floats, one vector after the other.
+using Packed [[gnu::vector_size(4 * lanes)]] = std::uint8_t;
+
+/// Stores the bytes of `Count` of those vectors from `first` on; of the last one, at most `last` lanes.
+template <Index Count>
+ZANT_INLINE void store_quarters(std::uint8_t* to, Packed x, Index first, Index last) {
+#if defined(ZANT_SIMD_HAS_BYTE_MASKS)
+    const Index count = (Count - 1) * lanes + lesser(last, lanes);
+    if constexpr (Count > 2) {
+        native::store_first_bytes(to, x, count);
+    } else {
+        native::store_part_of<Count>(to, x, first, count);
+    }
+#else
+    const auto* const from = reinterpret_cast<const std::uint8_t*>(&x) + first * lanes;
+    if (lanes == 1 || last >= lanes) [[likely]] {
+        __builtin_memcpy(to, from, Count * lanes);
+        return;
+    }
+    // Untracked, or the loop would become a call of memcpy, which spills a tile.
+    std::uint8_t bytes[Count * lanes];
+    __builtin_memcpy(bytes, from, sizeof bytes);
+    ZANT_NO_UNROLL
+    for (Index i = 0; i < (Count - 1) * lanes + last; ++i) *untracked(to + i) = bytes[i];
+#endif
+}
+
+/// Holds floats between two bounds, rounds them to the nearest even integer, and adds a zero point, to give bytes.
+class ByteRounder {
+public:
+    /// The result, with `zero`, lies within a byte whose sign bit is `sign`, or 0.
+    ZANT_INLINE ByteRounder(float low, float high, std::int32_t zero, [[maybe_unused]] std::uint8_t sign)
+        : high_{high},
+#if defined(ZANT_SIMD_HAS_PACK)
+          zero_{all_words(static_cast<std::uint32_t>(zero + sign) * 0x10001U)},
+          least_{native::pack_rounded({Floats{low}.raw, Floats{low}.raw, Floats{low}.raw, Floats{low}.raw}, zero_)},
+          signs_{Bytes{} + sign} {
+#else
+          zero_{all_words(static_cast<std::uint32_t>(zero))},
+          low_{low} {
+#endif
+    }
+
+    ZANT_INLINE Packed operator()(const Floats (&x)[4]) const {
+#if defined(ZANT_SIMD_HAS_PACK)
+        // The packing saturates, and so does the conversion below zero.
+        const Bytes packed = native::pack_rounded(
+            {at_most(x[0], high_).raw, at_most(x[1], high_).raw, at_most(x[2], high_).raw, at_most(x[3], high_).raw},
+            zero_);
+        return Packed(larger(packed, least_) ^ signs_);
+#else
+        Packed bytes{};
+        ZANT_UNROLL
+        for (Index i = 0; i < 4; ++i)
+            narrow(reinterpret_cast<std::uint8_t*>(&bytes) + i * lanes, rounded_bits(clamp(x[i], low_, high_)) + zero_);
+        return bytes;
+#endif
+    }
+
+private:
+    Floats high_;
+    Words zero_;
+#if defined(ZANT_SIMD_HAS_PACK)
+    Bytes least_;
+    Bytes signs_;
+#else
+    Floats low_;
+#endif
+};
+
 /// to[i] = table[from[i]], for a table of 256 bytes. The two runs may be the same.
 ZANT_INLINE void look_up(const std::uint8_t* table, const std::uint8_t* from, std::uint8_t* to, Index count) {
 #if defined(ZANT_SIMD_HAS_LOOKUP)

@@ -22,6 +22,15 @@ ZANT_INLINE void narrow(std::uint8_t* to, Words x) {
     __builtin_memcpy(to, &four, sizeof four);
 }
 
+#define ZANT_SIMD_HAS_PACK 1
+ZANT_INLINE Bytes pack_rounded(const Floats (&x)[4], Words zero) {
+    const auto halves = [&](Floats a, Floats b) ZANT_LAMBDA_INLINE {
+        return vqaddq_s16(vqmovn_high_s32(vqmovn_s32(vcvtnq_s32_f32(a)), vcvtnq_s32_f32(b)),
+                          vreinterpretq_s16_u32(zero));
+    };
+    return vqmovun_high_s16(vqmovun_s16(halves(x[0], x[1])), halves(x[2], x[3]));
+}
+
 #define ZANT_SIMD_HAS_LOOKUP 1
 ZANT_INLINE Bytes look_up(const std::uint8_t* table, Bytes x) {
     Bytes found = vqtbl4q_u8(vld1q_u8_x4(table), x);

@@ -33,6 +33,22 @@ ZANT_INLINE void store_first_bytes(std::uint8_t* to, Bytes x, Index count) {
     _mm512_mask_storeu_epi8(to, first_bytes(count), __m512i(x));
 }
 
+/// The first `count` bytes of one or two quarters of `x`, from quarter `first` on.
+template <Index Quarters>
+ZANT_INLINE void store_part_of(std::uint8_t* to, Bytes x, Index first, Index count) {
+    using Longs [[gnu::vector_size(64)]] = long long;
+    const auto all = Longs(x);
+    const __m256i half =
+        first < 2 ? __builtin_shufflevector(all, all, 0, 1, 2, 3) : __builtin_shufflevector(all, all, 4, 5, 6, 7);
+    if constexpr (Quarters == 2) {
+        _mm256_mask_storeu_epi8(to, static_cast<__mmask32>(first_bytes(count)), half);
+    } else {
+        const __m128i quarter =
+            first % 2 == 0 ? __builtin_shufflevector(half, half, 0, 1) : __builtin_shufflevector(half, half, 2, 3);
+        _mm_mask_storeu_epi8(to, static_cast<__mmask16>(first_bytes(count)), quarter);
+    }
+}
+
 ZANT_INLINE Words pair_products(Halves a, Halves b) { return Words(_mm512_madd_epi16(__m512i(a), __m512i(b))); }
 ZANT_INLINE Bytes pick_of_sixteen(const std::uint8_t* table, Bytes x) {
     const __m512i all =
@@ -65,6 +81,31 @@ ZANT_INLINE void narrow(std::uint8_t* to, Words x) {
 
 ZANT_INLINE Words pair_products(Halves a, Halves b) { return Words(_mm_madd_epi16(__m128i(a), __m128i(b))); }
 #endif
+
+#define ZANT_SIMD_HAS_PACK 1
+ZANT_INLINE Bytes pack_rounded(const Floats (&x)[4], Words zero) {
+#if defined(ZANT_SIMD_AVX512)
+    const auto halves = [&](Floats a, Floats b) ZANT_LAMBDA_INLINE {
+        return _mm512_adds_epi16(
+            _mm512_packs_epi32(_mm512_maskz_cvtps_epi32(all_lanes, a), _mm512_maskz_cvtps_epi32(all_lanes, b)),
+            __m512i(zero));
+    };
+    return Bytes(_mm512_maskz_permutexvar_epi32(all_lanes,
+                                                _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15),
+                                                _mm512_packus_epi16(halves(x[0], x[1]), halves(x[2], x[3]))));
+#elif defined(ZANT_SIMD_AVX2)
+    const auto halves = [&](Floats a, Floats b) ZANT_LAMBDA_INLINE {
+        return _mm256_adds_epi16(_mm256_packs_epi32(_mm256_cvtps_epi32(a), _mm256_cvtps_epi32(b)), __m256i(zero));
+    };
+    return Bytes(_mm256_permutevar8x32_epi32(_mm256_packus_epi16(halves(x[0], x[1]), halves(x[2], x[3])),
+                                             _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
+#else
+    const auto halves = [&](Floats a, Floats b) ZANT_LAMBDA_INLINE {
+        return _mm_adds_epi16(_mm_packs_epi32(_mm_cvtps_epi32(a), _mm_cvtps_epi32(b)), __m128i(zero));
+    };
+    return Bytes(_mm_packus_epi16(halves(x[0], x[1]), halves(x[2], x[3])));
+#endif
+}
 
 #if defined(ZANT_SIMD_VBMI)
 #define ZANT_SIMD_HAS_LOOKUP 1
