@@ -17,6 +17,7 @@
 #include "../kernels/pool_indices.hpp"
 #include "../kernels/ranking.hpp"
 #include "../kernels/recurrent.hpp"
+#include "../kernels/transfer.hpp"
 #include "../kernels/typed_map.hpp"
 #include "../ops/quantize.hpp"
 #include "peak.hpp"
@@ -66,7 +67,7 @@ Join<decltype(loops_of(std::type_identity<Entries>{}))...> loops_of(List<Entries
 /// The walker uses these operators of its own accord.
 using UnnamedOperators = List<DequantizeLinear, Mod, MulAdd, QuantizeLinear, Where>;
 
-using ListedLoops = Join<decltype(loops_of(Join<Standard, UnnamedOperators>{})), List<MultiplyAdds>>;
+using ListedLoops = Join<decltype(loops_of(Join<Standard, UnnamedOperators>{})), List<IntegerTransfer, MultiplyAdds>>;
 
 template <class T, class... Types>
 constexpr bool is_among(List<Types...> /*list*/) {

@@ -149,7 +149,7 @@ private:
                         tail.passes.data(),
                         std::ssize(tail.passes),
                         &step->needs,
-                        transfer_integers};
+                        loop_code<IntegerTransfer>};
         step->type = tensors[0].type;
         step->result = tensors[0].layout;
         if (placement_.is_at(stage_.result, tensors[0])) step->tensor = (*graph_)[stage_.result].name;

@@ -88,4 +88,11 @@ inline void transfer_integers(const Epilogue& step, Index tensor, const Block& b
                                                               tensor == 0);
 }
 
+/// The same as a type, by which dispatch/ names it.
+struct IntegerTransfer {
+    static void apply(const Epilogue& step, Index tensor, const Block& block, Rect floats) {
+        transfer_integers(step, tensor, block, floats);
+    }
+};
+
 }  // namespace zant::inline ZANT_TARGET::detail
