@@ -13,6 +13,7 @@ demo:
 	cmake --build build --parallel $(JOBS)
 	build/zant plan examples/fashion/fashion.onnx
 	build/fashion_demo examples/fashion/fashion.onnx /usr/share/datasets/fashion-mnist
+	build/fashion_demo examples/fashion/fashion_int8.onnx /usr/share/datasets/fashion-mnist
 
 detector:
 	@cmake/install-packages.sh $(LIBRARY_PACKAGES) $(PROGRAM_PACKAGES) libstb-dev

@@ -71,7 +71,7 @@ int main(int argc, char** argv) try {
             for (std::size_t i = first; i < first + turn; ++i) classifier->classify(&images[i * pixels], labels[i]);
         }
     }
-    std::printf("Fashion-MNIST, %zu test images\n", image_count);
+    std::printf("%s on %zu test images of Fashion-MNIST\n", argv[1], image_count);
     std::printf("  fused    accuracy %.2f%%   %.1f us per image\n", fused.accuracy(), fused.median_microseconds());
     std::printf("  unfused  accuracy %.2f%%   %.1f us per image\n", unfused.accuracy(), unfused.median_microseconds());
     return std::min(fused.accuracy(), unfused.accuracy()) >= 89 ? 0 : 1;

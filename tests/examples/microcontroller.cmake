@@ -20,6 +20,21 @@ if(beyond_parameters GREATER 10240 OR CMAKE_MATCH_2 GREATER 40960)
     message(SEND_ERROR "flash is wasted: ${CMAKE_MATCH_2} bytes of code, and ${beyond_parameters} of tables and padding")
 endif()
 
+set(float_flash ${CMAKE_MATCH_1})
+set(float_ram ${CMAKE_MATCH_3})
+run(${CMAKE_COMMAND} --build cortex-m4 --target run_int8)
+
+# The logits are ONNX Runtime's.
+if(NOT output MATCHES "ankle boot \\(logit 15.21\\): right\npullover \\(logit 10.14\\): right\ntrouser \\(logit 17.66\\): right")
+    message(SEND_ERROR "the quantized predictions are wrong")
+endif()
+string(REGEX MATCH "flash: ([0-9]+) bytes[^\n]*\nRAM: ([0-9]+) bytes[^\n]*\ninstructions: [1-9]" figures "${output}")
+math(EXPR twice_flash "2 * ${CMAKE_MATCH_1}")
+math(EXPR twice_ram "2 * ${CMAKE_MATCH_2}")
+if(twice_flash GREATER float_flash OR twice_ram GREATER float_ram)
+    message(SEND_ERROR "the quantized model should take under half of the flash and of the RAM")
+endif()
+
 run(arm-none-eabi-g++ -std=c++20 -Os -mcpu=cortex-m4 -mfloat-abi=hard -fno-exceptions -fno-rtti -I${SOURCE_DIR}/include
     -c ${CMAKE_CURRENT_LIST_DIR}/bare_model.cpp -o bare_model.o)
 execute_process(COMMAND arm-none-eabi-nm bare_model.o OUTPUT_VARIABLE output COMMAND_ERROR_IS_FATAL ANY)
