@@ -19,8 +19,8 @@ void check_conv(Trial& trial) {
 }
 
 /// Runs the kernel that `plan` makes. `Fuse` chooses by cost, and leaves some kernels out to compile sooner.
-void convolve_by(const auto& plan, const ConvLayer& layer, const Executor& executor, const View<const float>& x,
-                 const View<float>& y) {
+void convolve_by(const auto& plan, const ConvLayer& layer, const Executor& executor, const detail::Input& x,
+                 const detail::Output& y) {
     using namespace detail;
     Fault fault;
     const ConvGeometry geometry =
@@ -62,7 +62,8 @@ void check_planar(Trial& trial) {
         return detail::PlanarConvKernel{conv};
     };
     const auto convolve = [&](const Executor& executor, const View<const float>& x, const View<float>& y) {
-        convolve_by(plan, layer, executor, x.layout.strides[3] == 1 ? x : detail::OwnedTensor{x}.view(), y);
+        convolve_by(plan, layer, executor, x.layout.strides[3] == 1 ? detail::Input{x} : detail::OwnedTensor{x}.view(),
+                    y);
     };
     trial.check(convolve, {layer.x}, layer.y);
 }

@@ -25,6 +25,7 @@ ZANT_NOINLINE void multiply_integer_tiles(const IntegerMultiplication& m, const 
     // The tiles take turns to fetch the panels that follow this strip's.
     auto ahead = reinterpret_cast<std::uintptr_t>(strip.last_right + strip.panel_step);
     constexpr std::uintptr_t ahead_step = Vectors * lanes * float_bytes / 8;
+    const typename PanelCursor<Vectors>::Strides strides{strip.stride * float_bytes, strip.last_stride * float_bytes};
 
     for (Index row = rows.begin; row < rows.end; row += Height) {
         const Index count = rows.end - row;
@@ -41,7 +42,7 @@ ZANT_NOINLINE void multiply_integer_tiles(const IntegerMultiplication& m, const 
         Sums sums[Height * Vectors];
         start_sums<Height, Vectors>(sums, m.start, row, column);
 
-        PanelCursor<Vectors> cursor{strip};
+        PanelCursor<Vectors> cursor{strip, strides};
         const Index* const segments_end = m.segments.offsets + m.segments.count;
         for (const Index* segment = m.segments.offsets; segment != segments_end; ++segment) {
             ZANT_NO_UNROLL

@@ -82,7 +82,10 @@ struct Strip {
 template <Index Vectors>
 class PanelCursor {
 public:
-    ZANT_INLINE explicit PanelCursor(const Strip& strip) : stride_{strip.stride}, last_stride_{strip.last_stride} {
+    /// Those of a whole panel and of the last, in bytes. Not members, or the pointers would lie in memory with them.
+    using Strides = std::conditional_t<(Vectors > 1), InMemory<Index>, Index>[2];
+
+    ZANT_INLINE PanelCursor(const Strip& strip, const Strides& strides) : strides_{strides} {
         ZANT_UNROLL
         for (Index p = 0; p < count; ++p)
             rows_[p] = p == count - 1 ? strip.last_right : strip.right + p * strip.panel_step;
@@ -91,15 +94,22 @@ public:
     ZANT_INLINE void next(Floats (&row)[Vectors]) {
         ZANT_UNROLL
         for (Index v = 0; v < Vectors; ++v) row[v] = load(rows_[v * lanes / panel_width] + v * lanes % panel_width);
-        ZANT_UNROLL
-        for (Index p = 0; p < count; ++p) rows_[p] += p == count - 1 ? last_stride_ : stride_;
+        if constexpr (count > 1) {
+            const Index stride = strides_[0];
+            ZANT_UNROLL
+            for (Index p = 0; p < count - 1; ++p) rows_[p] = after(rows_[p], stride);
+        }
+        rows_[count - 1] = after(rows_[count - 1], strides_[1]);
     }
 
 private:
+    ZANT_INLINE static const float* after(const float* row, Index bytes) {
+        return reinterpret_cast<const float*>(reinterpret_cast<const char*>(row) + bytes);
+    }
+
     static constexpr Index count = ceil_div(Vectors * lanes, panel_width);
     const float* rows_[count];
-    Index stride_;
-    Index last_stride_;
+    const Strides& strides_;
 };
 
 /// The part of a tile that is results, from a buffer with rows of `width`.
@@ -108,36 +118,68 @@ ZANT_NOINLINE inline void store_part(const float* tile, Index width, float* out,
     for (Index row = 0; row < rows; ++row) copy_row(tile + row * width, out + row * stride, columns);
 }
 
-/// Rows 0 to `rows - 1` of a strip, a tile at a time. A short last tile repeats its last row.
+/// Finds the rows of the tile at `row`, of which `count` are left, and loads what its sums start from.
+template <Index Height, Index Vectors>
+ZANT_INLINE void start_tile(const Multiplication& m, const Strip& strip, Index row, Index count,
+                            const float* (&left)[Height], Floats (&sums)[Height * Vectors]) {
+    const Index* offsets = m.left->offsets + row;
+    Index repeated[Height];
+    if (count < Height) [[unlikely]] {
+        ZANT_NO_UNROLL
+        for (Index r = 0; r < Height; ++r) repeated[r] = offsets[lesser(r, count - 1)];
+        offsets = repeated;
+    }
+    const float* start = strip.start + row * m.start_stride;
+    ZANT_UNROLL
+    for (Index r = 0; r < Height; ++r, start = untracked(start + m.start_stride)) {
+        ZANT_UNROLL
+        for (Index v = 0; v < Vectors; ++v) sums[r * Vectors + v] = load(start + v * lanes);
+    }
+    ZANT_UNROLL
+    for (Index r = 0; r < Height; ++r) left[r] = untracked(m.left->base + offsets[r]);
+}
+
+template <Index Height, Index Vectors>
+ZANT_INLINE void store_tile(const Floats (&sums)[Height * Vectors], const Strip& strip, Index row, Index count) {
+    constexpr Index width = Vectors * lanes;
+    float spare[Height * width];
+    float* const out = strip.out + row * strip.out_stride;
+    const bool is_whole = count >= Height && strip.columns == width;
+    float* to = is_whole ? out : spare;
+    const Index stride = is_whole ? strip.out_stride : width;
+    ZANT_UNROLL
+    for (Index r = 0; r < Height; ++r, to = untracked(to + stride)) {
+        ZANT_UNROLL
+        for (Index v = 0; v < Vectors; ++v) store(to + v * lanes, sums[r * Vectors + v]);
+    }
+    if (!is_whole) [[unlikely]] {
+        store_part(spare, width, out, strip.out_stride, lesser(count, Height), strip.columns);
+    }
+}
+
+/// Rows 0 to `height - 1` of a strip, a tile at a time. A short last tile repeats its last row.
 template <Index Height, Index Vectors, class Activation>
-ZANT_NOINLINE void multiply_tiles(const Multiplication& m, const Strip& strip, Index rows,
+ZANT_NOINLINE void multiply_tiles(const Multiplication& product, const Strip& whole, Index height,
                                   const Activation& activation) {
     constexpr Index width = Vectors * lanes;
-    const float* start = strip.start;
-    float* out = strip.out;
-    const Index* offsets = m.left->offsets;
+    const InMemory<const Multiplication*> m = &product;
+    const InMemory<const Strip*> strip = &whole;
+    const InMemory<Index> rows = height;
+    const typename PanelCursor<Vectors>::Strides strides{whole.stride * float_bytes, whole.last_stride * float_bytes};
     // The tiles take turns to fetch the panels that follow this strip's, which may be as far away as main memory.
-    auto ahead = reinterpret_cast<std::uintptr_t>(strip.last_right + strip.panel_step);
+    auto ahead = reinterpret_cast<std::uintptr_t>(whole.last_right + whole.panel_step);
     constexpr std::uintptr_t row_bytes = width * float_bytes;
-    const std::uintptr_t ahead_step =
-        rows <= Height ? row_bytes
-                       : (rows <= 3 * Height ? row_bytes / 2 : (rows <= 7 * Height ? row_bytes / 4 : row_bytes / 8));
-    Index repeated[Height];
-    for (; rows > 0; rows -= Height, offsets += Height) {
-        if (rows < Height) [[unlikely]] {
-            ZANT_NO_UNROLL
-            for (Index r = 0; r < Height; ++r) repeated[r] = offsets[lesser(r, rows - 1)];
-            offsets = repeated;
-        }
+    const InMemory<std::uintptr_t> ahead_step =
+        height <= Height
+            ? row_bytes
+            : (height <= 3 * Height ? row_bytes / 2 : (height <= 7 * Height ? row_bytes / 4 : row_bytes / 8));
+
+    for (InMemory<Index> row = 0; row < rows; row = row + Height) {
         Floats sums[Height * Vectors];
         const float* left[Height];
-        ZANT_UNROLL
-        for (Index r = 0; r < Height; ++r, start = untracked(start + m.start_stride)) {
-            left[r] = untracked(m.left->base + offsets[r]);
-            ZANT_UNROLL
-            for (Index v = 0; v < Vectors; ++v) sums[r * Vectors + v] = load(start + v * lanes);
-        }
-        PanelCursor<Vectors> cursor{strip};
+        start_tile<Height, Vectors>(*m, *strip, row, rows - row, left, sums);
+
+        PanelCursor<Vectors> cursor{*strip, strides};
         const auto add = [&](Index k) ZANT_LAMBDA_INLINE {
             Floats right[Vectors];
             cursor.next(right);
@@ -153,33 +195,23 @@ ZANT_NOINLINE void multiply_tiles(const Multiplication& m, const Strip& strip, I
                 for (Index v = 0; v < Vectors; ++v) sums[r * Vectors + v] = fma(a, right[v], sums[r * Vectors + v]);
             }
         };
-        const Index* segment = m.segments.offsets;
-        const Index* const segments_end = segment + m.segments.count;
-        if (m.segments.length == 1) {
+        const InMemory<const Index*> segments_end = m->segments.offsets + m->segments.count;
+        if (m->segments.length == 1) {
             ZANT_NO_UNROLL
-            for (; segment != segments_end; ++segment) add(*segment);
-        }
-        for (; segment != segments_end; ++segment) {
-            ZANT_NO_UNROLL
-            for (Index k = *segment, end = k + m.segments.length; k != end; ++k) {
-                add(k);
-                if constexpr (Vectors > 1 && lanes > 1) prefetch(ahead += ahead_step);
+            for (const Index* segment = m->segments.offsets; segment != segments_end; ++segment) add(*segment);
+        } else {
+            for (InMemory<const Index*> segment = m->segments.offsets; segment != segments_end; segment = segment + 1) {
+                Index k = *segment;
+                const InMemory<Index> end = k + m->segments.length;
+                ZANT_NO_UNROLL
+                for (; k != end; ++k) {
+                    add(k);
+                    if constexpr (Vectors > 1 && lanes > 1) prefetch(ahead += ahead_step);
+                }
             }
         }
         activate(sums, activation);
-        float spare[Height * width];
-        const bool is_whole = rows >= Height && strip.columns == width;
-        float* to = is_whole ? out : spare;
-        const Index stride = is_whole ? strip.out_stride : width;
-        ZANT_UNROLL
-        for (Index r = 0; r < Height; ++r, to = untracked(to + stride)) {
-            ZANT_UNROLL
-            for (Index v = 0; v < Vectors; ++v) store(to + v * lanes, sums[r * Vectors + v]);
-        }
-        if (!is_whole) [[unlikely]] {
-            store_part(spare, width, out, strip.out_stride, lesser(rows, Height), strip.columns);
-        }
-        out += Height * strip.out_stride;
+        store_tile<Height, Vectors>(sums, *strip, row, rows - row);
     }
 }
 
@@ -192,7 +224,8 @@ ZANT_NOINLINE void multiply_row(const Multiplication& m, const Strip& strip, Ind
     for (Index i = 0; i < turns * Vectors; ++i) {
         sums[i / Vectors][i % Vectors] = i < Vectors ? load(strip.start + row * m.start_stride + i * lanes) : 0;
     }
-    PanelCursor<Vectors> cursor{strip};
+    const typename PanelCursor<Vectors>::Strides strides{strip.stride * float_bytes, strip.last_stride * float_bytes};
+    PanelCursor<Vectors> cursor{strip, strides};
     const auto add = [&](Floats(&to)[Vectors], Floats a) ZANT_LAMBDA_INLINE {
         Floats right[Vectors];
         cursor.next(right);

@@ -3,6 +3,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <type_traits>
 
 #include "../core/config.hpp"
 
@@ -136,6 +137,11 @@ ZANT_INLINE T untracked(T pointer) {
     asm("" : "+r"(pointer));
     return pointer;
 }
+
+/// A variable that a tile leaves in memory. With AVX-512, GCC's tuning for AMD's cores would keep it in a vector
+/// register and spill the tile's operands instead, which halves the speed.
+template <class T>
+using InMemory = std::conditional_t<lanes == 16, volatile T, T>;
 
 /// An address and not a pointer, since it may lie outside any object.
 ZANT_INLINE void prefetch(std::uintptr_t address) {
