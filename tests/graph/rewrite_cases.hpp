@@ -40,6 +40,22 @@ TEST_CASE("a convolution skips the border that its pool does not read") {
     CHECK(computed({pool("MaxPool", r + net.constant(Shape{6}))}) == Shape{1, 4, 6, 6});
 }
 
+TEST_CASE("a first layer converts an image of bytes itself") {
+    Net net;
+    const Array bytes = fused::map([](double v) { return std::floor(v); }, net.random.array({1, 9, 30, 3}, 0, 255));
+    const Expr x = net.node("Cast", {net.input(bytes, ElementType::uint8)}, bytes, {{"to", 1}});
+    const Expr weights = net.constant(Shape{8, 3, 3, 3});
+    const auto steps = [&](const Expr& image) { return net.check({relu(conv(image, weights, 1, 2))}); };
+    const auto planes = [](const Expr& image) { return transpose(image, {0, 3, 1, 2}); };
+    const Expr centred = x / 255 - net.constant(Shape{3});
+    CHECK(steps(net.constant(Shape{3, 1, 1}) * planes(centred) + 1).starts_with("FrameConv2D, Relu"));
+    CHECK(steps(slice(planes(x * 0.01), 1, 2, 3, -1) - net.constant(Shape{3, 1, 1})).starts_with("FrameConv2D, Relu"));
+    CHECK(!mentions(steps(slice(planes(centred), 1, 2, 3, -1)), "Frame"));
+    CHECK(!mentions(steps(planes(x) * net.constant(Shape{30})), "Frame"));
+    CHECK(!mentions(steps(net.number(1) - planes(x)), "Frame"));
+    CHECK(!mentions(net.check({conv(planes(centred), weights), centred}), "Frame"));
+}
+
 TEST_CASE("a first layer on planes takes any tail") {
     Net net;
     const Expr c = conv(net.input(Shape{2, 3, 7, 150}), net.constant(Shape{12, 3, 3, 3}), 1, 2);

@@ -5,6 +5,7 @@
 #include "../kernels/attention.hpp"
 #include "../kernels/byte_pool.hpp"
 #include "../kernels/copy.hpp"
+#include "../kernels/frame_conv.hpp"
 #include "../kernels/gather.hpp"
 #include "../kernels/integer_conv.hpp"
 #include "../kernels/integer_depthwise.hpp"
@@ -34,9 +35,9 @@ using ListedKernels =
     Join<WithPackers<DepthwiseKernel, DirectConvKernel, PlanarConvKernel, ProductKernel, RecurrentKernel,
                      WinogradKernel<2>, WinogradKernel<4>>,
          List<PackKernel<IntegerConvKernel>, PackKernel<IntegerDepthwiseKernel>>,
-         List<ArgExtremeKernel, AttentionKernel, AveragePoolKernel, ByteMaxPoolKernel, CopyKernel, GatherKernel,
-              IntegerReduceKernel, InterpolateKernel, MapKernel, MaxPoolKernel, NormalizeKernel, PadKernel,
-              PoolIndicesKernel, ReduceKernel, ScatterKernel, SoftmaxKernel, TopKKernel, TypedMapKernel>,
+         List<ArgExtremeKernel, AttentionKernel, AveragePoolKernel, ByteMaxPoolKernel, CopyKernel, FrameConvKernel,
+              GatherKernel, IntegerReduceKernel, InterpolateKernel, MapKernel, MaxPoolKernel, NormalizeKernel,
+              PadKernel, PoolIndicesKernel, ReduceKernel, ScatterKernel, SoftmaxKernel, TopKKernel, TypedMapKernel>,
          IntegerKernels>;
 
 /// The loops that an entry of a vocabulary brings.

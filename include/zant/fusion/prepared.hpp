@@ -352,6 +352,13 @@ class PreparedAttention;
 template <class Op>
 class PreparedOnIntegers;
 
+/// Defined with an operator that has a header of its own.
+template <class Op>
+class PreparedApart;
+
+template <class Op>
+concept IsPreparedApart = requires { requires Op::is_prepared_apart; };
+
 /// Stands in where a chain has no anchor.
 struct NoAnchor {
     static constexpr Index most_weights = 0;
@@ -359,15 +366,27 @@ struct NoAnchor {
 };
 
 template <class Op>
-using Prepared = std::conditional_t<
-    !Anchor<Op>, NoAnchor,
-    std::conditional_t<
-        Convolves<Op>, PreparedConv,
-        std::conditional_t<
-            Multiplies<Op>, PreparedProduct,
-            std::conditional_t<Composite<Op>, PreparedComposite<Op>,
-                               std::conditional_t<Attends<Op>, PreparedAttention<Op>,
-                                                  std::conditional_t<ReadsIntegers<Op>, PreparedOnIntegers<Op>,
-                                                                     PreparedWithoutWeights<Op>>>>>>>;
+consteval auto choose_prepared() {
+    if constexpr (!Anchor<Op>) {
+        return std::type_identity<NoAnchor>{};
+    } else if constexpr (IsPreparedApart<Op>) {
+        return std::type_identity<PreparedApart<Op>>{};
+    } else if constexpr (Convolves<Op>) {
+        return std::type_identity<PreparedConv>{};
+    } else if constexpr (Multiplies<Op>) {
+        return std::type_identity<PreparedProduct>{};
+    } else if constexpr (Composite<Op>) {
+        return std::type_identity<PreparedComposite<Op>>{};
+    } else if constexpr (Attends<Op>) {
+        return std::type_identity<PreparedAttention<Op>>{};
+    } else if constexpr (ReadsIntegers<Op>) {
+        return std::type_identity<PreparedOnIntegers<Op>>{};
+    } else {
+        return std::type_identity<PreparedWithoutWeights<Op>>{};
+    }
+}
+
+template <class Op>
+using Prepared = typename decltype(choose_prepared<Op>())::type;
 
 }  // namespace zant::inline ZANT_TARGET::detail

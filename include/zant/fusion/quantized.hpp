@@ -7,6 +7,12 @@
 #include "../kernels/lookup.hpp"
 #include "prepared_integers.hpp"
 
+namespace zant::inline ZANT_TARGET {
+
+struct FrameConv2D;
+
+}  // namespace zant::inline ZANT_TARGET
+
 namespace zant::inline ZANT_TARGET::detail {
 
 template <class Op>
@@ -19,7 +25,7 @@ constexpr bool is_read_as(bool integers, Links links, const Operand& operand) {
     bool found = false;
     for (const Link& link : links) {
         for (const Operand& read : link.operands)
-            found = found || (read == operand && is<DequantizeLinear>(link) == integers);
+            found = found || (read == operand && (is<DequantizeLinear>(link) || is<FrameConv2D>(link)) == integers);
     }
     return found;
 }

@@ -5,6 +5,7 @@
 
 #include "rewrites/affine.hpp"
 #include "rewrites/attention.hpp"
+#include "rewrites/frames.hpp"
 #include "rewrites/normalization.hpp"
 #include "rewrites/padding.hpp"
 #include "rewrites/rejoin.hpp"
@@ -17,8 +18,9 @@ namespace zant::inline ZANT_TARGET::detail {
 ZANT_COLD inline void rewrite_graph(Builder& builder) {
     builder.set_source(-1);
     builder.graph().prune();
-    for (const auto rewrite : {cancel_transposes, fold_normalizations, fold_padding, fuse_attention, fold_affine,
-                               drop_unread_borders, fold_requantization, tabulate, fold_tables, rejoin_splits}) {
+    for (const auto rewrite :
+         {cancel_transposes, fold_normalizations, fold_padding, fuse_attention, fold_affine, drop_unread_borders,
+          fold_frames, fold_requantization, tabulate, fold_tables, rejoin_splits}) {
         rewrite(builder);
         builder.graph().prune();
     }

@@ -18,24 +18,34 @@ struct PlanarRun {
     const float* bias;
     Index filters;
     Index out_stride;
+    /// Bytes from an input to the one that the next row of outputs reads in its place.
+    Index ahead;
 };
 
 /// `count` outputs whose first window begins at pixel `first`; at an edge, `present` says which pixels exist.
-template <Index Kernel, Index Stride, bool Edge, class Activation>
+template <Index Kernel, Index Stride, bool Edge, Index Vectors, class Activation>
 ZANT_NOINLINE void planar_tile(const PlanarRun& run, Index first, unsigned present, float* out, Index count,
                                Activation activation) {
     const Index filters = run.filters;
-    for (Index filter = 0; filter < filters; filter += lanes) {
-        Floats sums[slide_width];
-        const Floats start = run.bias != nullptr ? load_up_to(run.bias + filter, filters - filter) : 0;
+    for (Index filter = 0; filter < filters; filter += Vectors * lanes) {
+        Floats sums[Vectors][slide_width];
         ZANT_UNROLL
-        for (Floats& sum : sums) sum = start;
+        for (Index v = 0; v < Vectors; ++v) {
+            const Index at = filter + v * lanes;
+            const Floats start = run.bias != nullptr ? load_up_to(run.bias + at, filters - at) : 0;
+            ZANT_UNROLL
+            for (Floats& sum : sums[v]) sum = start;
+        }
         ZANT_NO_UNROLL
         for (const WindowRow* row = run.rows; row != run.rows_end; ++row) {
-            Floats weights[Kernel];
+            Floats weights[Kernel][Vectors];
             ZANT_UNROLL
-            for (Index k = 0; k < Kernel; ++k) weights[k] = opaque(load(run.weights + row->tap + k * filters + filter));
+            for (Index i = 0; i < Kernel * Vectors; ++i) {
+                weights[i / Vectors][i % Vectors] =
+                    opaque(load(run.weights + row->tap + i / Vectors * filters + filter + i % Vectors * lanes));
+            }
             const float* pixels = untracked(row->input + first);
+            if constexpr (lanes > 1) prefetch(reinterpret_cast<std::uintptr_t>(pixels) + run.ahead);
             ZANT_UNROLL
             for (Index i = 0; i < (slide_width - 1) * Stride + Kernel; ++i) {
                 if (Edge && (present >> i & 1U) == 0) continue;
@@ -43,21 +53,22 @@ ZANT_NOINLINE void planar_tile(const PlanarRun& run, Index first, unsigned prese
                 ZANT_UNROLL
                 for (Index k = i % Stride; k < Kernel; k += Stride) {
                     const Index output = (i - k) / Stride;
-                    if (k <= i && output < slide_width) sums[output] = fma(x, weights[k], sums[output]);
+                    if (k > i || output >= slide_width) continue;
+                    ZANT_UNROLL
+                    for (Index v = 0; v < Vectors; ++v) sums[v][output] = fma(x, weights[k][v], sums[v][output]);
                 }
             }
         }
-        activate(sums, activation);
+        ZANT_UNROLL
+        for (Index v = 0; v < Vectors; ++v) activate(sums[v], activation);
         const Index stride = run.out_stride;
-        const Index left = filters - filter;
+        const Index left = filters - filter - (Vectors - 1) * lanes;
         float* to = out + filter;
         ZANT_UNROLL
         for (Index i = 0; i < slide_width; ++i, to = untracked(to + stride)) {
-            if (!Edge) {
-                store(to, sums[i]);
-            } else if (i < count) {
-                store_up_to(to, sums[i], left);
-            }
+            if (Edge && i >= count) continue;
+            if constexpr (Vectors > 1) store(to, sums[0][i]);
+            store_up_to(to + (Vectors - 1) * lanes, sums[Vectors - 1][i], left);
         }
     }
 }
@@ -104,7 +115,13 @@ struct PlanarConvKernel {
         const Axis& width = conv.window.width;
         WindowRow rows[most_rows];
         for (Index item = items.begin; item < items.end; ++item) {
-            PlanarRun run{rows, find_rows(call.input(0), item, rows), call.input(1), call.input(2), conv.outputs, 0};
+            PlanarRun run{rows,
+                          find_rows(call.input(0), item, rows),
+                          call.input(1),
+                          call.input(2),
+                          conv.outputs,
+                          0,
+                          conv.window.height.stride * conv.window.height.step * float_bytes};
             for (Index x = 0; x < width.output; x += slide_run) {
                 const Block block{item * width.output + x, lesser(slide_run, width.output - x), 0, conv.outputs};
                 const Rect out = sink.open(block);
@@ -156,12 +173,17 @@ struct PlanarConvKernel {
         for (Index done = 0; done < outputs; done += slide_width, out += slide_width * run.out_stride) {
             const Index count = lesser(slide_width, outputs - done);
             const Index first = width.origin(x + done);
-            const bool is_whole = count == slide_width && run.filters % lanes == 0;
-            if (is_whole && first >= 0 && first + (slide_width - 1) * Stride + Kernel <= width.input) {
-                planar_tile<Kernel, Stride, false>(run, first, 0, out, count, activation);
-            } else {
+            const bool is_inside =
+                count == slide_width && first >= 0 && first + (slide_width - 1) * Stride + Kernel <= width.input;
+            // Where the registers allow, two vectors of filters share each input.
+            constexpr Index widest = lanes == 16 ? 2 : 1;
+            if (!is_inside) {
                 const unsigned present = pixels_present(first, (count - 1) * Stride + Kernel, width.input);
-                planar_tile<Kernel, Stride, true>(run, first, present, out, count, activation);
+                planar_tile<Kernel, Stride, true, 1>(run, first, present, out, count, activation);
+            } else if (run.filters > lanes) {
+                planar_tile<Kernel, Stride, false, widest>(run, first, 0, out, count, activation);
+            } else {
+                planar_tile<Kernel, Stride, false, 1>(run, first, 0, out, count, activation);
             }
         }
     }

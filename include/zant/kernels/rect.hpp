@@ -62,6 +62,21 @@ inline void transpose_rect(Rect from, Rect to, Index rows, Index columns) {
     }
 }
 
+/// The same for fewer columns than `lanes`.
+inline void transpose_thin_rect(Rect from, Rect to, Index rows, Index columns) {
+    float padded[lanes * lanes];
+    fill(padded + columns * lanes, (lanes - columns) * lanes, 0);
+    for (Index i = 0; i < rows; i += lanes) {
+        const Index row = lesser(i, rows - lanes);
+        for (Index k = 0; k < columns; ++k)
+            store(padded + k * lanes, opaque(load(from.data + row + k * from.column_stride)));
+        Floats square[lanes];
+        load_transposed(padded, lanes, square);
+        ZANT_UNROLL
+        for (Index k = 0; k < lanes; ++k) store_first(to.data + (row + k) * to.row_stride, square[k], columns);
+    }
+}
+
 inline void copy_elements(Rect from, Rect to, Index rows, Index columns) {
     for (Index row = 0; row < rows; ++row) {
         const float* source = from.at(row, 0);
@@ -97,6 +112,8 @@ ZANT_NOINLINE inline void copy_rect(Rect from, Rect to, Index rows, Index column
         for (Index row = 0; row < rows; ++row) copy_every_other(from.at(row, 0), to.at(row, 0), columns);
     } else if (forward && from.row_stride == 1 && rows >= lanes && columns >= lanes) {
         transpose_rect(from, to, rows, columns);
+    } else if (lanes > 8 && forward && from.row_stride == 1 && rows >= lanes && columns >= 4) {
+        transpose_thin_rect(from, to, rows, columns);
     } else if (columns >= lesser(rows, 16)) {
         copy_elements(from, to, rows, columns);
     } else {

@@ -69,17 +69,17 @@ ZANT_INLINE unsigned pixels_present(Index first, Index count, Index pixels) {
 }
 
 /// One row of a window whose shape is known: each input is loaded once and serves every output that sees it.
-template <Index Kernel, Index Stride, bool Edge, class Reducer>
+template <Index Kernel, Index Stride, bool Edge, class Reducer, class Vector>
 ZANT_INLINE void add_known_row(Floats (&sums)[slide_width], const Reducer& reducer, const WindowRow& row, Index offset,
-                               Index step, Index channel, unsigned present) {
+                               Index step, Index channel, unsigned present, Vector vector) {
     Floats weights[Kernel];
     ZANT_UNROLL
-    for (Index k = 0; k < Kernel; ++k) weights[k] = reducer.weight(row.tap + k, channel, WholeVector{});
+    for (Index k = 0; k < Kernel; ++k) weights[k] = reducer.weight(row.tap + k, channel, vector);
     const float* pixel = row.input + offset;
     ZANT_UNROLL
     for (Index i = 0; i < (slide_width - 1) * Stride + Kernel; ++i, pixel = untracked(pixel + step)) {
         if (Edge && (present >> i & 1U) == 0) continue;
-        const Floats x = opaque(load(pixel));
+        const Floats x = opaque(vector(pixel));
         ZANT_UNROLL
         for (Index k = i % Stride; k < Kernel; k += Stride) {
             const Index output = (i - k) / Stride;
@@ -137,7 +137,7 @@ ZANT_NOINLINE void slide_tile(const Slide& slide, Index position, Index count, R
         for (const WindowRow* row = slide.rows; row != slide.rows + slide.row_count; ++row) {
             if constexpr (Kernel > 0) {
                 add_known_row<Kernel, Stride, Edge>(sums, reducer, *row, slide.offset + first * step + channel, step,
-                                                    channel, present);
+                                                    channel, present, vector);
             } else {
                 add_any_row<Edge>(sums, reducer, *row, slide, first, count, channel, vector);
             }
@@ -160,7 +160,10 @@ ZANT_INLINE void slide_along(const Slide& slide, const Reducer& reducer) {
         const Index count = lesser(slide_width, slide.block.rows - position);
         const Index first = slide.first + position * axis.stride;
         if (lanes > 1 && slide.block.columns < lanes) {
-            slide_tile<0, 0, true>(slide, position, count, reducer, PartialVector{slide.block.columns});
+            // Where masked loads are cheap, the narrow layers that open a network get their window's own loop.
+            constexpr bool is_known = Kernel == 3 && lanes == 16;
+            slide_tile<is_known ? Kernel : 0, is_known ? Stride : 0, true>(slide, position, count, reducer,
+                                                                           PartialVector{slide.block.columns});
         } else if (count == slide_width && first >= 0 && first + axis.span(slide_width) <= slide.pixels) {
             // A wide window hides the tests for edges behind its multiplications.
             slide_tile<Kernel, Stride, (Kernel > 3)>(slide, position, count, reducer, WholeVector{});

@@ -129,11 +129,16 @@ ZANT_INLINE void start_tile(const Multiplication& m, const Strip& strip, Index r
         for (Index r = 0; r < Height; ++r) repeated[r] = offsets[lesser(r, count - 1)];
         offsets = repeated;
     }
-    const float* start = strip.start + row * m.start_stride;
-    ZANT_UNROLL
-    for (Index r = 0; r < Height; ++r, start = untracked(start + m.start_stride)) {
+    if (m.start_stride == 0) [[likely]] {
         ZANT_UNROLL
-        for (Index v = 0; v < Vectors; ++v) sums[r * Vectors + v] = load(start + v * lanes);
+        for (Index i = 0; i < Height * Vectors; ++i) sums[i] = load(strip.start + i % Vectors * lanes);
+    } else {
+        const float* start = strip.start + row * m.start_stride;
+        ZANT_UNROLL
+        for (Index r = 0; r < Height; ++r, start = untracked(start + m.start_stride)) {
+            ZANT_UNROLL
+            for (Index v = 0; v < Vectors; ++v) sums[r * Vectors + v] = load(start + v * lanes);
+        }
     }
     ZANT_UNROLL
     for (Index r = 0; r < Height; ++r) left[r] = untracked(m.left->base + offsets[r]);
@@ -174,7 +179,7 @@ ZANT_NOINLINE void multiply_tiles(const Multiplication& product, const Strip& wh
             ? row_bytes
             : (height <= 3 * Height ? row_bytes / 2 : (height <= 7 * Height ? row_bytes / 4 : row_bytes / 8));
 
-    for (InMemory<Index> row = 0; row < rows; row = row + Height) {
+    for (InMemory<Index> row = 0; row < rows;) {
         Floats sums[Height * Vectors];
         const float* left[Height];
         start_tile<Height, Vectors>(*m, *strip, row, rows - row, left, sums);
@@ -198,13 +203,15 @@ ZANT_NOINLINE void multiply_tiles(const Multiplication& product, const Strip& wh
         const InMemory<const Index*> segments_end = m->segments.offsets + m->segments.count;
         if (m->segments.length == 1) {
             ZANT_NO_UNROLL
-            for (const Index* segment = m->segments.offsets; segment != segments_end; ++segment) add(*segment);
+            for (const Index *segment = m->segments.offsets, *last = segments_end; segment != last; ++segment)
+                add(*segment);
         } else {
-            for (InMemory<const Index*> segment = m->segments.offsets; segment != segments_end; segment = segment + 1) {
+            for (InMemory<const Index*> segment = m->segments.offsets; segment != segments_end;) {
                 Index k = *segment;
+                segment = segment + 1;
                 const InMemory<Index> end = k + m->segments.length;
                 ZANT_NO_UNROLL
-                for (; k != end; ++k) {
+                for (bool more = k != end; more; more = ++k != end) {
                     add(k);
                     if constexpr (Vectors > 1 && lanes > 1) prefetch(ahead += ahead_step);
                 }
@@ -212,6 +219,7 @@ ZANT_NOINLINE void multiply_tiles(const Multiplication& product, const Strip& wh
         }
         activate(sums, activation);
         store_tile<Height, Vectors>(sums, *strip, row, rows - row);
+        row = row + Height;
     }
 }
 

@@ -30,7 +30,7 @@ ZANT_COLD inline ValueId along_axis(Builder& builder, ValueId id, const Shape& s
     const Shape own = builder.shape(id);
     if (own.product() == 1) return reshape(builder, id, {});
     const Index resolved = checked_axis(axis, shape);
-    if (own.size() == 0 || own.product() != shape[resolved] || !contains(own, shape[resolved])) {
+    if (own.empty() || own.product() != shape[resolved] || !contains(own, shape[resolved])) {
         fail("the ", what, " is ", own, ", but must have 1 element, or ", shape[resolved], " for axis ", resolved,
              " of ", shape);
     }
