@@ -31,7 +31,12 @@ using Join = typename Joining<Lists...>::Type;
 
 template <std::size_t Position, class T>
 struct Member {
+#if defined(__aarch64__)
+    // With the attribute, GCC would print a note on a change in its ABI, even from a system header.
+    T value{};
+#else
     [[no_unique_address]] T value{};
+#endif
 };
 
 template <class Positions, class... Types>
