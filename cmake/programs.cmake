@@ -2,7 +2,6 @@
 #
 #     zant_strict      the library, with warnings
 #     zant_native      the same, optimized for this machine, with OpenMP if present
-#     zant_protozero   what <zant/onnx.hpp> needs
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
@@ -24,5 +23,5 @@ if(TARGET OpenMP::OpenMP_CXX)
     target_link_libraries(zant_native INTERFACE OpenMP::OpenMP_CXX)
 endif()
 
-add_library(zant_protozero INTERFACE)
+# For the tests that call the compiler themselves.
 get_property(PROTOZERO_INCLUDE_DIR GLOBAL PROPERTY ZANT_PROTOZERO_DIR)

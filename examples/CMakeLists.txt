@@ -3,7 +3,7 @@ find_package(ZLIB REQUIRED)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 add_executable(fashion_demo fashion/demo.cpp)
-target_link_libraries(fashion_demo PRIVATE zant_native zant_protozero ZLIB::ZLIB)
+target_link_libraries(fashion_demo PRIVATE zant_native ZLIB::ZLIB)
 
 # On request: `make detector`.
 add_subdirectory(detector)

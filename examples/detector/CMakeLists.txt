@@ -1,2 +1,2 @@
 add_executable(detector main.cpp)
-target_link_libraries(detector PRIVATE zant_strict zant_protozero stb)
+target_link_libraries(detector PRIVATE zant_strict stb)

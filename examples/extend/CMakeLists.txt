@@ -1,2 +1,2 @@
 add_executable(extend main.cpp)
-target_link_libraries(extend PRIVATE zant_strict zant_protozero)
+target_link_libraries(extend PRIVATE zant_strict)

@@ -3,7 +3,7 @@ enable_language(C)
 set(models ${CMAKE_CURRENT_BINARY_DIR}/models)
 
 add_executable(write_models codegen/write_models.cpp)
-target_link_libraries(write_models PRIVATE zant_strict zant_protozero test_support)
+target_link_libraries(write_models PRIVATE zant_strict test_support)
 set(files image hostile double triple suppression)
 list(TRANSFORM files REPLACE ".+" "${models}/\\0.onnx")
 add_custom_command(OUTPUT ${files} COMMAND write_models ${models} DEPENDS write_models VERBATIM)

@@ -6,7 +6,7 @@ execute_process(
 
 function(add_fuzzer name seed runs)
     add_executable(${name} ${name}.cpp)
-    target_link_libraries(${name} PRIVATE zant_strict zant_protozero)
+    target_link_libraries(${name} PRIVATE zant_strict)
     target_compile_options(${name} PRIVATE -O1 -fsanitize=fuzzer ${sanitizers})
     target_link_options(${name} PRIVATE -fsanitize=fuzzer ${sanitizers})
     add_test(NAME ${name} COMMAND ${name} -seed=1 -runs=${runs} -seed_inputs=${seed})
@@ -17,6 +17,6 @@ add_fuzzer(onnx_fuzzer ${PROJECT_SOURCE_DIR}/examples/fashion/fashion.onnx 10000
 
 # Minutes to build, and it needs a folder of small models to start from; so it is built only when asked for.
 add_executable(walker_fuzzer EXCLUDE_FROM_ALL walker_fuzzer.cpp)
-target_link_libraries(walker_fuzzer PRIVATE zant_strict zant_protozero)
+target_link_libraries(walker_fuzzer PRIVATE zant_strict)
 target_compile_options(walker_fuzzer PRIVATE -O1 -fsanitize=fuzzer ${sanitizers})
 target_link_options(walker_fuzzer PRIVATE -fsanitize=fuzzer ${sanitizers})
