@@ -34,12 +34,11 @@ public:
     /// Takes the inputs and then the outputs, dense in ONNX's layout. No output may overlap another tensor.
     template <class... Tensors>
     static void run(const typename Base::Weights& weights, Arena& arena, Tensors&&... tensors) {
-        constexpr Fault fault =
-            check_tensors(Base::input_shapes, Base::output_shapes, {facts_of<std::remove_reference_t<Tensors>>...});
+        constexpr Fault fault = check_tensors<Base>({facts_of<std::remove_reference_t<Tensors>>...});
         if constexpr (fault.length > 0) {
             decline<fault>();
         } else {
-            void* const pointers[]{const_cast<float*>(first_element(tensors))...};
+            void* const pointers[]{const_cast<void*>(static_cast<const void*>(first_element(tensors)))...};
             Low::Steps::run(arena.bytes, weights.values, pointers, pointers + Base::input_shapes.size());
         }
     }

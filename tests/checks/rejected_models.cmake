@@ -58,6 +58,10 @@ rejects_layers([[Image, Relu, Add]] "the Add: it takes the model's next input, a
 rejects_layers([[Image, On<Add, Last, From<"skip">>]] [[no Keep<"skip"> comes before it]])
 rejects_layers([[Image, Relu, On<Add, Last, Result<1>>]] "Result<1> must name an earlier operator")
 rejects_layers([[Image, Stem, From<"input_0">]] [[layer "stem" (Conv2D): its value is never used]])
+rejects_layers([[Image, QuantizeLinear, Stem]] [[layer "stem" (Conv2D): it reads uint8. Is DequantizeLinear missing?]])
+rejects_layers([[Image, DequantizeLinear]] "it reads floats, but needs a QuantizeLinear or an InputOf")
+rejects_layers([[Image, QuantizeLinear]] "output 0 must be an array of uint8")
+rejects_layers([[Image, QuantizeLinear, Layer<DequantizeLinear, "dq", {1, -3}>, Stem]] "is no value of uint8")
 
 function(rejects_stream layers cause)
     rejects("Model<Stream<8, 2>, ${layers}>::State{}.reset()" "${cause}")

@@ -141,6 +141,9 @@ ZANT_COLD inline std::vector<Tensor> find_parameters(const SourceGraph& graph, s
 
 template <class Net>
 void fill_weights(typename Net::Weights& weights, const SourceGraph& graph, const std::string& origin) {
+    static_assert(
+        std::ranges::all_of(Net::parameters, [](const Parameter& p) { return p.type == ElementType::float32; }),
+        "zant: load_weights takes float models; give quantized weights to pack_into, or use zant compile");
     const std::vector<Tensor> tensors = find_parameters(graph, Net::parameters, origin);
     with_indices<std::ssize(Net::parameters)>(
         [&]<std::size_t... I> { Net::pack_into(weights, static_cast<const float*>(tensors[I].data())...); });

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "../fusion/wiring.hpp"
+#include "../kernels/integer_sink.hpp"
 #include "../ops/along_axes.hpp"
 #include "network.hpp"
 
@@ -44,12 +45,12 @@ public:
         return operand.is(Operand::Kind::argument) ? parameters_[operand.index].shape : Shape{};
     }
 
-    constexpr void input(const Shape& sizes) {
+    constexpr void input(const Shape& sizes, ElementType type = ElementType::float32) {
         if (nodes_.size() != *inputs_) fault.report("the inputs come before all layers");
         for (const Index size : sizes) {
             if (size < 1) fault.report("the shape is ", sizes, ", but every size must be at least 1");
         }
-        add({.kind = Node::Kind::input, .shape = sizes, .position = (*inputs_)++});
+        add({.kind = Node::Kind::input, .shape = sizes, .type = type, .position = (*inputs_)++});
         current_ = 0;
     }
 
@@ -63,6 +64,31 @@ public:
 
     constexpr Operand learn(const Shape& sizes, Learned::Form form, bool is_bias) {
         return Operand::argument(parameters_.push({sizes, form, is_bias, entry_}));
+    }
+
+    /// A weight of floats; or for an anchor on integers, one of bytes and a scale for each of the `outputs`.
+    constexpr void learn_weights(Node& node, const Shape& sizes, Learned::Form form, Index outputs) {
+        node.weights = learn(sizes, form, false);
+        if (!node.reads_integers) return;
+        parameters_[node.weights.index].type = ElementType::int8;
+        learn({outputs}, Learned::Form::scales, false);
+        if (sizes.product() / outputs > longest_integer_sum)
+            fault.report("a sum of more than ", longest_integer_sum, " products of bytes could pass 32 bits");
+    }
+
+    /// If `node` reads dequantized bytes, makes it read the bytes.
+    constexpr void bypass_conversion(Node& node) {
+        Operand& x = node.link.operands[0];
+        if (!x.is(Operand::Kind::result) || !dequantizes(nodes_[x.index])) return;
+        Node& conversion = nodes_[x.index];
+        const ElementType type = nodes_[conversion.source()].type;
+        if (!is_byte(type)) return;
+        const float zero = conversion.dequantize.zero_point;
+        if (zero < lowest_of(type) || zero > highest_of(type) || zero != static_cast<float>(static_cast<int>(zero)))
+            fault.report("the zero point of its input is no value of ", name_of(type));
+        node.dequantize = conversion.dequantize;
+        node.reads_integers = conversion.is_bypassed = true;
+        x = conversion.link.operands[0];
     }
 
     /// A node of `link`'s operator, which reads `count` tensors that are not learned.
@@ -93,8 +119,11 @@ public:
     }
 
     [[nodiscard]] constexpr Node reading_current(Node::Kind kind, Index position = 0) const {
-        return {
-            .kind = kind, .link = {.op = {}, .operands = {current()}}, .shape = shape(current()), .position = position};
+        return {.kind = kind,
+                .link = {.op = {}, .operands = {current()}},
+                .shape = shape(current()),
+                .type = nodes_[current_].type,
+                .position = position};
     }
 
     constexpr void keep() { entries_[entry_].value = current_; }
@@ -133,8 +162,11 @@ public:
             if (piece.kind != Node::Kind::piece || piece.whole >= 0) continue;
             if (length == 0) {
                 whole.shape = piece.shape;
+                whole.type = piece.type;
                 whole.axis = resolve_axis(axis, piece.shape, fault);
             }
+            if (piece.type != whole.type)
+                fault.report("cannot join ", name_of(whole.type), " and ", name_of(piece.type));
             Shape others = piece.shape;
             others[whole.axis] = whole.shape[whole.axis];
             if (others != whole.shape) {
@@ -153,7 +185,12 @@ public:
         const Node& last = nodes_[nodes_.size() - 1];
         if (last.kind != Node::Kind::output || last.source() != current_) output();
         for (Index i = 0; i < nodes_.size(); ++i) {
-            const Node& node = nodes_[i];
+            Node& node = nodes_[i];
+            if (node.readers == 0 && node.is_bypassed) {
+                node.kind = Node::Kind::absorbed;
+                --nodes_[node.source()].readers;
+                continue;
+            }
             if (node.readers > 0 || node.kind == Node::Kind::output || node.kind == Node::Kind::piece) continue;
             fault.report("its value is never used");
             return node.entry;
@@ -162,6 +199,8 @@ public:
     }
 
 private:
+    static constexpr bool dequantizes(const Node& node) { return node.link.op == qualified_name<DequantizeLinear>(); }
+
     constexpr void go_on_from(Index node) {
         current_ = node;
         chain_ = -1;
@@ -176,7 +215,14 @@ private:
         const auto is_fixed = [](const Node& node) {
             return node.kind == Node::Kind::piece || node.kind == Node::Kind::output;
         };
-        if (reader.computes()) return;
+        if (reader.computes()) {
+            const bool is_real = read.type == ElementType::float32;
+            if (is_real && dequantizes(reader))
+                fault.report("it reads floats, but needs a QuantizeLinear or an InputOf");
+            if (!is_real && !dequantizes(reader) && !reader.reads_integers)
+                fault.report("it reads ", name_of(read.type), ". Is DequantizeLinear missing?");
+            return;
+        }
         if (read.destination < 0 || (is_fixed(reader) && !is_fixed(nodes_[read.destination]))) {
             read.destination = current_;
         }

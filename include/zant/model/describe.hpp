@@ -119,6 +119,8 @@ constexpr void add_operator(Builder& builder) {
         builder.fault.report("it needs a model that begins with Stream<Frames, Channels>");
     } else if constexpr (Anchor<Op>) {
         builder.fault.report("a model has no kernel for this anchor");
+    } else if constexpr (std::is_same_v<Op, QuantizeLinear> || std::is_same_v<Op, DequantizeLinear>) {
+        add_conversion(builder, node, options);
     } else if constexpr (learns) {
         add_learned(builder, node, options.axis, options.shape);
     } else {
@@ -165,6 +167,9 @@ inline constexpr Reader reader = read_entry<Written>();
 
 template <Index... Sizes>
 inline constexpr Reader reader<zant::Input<Sizes...>>{"Input", [](Builder& builder) { builder.input({Sizes...}); }};
+template <class T, Index... Sizes>
+inline constexpr Reader reader<InputOf<T, Sizes...>>{
+    "Input", [](Builder& builder) { builder.input({Sizes...}, element_type_of<T>()); }};
 template <Index... Sizes>
 inline constexpr Reader reader<Reshape<Sizes...>>{"Reshape",
                                                   [](Builder& builder) { add_reshape(builder, {Sizes...}); }};

@@ -105,6 +105,10 @@ struct LeaveScope {};
 template <Index... Sizes>
 struct Input {};
 
+/// An `Input` of 8- or 16-bit integers, for a DequantizeLinear to read.
+template <detail::QuantizedElement T, Index... Sizes>
+struct InputOf {};
+
 /// Makes the value at this point the model's next output. The last value is one in any case.
 struct Output {};
 

@@ -7,6 +7,7 @@
 
 #include "../kernels/copy.hpp"
 #include "../memory/arena.hpp"
+#include "integers.hpp"
 #include "stages.hpp"
 #include "step.hpp"
 
@@ -38,16 +39,10 @@ struct Scheduled {
     static constexpr auto schedule = make(std::make_index_sequence<heads.size>{});
 };
 
-constexpr Grid grid_of(const Job& job, const Place* places, const Traversal& traversal) {
-    Layout layouts[1 + max_operands];
-    for (Index i = 0; i < job.grid_tensors; ++i) layouts[i] = places[job.grid[i]].layout;
-    return make_grid(traversal, layouts, job.grid_tensors);
-}
-
 constexpr Step<CopyKernel> copy_step(const Job& job, const Place* places) {
-    const Layout& target = places[job.grid[0]].layout;
-    const Traversal traversal = CopyKernel::traversal(target, places[job.grid[1]].layout);
-    return {.kernel = {{target.shape.product()}}, .grid = grid_of(job, places, traversal)};
+    const Layout both[]{places[job.grid[0]].layout, places[job.grid[1]].layout};
+    return {.kernel = {{both[0].shape.product()}, size_of(places[job.grid[0]].type)},
+            .grid = make_grid(CopyKernel::traversal(both[0], both[1]), both, 2)};
 }
 
 template <class Whole, class Kernel>
@@ -77,7 +72,15 @@ struct Draft {
         }
     }
 
-    static constexpr auto step = stage_step(Source::whole, plan(), job, places);
+    static constexpr auto make_step() {
+        if constexpr (head.reads_integers) {
+            return IntegerDraft<Draft>::step();
+        } else {
+            return stage_step(Source::whole, plan(), job, places);
+        }
+    }
+
+    static constexpr auto step = make_step();
     static constexpr std::string_view name = chain_name<typename Source::Whole>.text;
     /// The region that holds weights in the kernel's own form, or -1.
     static constexpr Index packed = head.weights.is(Operand::Kind::argument) ? places[job.inputs[1]].region : -1;
@@ -147,7 +150,7 @@ constexpr Drafted addressed(Drafted step, const Job& job, const Place* places, c
         const Region& region = regions[places[place].region];
         const bool is_port = region.space == Address::Space::input || region.space == Address::Space::output;
         step.tensors[i] = {region.space, is_port ? region.index : 0,
-                           offsets[places[place].region] + places[place].offset * float_bytes};
+                           offsets[places[place].region] + places[place].offset * size_of(places[place].type)};
     }
     return step;
 }

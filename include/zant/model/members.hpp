@@ -23,7 +23,12 @@ public:
     static constexpr std::array<Shape, output_count> output_shapes =
         shapes_of<output_count>(Described::network, Node::Kind::output);
 
-    /// The arrays that `pack` takes, in order. Each has a `name()` and a `shape`.
+    static constexpr std::array<ElementType, input_count> input_types =
+        types_of<input_count>(Described::network, Node::Kind::input);
+    static constexpr std::array<ElementType, output_count> output_types =
+        types_of<output_count>(Described::network, Node::Kind::output);
+
+    /// The arrays that `pack` takes, in order. Each has a `name()`, a `shape` and a `type`.
     static constexpr std::array<Parameter, parameter_count> parameters =
         parameters_of<parameter_count>(Described::network);
 
@@ -70,7 +75,7 @@ private:
 
     template <class... Arrays>
     static constexpr void pack_in_place(Weights& weights, const Arrays&... arrays) {
-        const float* const pointers[]{first_element(arrays)..., nullptr};
+        const float* const pointers[]{as_parameter(first_element(arrays))..., nullptr};
         Packing::pack(pointers, weights.values);
     }
 };

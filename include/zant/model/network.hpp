@@ -6,6 +6,7 @@
 
 #include "../core/message.hpp"
 #include "../fusion/links.hpp"
+#include "../ops/quantize.hpp"
 
 namespace zant::inline ZANT_TARGET::detail::network {
 
@@ -49,6 +50,13 @@ struct Node {
         Operand values{};
         float scale = 1;
     } attention{};
+    ElementType type = ElementType::float32;
+    /// Of a DequantizeLinear, and of an anchor that reads the bytes behind one. That one is then bypassed.
+    DequantizeLinear dequantize{};
+    bool reads_integers = false;
+    bool is_bypassed = false;
+    /// Whether its tail runs in place, over floats.
+    bool leaves_floats = false;
     bool winograd = true;
     Dims permutation{};
     /// Which input or output; where a piece starts; or a concat's first piece.
@@ -70,11 +78,12 @@ struct Node {
 
 /// An array that the user supplies.
 struct Learned {
-    enum class Form : std::uint8_t { exact, matrix, transposed_matrix, broadcast };
+    enum class Form : std::uint8_t { exact, matrix, transposed_matrix, broadcast, scales };
     Shape shape{};
     Form form = Form::exact;
     bool is_bias = false;
     Index entry = 0;
+    ElementType type = ElementType::float32;
 };
 
 /// One of the flat list of layers.

@@ -18,6 +18,7 @@ struct Parameter {
     /// Its place among the parameters of its layer.
     Index position = 0;
     Fault text{};
+    ElementType type = ElementType::float32;
 
     [[nodiscard]] constexpr std::string_view name() const { return text.text; }
     [[nodiscard]] constexpr std::string_view layer() const { return name().substr(0, name().rfind('.')); }
@@ -32,8 +33,9 @@ constexpr std::array<Parameter, Count> parameters_of(const Network<Entries>& net
             learned.shape, learned.form,
             i > 0 && network.parameters[i - 1].entry == learned.entry ? parameters[i - 1].position + 1 : 0};
         append_name(parameters[i].text, network.entries.items, learned.entry);
-        parameters[i].text.append(learned.is_bias ? ".bias"
-                                                  : (parameters[i].position == 0 ? ".weight" : ".recurrence"));
+        const char* const second = learned.form == Learned::Form::scales ? ".scale" : ".recurrence";
+        parameters[i].text.append(learned.is_bias ? ".bias" : (parameters[i].position == 0 ? ".weight" : second));
+        parameters[i].type = learned.type;
     }
     return parameters;
 }
@@ -45,6 +47,15 @@ constexpr std::array<Shape, Count> shapes_of(const Network<Entries>& network, No
         if (network.nodes[i].kind == kind) shapes[network.nodes[i].position] = network.nodes[i].shape;
     }
     return shapes;
+}
+
+template <Index Count, Index Entries>
+constexpr std::array<ElementType, Count> types_of(const Network<Entries>& network, Node::Kind kind) {
+    std::array<ElementType, Count> types{};
+    for (Index i = 0; i < network.nodes.size; ++i) {
+        if (network.nodes[i].kind == kind) types[network.nodes[i].position] = network.nodes[i].type;
+    }
+    return types;
 }
 
 inline constexpr Index unknown_size = -1;
@@ -80,23 +91,30 @@ constexpr auto* first_element(Array& array) {
 /// What the type of an argument says about it.
 struct ArrayFacts {
     Index size = unknown_size;
-    bool holds_floats = false;
+    /// Stays 0 if it is no type that a model takes.
+    ElementType type{};
     bool is_writable = false;
     bool is_resizable = false;
 };
 
 template <class Array>
 inline constexpr ArrayFacts facts_of = [] {
-    using Pointer = decltype(first_element(std::declval<Array&>()));
+    using Element = std::remove_pointer_t<decltype(first_element(std::declval<Array&>()))>;
+    ElementType type{};
+    if constexpr (std::is_same_v<const Element, const float> || QuantizedElement<Element>)
+        type = element_type_of<std::remove_const_t<Element>>();
     constexpr Index size = static_size<std::remove_const_t<Array>>();
-    return ArrayFacts{size, std::is_convertible_v<Pointer, const float*>, std::is_same_v<Pointer, float*>,
-                      size == unknown_size && std::is_class_v<Array>};
+    return ArrayFacts{size, type, !std::is_const_v<Element>, size == unknown_size && std::is_class_v<Array>};
 }();
 
-constexpr void check_array(std::string_view name, const Shape& shape, const ArrayFacts& array, Fault& fault) {
-    if (!array.holds_floats) fault.report(name, " must be an array of float, or a pointer to one");
+constexpr void check_array(std::string_view name, const Shape& shape, ElementType type, const ArrayFacts& array,
+                           Fault& fault) {
+    const bool is_real = type == ElementType::float32;
+    if (array.type != type)
+        fault.report(name, " must be an array of ", is_real ? "float" : name_of(type), ", or a pointer to one");
     if (array.size != unknown_size && array.size != shape.product()) {
-        fault.report(name, " is ", shape, ", which is ", shape.product(), " floats, but its array has ", array.size);
+        fault.report(name, " is ", shape, ", which is ", shape.product(), is_real ? " floats" : " integers",
+                     ", but its array has ", array.size);
     }
 }
 
@@ -106,13 +124,15 @@ constexpr Fault check_parameters(std::span<const Parameter> parameters, std::ini
         fault.report("the model has ", parameters.size(), " parameters, but ", arrays.size(), " arrays are given");
     }
     for (std::size_t i = 0; i < arrays.size() && !fault; ++i) {
-        check_array(parameters[i].name(), parameters[i].shape, arrays.begin()[i], fault);
+        check_array(parameters[i].name(), parameters[i].shape, parameters[i].type, arrays.begin()[i], fault);
     }
     return fault;
 }
 
-constexpr Fault check_tensors(std::span<const Shape> inputs, std::span<const Shape> outputs,
-                              std::initializer_list<ArrayFacts> arrays) {
+template <class Members>
+constexpr Fault check_tensors(std::initializer_list<ArrayFacts> arrays) {
+    const std::span<const Shape> inputs = Members::input_shapes;
+    const std::span<const Shape> outputs = Members::output_shapes;
     Fault fault;
     if (arrays.size() != inputs.size() + outputs.size()) {
         fault.report("run takes ", inputs.size(), " inputs and ", outputs.size(), " outputs, but ", arrays.size(),
@@ -121,9 +141,11 @@ constexpr Fault check_tensors(std::span<const Shape> inputs, std::span<const Sha
     for (std::size_t i = 0; i < arrays.size() && !fault; ++i) {
         const ArrayFacts& array = arrays.begin()[i];
         const bool is_input = i < inputs.size();
+        const std::size_t port = is_input ? i : i - inputs.size();
         Fault name;
-        name.report(is_input ? "input " : "output ", is_input ? i : i - inputs.size());
-        check_array(name.text, is_input ? inputs[i] : outputs[i - inputs.size()], array, fault);
+        name.report(is_input ? "input " : "output ", port);
+        check_array(name.text, (is_input ? inputs : outputs)[port],
+                    is_input ? Members::input_types[port] : Members::output_types[port], array, fault);
         if (!is_input && !array.is_writable) fault.report(name.text, " must not be const");
         if (array.is_resizable) fault.report("run cannot check the size of ", name.text, ": pass its data()");
     }
@@ -134,7 +156,7 @@ constexpr Fault check_tensors(std::span<const Shape> inputs, std::span<const Sha
 template <class Array>
 constexpr void check_size(const Parameter& parameter, const Array& array) {
     Fault fault;
-    check_array(parameter.name(), parameter.shape, {std::ssize(array), true}, fault);
+    check_array(parameter.name(), parameter.shape, parameter.type, {std::ssize(array), parameter.type}, fault);
     fault.raise_if_any();
 }
 
@@ -142,8 +164,8 @@ constexpr void check_size(const Parameter& parameter, const Array& array) {
 template <class Array>
     requires(std::rank_v<Array> > 1)
 constexpr auto in_one_piece(const Array& array) {
-    std::array<float, static_size<Array>()> result{};
-    float* next = result.data();
+    std::array<std::remove_cv_t<std::remove_all_extents_t<Array>>, static_size<Array>()> result{};
+    auto* next = result.data();
     const auto append = [&](const auto& self, const auto& rows) -> void {
         if constexpr (std::is_array_v<std::remove_reference_t<decltype(rows)>>) {
             for (const auto& row : rows) self(self, row);
@@ -156,9 +178,13 @@ constexpr auto in_one_piece(const Array& array) {
 }
 
 template <class Array>
-constexpr const float* in_one_piece(const Array& array) {
+constexpr const auto* in_one_piece(const Array& array) {
     return first_element(array);
 }
+
+/// Parameters travel in one list, and the kernel that takes bytes knows that they are.
+constexpr const float* as_parameter(const float* floats) { return floats; }
+inline const float* as_parameter(const std::int8_t* bytes) { return reinterpret_cast<const float*>(bytes); }
 
 /// Not inlined, so that it is compiled once for all layers.
 template <class Kernel>

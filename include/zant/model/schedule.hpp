@@ -23,11 +23,12 @@ struct Region {
 
 struct Place {
     Index region = -1;
-    /// In floats, as the strides are.
+    /// In elements, as the strides are.
     Index offset = 0;
     Layout layout{};
+    ElementType type = ElementType::float32;
 
-    [[nodiscard]] constexpr Place with(const Layout& other) const { return {region, offset, other}; }
+    [[nodiscard]] constexpr Place with(const Layout& other) const { return {region, offset, other, type}; }
 };
 
 /// A step before it has a kernel. Its tensors are numbers of places, and -1 is an absent one.
@@ -66,7 +67,7 @@ public:
             const Node& node = nodes_[i];
             if (node.kind != Node::Kind::input && node.kind != Node::Kind::output) continue;
             const auto space = node.kind == Node::Kind::input ? Address::Space::input : Address::Space::output;
-            places_[i] = {regions_.push({space, node.shape.product(), node.position}), 0, dense(node.shape)};
+            places_[i] = {regions_.push({space, node.shape.product(), node.position}), 0, dense(node.shape), node.type};
         }
     }
 
@@ -83,7 +84,7 @@ public:
 
     /// The place of a copy that is dense in `order`.
     constexpr Index relaid(Index place, const Dims& order) {
-        const Index target = places_.push(temporary(dense(layout(place).shape, order)));
+        const Index target = places_.push(temporary(dense(layout(place).shape, order), places_[place].type));
         copy(place, target);
         return target;
     }
@@ -139,8 +140,9 @@ private:
         copy(source, places_.push(places_[id].with(dense(nodes_[source].shape))));
     }
 
-    constexpr Place temporary(const Layout& wish) {
-        return {regions_.push({Address::Space::arena, wish.shape.product()}), 0, wish};
+    constexpr Place temporary(const Layout& wish, ElementType type) {
+        const Index floats = ceil_div(wish.shape.product() * size_of(type), float_bytes);
+        return {regions_.push({Address::Space::arena, floats}), 0, wish, type};
     }
 
     static constexpr bool suits(const Layout& offer, const Layout& wish, Leeway leeway) {
@@ -165,7 +167,7 @@ private:
             const Node& next = nodes_[node.destination];
             if (next.kind == Node::Kind::reshape && !reshaped(wish, next.shape)) wish = dense(node.shape);
         }
-        places_[id] = temporary(wish);
+        places_[id] = temporary(wish, node.type);
     }
 
     /// The place that makes the node's destination cost nothing, or none.

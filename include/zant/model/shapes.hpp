@@ -30,7 +30,8 @@ constexpr void add_conv(Builder& builder, Node node, const ConvOptions& options,
     const Shape weights = concatenated(
         transposed ? Shape{x[1], options.channels / group} : Shape{options.channels, x[1] / group}, kernel);
     node.shape = resolve_conv(x, weights, nullptr, attributes_of(options), transposed, fault).output_shape(x);
-    node.weights = builder.learn(weights, Learned::Form::exact, false);
+    if (!transposed) builder.bypass_conversion(node);
+    builder.learn_weights(node, weights, Learned::Form::exact, options.channels);
     if (options.bias) node.bias = builder.learn({options.channels}, Learned::Form::exact, true);
     builder.add(node);
 }
@@ -49,8 +50,10 @@ constexpr void add_product(Builder& builder, Node node, const GemmOptions& optio
     if (fault) return;
     a = oriented(dense(a), options.transA).shape;
     if (learns) {
-        node.weights = builder.learn(oriented(dense({a.back(), options.channels}), options.transB).shape,
-                                     options.transB ? Learned::Form::transposed_matrix : Learned::Form::matrix, false);
+        if (node.link.arity == 1) builder.bypass_conversion(node);
+        builder.learn_weights(node, oriented(dense({a.back(), options.channels}), options.transB).shape,
+                              options.transB ? Learned::Form::transposed_matrix : Learned::Form::matrix,
+                              options.channels);
         if (options.bias) {
             (node.link.arity == 2 ? operands[1] : node.bias) =
                 builder.learn({options.channels}, Learned::Form::broadcast, true);
@@ -81,6 +84,7 @@ constexpr void add_along_axes(Builder& builder, Node node, const Op& op) {
     const Dims axes = op.along(x, builder.fault);
     node.shape = op.output_shape(x, axes);
     node.axis = axes[0];
+    node.leaves_floats = true;
     builder.add(node);
 }
 
@@ -98,6 +102,7 @@ constexpr void add_composite(Builder& builder, Node node, const Op& op) {
     const auto plan = op.plan(dense(x), builder.fault);
     if (builder.fault) return;
     node.shape = plan.result;
+    node.leaves_floats = true;
     if (node.shape.product() == 0) builder.fault.report("the result is ", node.shape, ", which is empty");
     if constexpr (Recurs<Op>) node.weights = learn_recurrence(builder, Op::parameter_shapes(plan.kernel, x));
     builder.add(node);
@@ -117,6 +122,21 @@ constexpr void add_elementwise(Builder& builder, Node node) {
     }
     if (!reads_tensor) builder.fault.report("it reads only constants");
     builder.add(node);
+}
+
+constexpr void add_conversion(Builder& builder, Node node, const DequantizeLinear& op) {
+    check_scale(op.scale, builder.fault);
+    node.dequantize = op;
+    add_elementwise(builder, node);
+}
+
+constexpr void add_conversion(Builder& builder, Node node, const QuantizeLinear& op) {
+    check_scale(op.scale, builder.fault);
+    for (const ElementType type : {ElementType::int16, ElementType::uint16, ElementType::int8, ElementType::uint8}) {
+        if (op.min >= lowest_of(type) && op.max <= highest_of(type)) node.type = type;
+    }
+    if (node.type == ElementType::float32) builder.fault.report("its range fits no type of 8 or 16 bits");
+    add_elementwise(builder, node);
 }
 
 /// Learns the operands after the first.

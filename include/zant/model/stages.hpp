@@ -4,6 +4,7 @@
 #include <array>
 
 #include "../fusion/rewrite.hpp"
+#include "../kernels/integer_depthwise.hpp"
 #include "../kernels/launch.hpp"
 #include "../kernels/map.hpp"
 #include "describe.hpp"
@@ -28,7 +29,8 @@ constexpr Index stage_length(const Node* nodes, Index first) {
             tensors += is_new ? 1 : 0;
         }
         if (tensors > max_operands || node.shape != nodes[first].shape) break;
-        if (last_reader <= id) length = id - first + 1;
+        const bool can_store = node.type == ElementType::float32 || !nodes[first].leaves_floats;
+        if (last_reader <= id && can_store) length = id - first + 1;
         last_reader = greater(last_reader, node.last_reader);
     }
     return length;
@@ -66,6 +68,31 @@ struct StageFacts {
     Bindings arguments;
 };
 
+template <class Op>
+constexpr GemmAttributes gemm_attributes([[maybe_unused]] const Op& op) {
+    if constexpr (std::is_same_v<Op, Gemm>) return op.attributes;
+    return {};
+}
+
+/// With all axes but the last as its rows, if strides can express that.
+constexpr std::optional<Layout> as_matrix(const Layout& x) {
+    return reshaped(x, {x.shape.product() / x.shape.back(), x.shape.back()});
+}
+
+/// Gives an integer kernel its input in a layout that it can read.
+template <class Op>
+constexpr void schedule_integers(Scheduler& scheduler, Job& job, const Op& op) {
+    const Layout x = scheduler.layout(job.inputs[0]);
+    bool is_readable = true;
+    if constexpr (Convolves<Op>) {
+        job.order = channels_last_order(x.rank());
+        is_readable = op.attributes.group == 1 || op.attributes.group != x.shape[1] || x.strides[1] == 1;
+    } else {
+        is_readable = as_matrix(x).has_value();
+    }
+    if (!is_readable) job.inputs[0] = scheduler.relaid(job.inputs[0], job.order);
+}
+
 /// The job of the chain `whole`, which the rules have left of a stage.
 template <class Whole>
 constexpr void schedule_stage(Scheduler& scheduler, const StageFacts& stage, const Whole& whole) {
@@ -84,7 +111,9 @@ constexpr void schedule_stage(Scheduler& scheduler, const StageFacts& stage, con
         const Link& link = Whole::links[0];
         job.inputs[0] = place_of(link.operands[0]);
         job.inputs[1] = scheduler.place_of(head.weights);
-        job.inputs[2] = link.arity == 2 ? place_of(link.operands[1]) : scheduler.place_of(head.bias);
+        // An integer kernel's bias is packed with its weights.
+        if (!head.reads_integers)
+            job.inputs[2] = link.arity == 2 ? place_of(link.operands[1]) : scheduler.place_of(head.bias);
         job.inputs[3] = scheduler.place_of(head.attention.values);
     }
     bool takes_any_strides = true;
@@ -92,6 +121,8 @@ constexpr void schedule_stage(Scheduler& scheduler, const StageFacts& stage, con
         for (Index i = job.grid_tensors - 1; i > 0; --i) {
             if (scheduler.layout(job.grid[i]).shape == head.shape) job.order = order_of(scheduler.layout(job.grid[i]));
         }
+    } else if constexpr (ReadsIntegers<Head>) {
+        schedule_integers(scheduler, job, member<0>(whole.ops).op);
     } else if constexpr (AlongAxes<Head>) {
         const Head& op = member<0>(whole.ops);
         Fault unused;
@@ -126,10 +157,13 @@ struct StageAt {
 
     template <Index Id>
     static constexpr auto object_at() {
+        using Listed = typename Described::template EntryAt<nodes[Id].entry>;
         if constexpr (nodes[Id].attention.values.is(Operand::Kind::result)) {
             return Attention{.scale = nodes[Id].attention.scale};
+        } else if constexpr (nodes[Id].reads_integers) {
+            return OnIntegers<OperatorOf<Listed>>{nodes[Id].dequantize, object_of<Listed>()};
         } else {
-            return object_of<typename Described::template EntryAt<nodes[Id].entry>>();
+            return object_of<Listed>();
         }
     }
 
@@ -148,6 +182,16 @@ struct StageAt {
         return First + length;
     }
 };
+
+constexpr Grid grid_of(const Job& job, const Place* places, const Traversal& traversal) {
+    Layout layouts[1 + max_operands];
+    for (Index i = 0; i < job.grid_tensors; ++i) layouts[i] = places[job.grid[i]].layout;
+    Grid grid = make_grid(traversal, layouts, job.grid_tensors);
+    for (Index i = 0; i < job.grid_tensors; ++i) {
+        if (places[job.grid[i]].type != ElementType::float32) grid.types[i] = places[job.grid[i]].type;
+    }
+    return grid;
+}
 
 template <class Kernel>
 struct PlannedKernel {
@@ -204,9 +248,7 @@ constexpr auto plan_kernel(const Op& op, const Node& head, const Job& job, const
     } else if constexpr (Attends<Op>) {
         return plan_attending(op.scale, job, places);
     } else if constexpr (Multiplies<Op>) {
-        GemmAttributes attributes;
-        if constexpr (std::is_same_v<Op, Gemm>) attributes = op.attributes;
-        return plan_gemm(attributes, job, places, head.weights.is(Operand::Kind::argument));
+        return plan_gemm(gemm_attributes(op), job, places, head.weights.is(Operand::Kind::argument));
     } else {
         const Layout& x = places[job.inputs[0]].layout;
         Fault unused;

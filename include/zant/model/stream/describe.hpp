@@ -40,6 +40,7 @@ constexpr void check_frames(Builder& builder) {
     const Node& node = builder.node_of(builder.current());
     if (node.shape.size() != 2 || node.shape[0] != builder.shape(Operand::result(0))[0])
         builder.fault.report("it gives ", node.shape, ", but in a stream every value is frames x channels");
+    if (node.type != ElementType::float32) builder.fault.report("a stream holds floats");
     if (node.kind == Node::Kind::concat && node.axis != 1) builder.fault.report("streams are joined along axis 1");
     if (node.kind == Node::Kind::anchor && !node.link.operands[0].is(Operand::Kind::result))
         builder.fault.report("it reads only constants");

@@ -46,8 +46,7 @@ public:
     template <class... Tensors>
     static void run(const typename Base::Weights& weights, Arena& arena, State& state, Index frames,
                     Tensors&&... tensors) {
-        constexpr Fault fault = check_tensors(Base::input_shapes, Base::output_shapes,
-                                              {of_any_size(facts_of<std::remove_reference_t<Tensors>>)...});
+        constexpr Fault fault = check_tensors<Base>({of_any_size(facts_of<std::remove_reference_t<Tensors>>)...});
         if constexpr (fault.length > 0) {
             decline<fault>();
         } else {

@@ -53,8 +53,7 @@ struct StreamStage {
             using Along = AlongChannels<Op, depth, columns>;
             return Along{{}, op.kernel(Along::lines)};
         } else if constexpr (Multiplies<Op>) {
-            GemmAttributes attributes;
-            if constexpr (std::is_same_v<Op, Gemm>) attributes = op.attributes;
+            const GemmAttributes attributes = gemm_attributes(op);
             const bool has_bias = head.link.arity == 2 || head.bias.is(Operand::Kind::argument);
             return ConvolveFrames<1, depth, columns>{
                 {{}, 1, has_bias}, !attributes.transB, attributes.alpha, attributes.beta};
