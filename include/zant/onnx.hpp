@@ -15,13 +15,15 @@ namespace zant::inline ZANT_TARGET {
 /// Reads a model, and any weights that it keeps in files beside it.
 template <class Vocabulary = Standard>
 OnnxModel load_onnx(const std::filesystem::path& path, const LoadOptions& options = {}) {
-    return {detail::read_onnx_file(path, options.limits), detail::catalog_of(Vocabulary{}), options, path.string()};
+    return detail::Introspection::load(detail::read_onnx_file(path, options.limits), detail::catalog_of(Vocabulary{}),
+                                       options, path.string());
 }
 
 /// Reads a model from memory, which is not needed afterwards.
 template <class Vocabulary = Standard>
 OnnxModel load_onnx(std::span<const std::byte> bytes, const LoadOptions& options = {}) {
-    return {detail::read_onnx(bytes, std::nullopt, options.limits), detail::catalog_of(Vocabulary{}), options, ""};
+    return detail::Introspection::load(detail::read_onnx(bytes, std::nullopt, options.limits),
+                                       detail::catalog_of(Vocabulary{}), options, "");
 }
 
 }  // namespace zant::inline ZANT_TARGET

@@ -91,8 +91,8 @@ ZANT_COLD inline std::string steps_header(const Plan& plan, const WeightBlock& w
     }
     std::string result = "// Written by zant compile: the model as a list of steps.\n#pragma once\n\n";
     for (const std::string& header : headers) result += "#include " + header + "\n";
-    result += text("\nstatic_assert(zant::detail::step_format == ", step_format,
-                   ", \"this zant reads another format: run zant compile again\");\n",
+    result += text("\nstatic_assert(zant::detail::step_format >= ", step_format,
+                   ", \"a later zant wrote this file: update the headers\");\n",
                    "static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, \"the weights are little-endian\");\n\n",
                    "#pragma GCC diagnostic push\n#pragma GCC diagnostic ignored \"-Wmissing-field-initializers\"\n\n",
                    "namespace ", name,

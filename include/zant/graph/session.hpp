@@ -19,25 +19,6 @@ struct Introspection;
 /// The weights of an ONNX model and its plans. Copies share them, and any number of threads may use one.
 class OnnxModel {
 public:
-    /// `load_onnx` calls this. Errors begin with `origin`, the file's name.
-    ZANT_COLD OnnxModel(detail::SourceGraph source, const detail::Catalog& catalog, const LoadOptions& options,
-                        std::string origin)
-        : origin_{std::move(origin)} {
-        // Old exporters list the weights among the inputs, often first.
-        std::vector<Port> ordered;
-        for (const bool has_default : {false, true}) {
-            for (const Port& port : source.inputs) {
-                if (port.has_default == has_default) ordered.push_back(port);
-            }
-        }
-        source.inputs = std::move(ordered);
-        with_origin([&] {
-            detail::check_support(source, catalog);
-            if (options.integer_io) detail::IntegerPorts::apply(source);
-        });
-        program_ = std::make_shared<detail::Program>(std::move(source), catalog, options);
-    }
-
     /// In the file's order, except that those with a default come last.
     [[nodiscard]] const std::vector<Port>& inputs() const { return program_->source().inputs; }
     [[nodiscard]] const std::vector<Port>& outputs() const { return program_->source().outputs; }
@@ -80,6 +61,25 @@ private:
             result = program_->specialize(facts);
         });
         return result;
+    }
+
+    /// Errors begin with `origin`, the file's name.
+    ZANT_COLD OnnxModel(detail::SourceGraph source, const detail::Catalog& catalog, const LoadOptions& options,
+                        std::string origin)
+        : origin_{std::move(origin)} {
+        // Old exporters list the weights among the inputs, often first.
+        std::vector<Port> ordered;
+        for (const bool has_default : {false, true}) {
+            for (const Port& port : source.inputs) {
+                if (port.has_default == has_default) ordered.push_back(port);
+            }
+        }
+        source.inputs = std::move(ordered);
+        with_origin([&] {
+            detail::check_support(source, catalog);
+            if (options.integer_io) detail::IntegerPorts::apply(source);
+        });
+        program_ = std::make_shared<detail::Program>(std::move(source), catalog, options);
     }
 
     OnnxModel(std::shared_ptr<detail::Program> program, std::string origin)
@@ -194,8 +194,12 @@ private:
 
 namespace detail {
 
-/// What the program, the code generator and the tests see of a model, and users should not rely on.
+/// What the loader, the program, the code generator and the tests see of a model, and users should not rely on.
 struct Introspection {
+    static OnnxModel load(SourceGraph source, const Catalog& catalog, const LoadOptions& options, std::string origin) {
+        return {std::move(source), catalog, options, std::move(origin)};
+    }
+
     static std::shared_ptr<const Specialization> specialize(const OnnxModel& model, std::vector<InputFacts> inputs) {
         return model.specialize(std::move(inputs));
     }

@@ -15,6 +15,8 @@ namespace zant::inline ZANT_TARGET {
 
 namespace detail {
 
+class WeightPool;
+
 /// The bytes of a dense tensor. Declines negative sizes, and sizes whose strides would overflow.
 ZANT_NOINLINE inline Index checked_bytes(ElementType type, const Shape& shape) {
     // Leaves room for the small factors by which kernels pad and pack.
@@ -62,8 +64,6 @@ public:
     [[nodiscard]] const Shape& shape() const { return shape_; }
     [[nodiscard]] Index size() const { return *this ? shape_.product() : 0; }
     [[nodiscard]] bool is_borrowed() const { return borrowed_; }
-    /// Whether another `Tensor` owns these elements too.
-    [[nodiscard]] bool is_shared() const { return owner_.use_count() > 1; }
 
     [[nodiscard]] void* data() const { return data_; }
 
@@ -97,6 +97,11 @@ public:
     }
 
 private:
+    friend class detail::WeightPool;
+
+    /// Whether another `Tensor` owns these elements too.
+    [[nodiscard]] bool is_shared() const { return owner_.use_count() > 1; }
+
     ElementType type_ = ElementType::float32;
     bool borrowed_ = false;
     Shape shape_;
