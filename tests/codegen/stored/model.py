@@ -1,0 +1,125 @@
+"""A tiny model with a branch for each kernel that `zant compile` can write."""
+
+import numpy as np
+from onnx import TensorProto, checker, helper, numpy_helper, shape_inference
+
+X_SHAPE = (1, 3, 8, 16)
+FRAME_SHAPE = (1, 3, 6, 6)
+PADDED = {"pads": [1, 1, 1, 1]}
+
+
+class Net:
+    def __init__(self):
+        self.nodes, self.constants, self.outputs = [], [], []
+        self.random = np.random.default_rng(1)
+
+    def name(self, value):
+        if isinstance(value, str):
+            return value
+        array = np.asarray(value)
+        array = array.astype(np.float32) if array.dtype == np.float64 else array
+        self.constants.append(numpy_helper.from_array(array, f"c{len(self.constants)}"))
+        return self.constants[-1].name
+
+    def __call__(self, op, *inputs, results=1, **attributes):
+        """Adds a node, and returns its last result. An input that is no name is a constant."""
+        names = [f"{op}_{len(self.nodes)}_{i}" for i in range(results)]
+        self.nodes.append(helper.make_node(op, [self.name(value) for value in inputs], names, names[0], **attributes))
+        return names[-1]
+
+    def floats(self, *shape):
+        return self.random.integers(-8, 9, shape) / 16
+
+    def part(self, value, *sizes):
+        """The corner of a tensor."""
+        return self("Slice", value, [0] * len(sizes), sizes)
+
+    def output(self, name, value, step=1):
+        """Keeps every `step`-th element, as a float."""
+        flat = self("Slice", self("Reshape", value, [-1]), [0], [1 << 30], [0], [step]) if step > 1 else value
+        self.nodes.append(helper.make_node("Cast", [flat], [name], to=TensorProto.FLOAT))
+        self.outputs.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, None))
+
+
+def convolutions(net):
+    planar = net("Conv", "x", net.floats(8, 3, 3, 3), net.floats(8), **PADDED)
+    planar = net("Mul", planar, net("Sigmoid", planar))
+    winograd = net("Conv", planar, net.floats(8, 8, 3, 3), net.floats(8), **PADDED)
+    winograd = net("Relu", net("Add", winograd, planar))
+    wide = net("HardSwish", net("Conv", winograd, net.floats(18, 8, 1, 1), net.floats(18), strides=[2, 2]))
+    depthwise = net("Clip", net("Conv", wide, net.floats(18, 1, 3, 3), group=18, **PADDED), -1.0, 6.0)
+    pooled = net("MaxPool", depthwise, kernel_shape=[2, 2], strides=[2, 2])
+    net.output("convolutions", net("AveragePool", pooled, kernel_shape=[2, 2]))
+    transposed = net("ConvTranspose", net.part("x", 1, 2, 2, 2), net.floats(2, 1, 2, 2), strides=[2, 2])
+    net.output("transposed", transposed)
+
+    # About the smallest weights for which F(2,3) is chosen.
+    strip = net("Conv", net("Reshape", "x", [1, 3, 2, 64]), net.floats(18, 3, 1, 1))
+    net.output("small_tiles", net("Conv", strip, net.floats(9, 18, 3, 3), **PADDED), 37)
+    net.output("packed_in_the_run", net("Conv", net.part("x", 1, 3, 3, 3), net.part("x", 1, 3, 2, 2)))
+
+    pixels = net("Mul", net("Sub", net("Cast", "frame", to=TensorProto.FLOAT), 128.0), 1 / 64)
+    net.output("frame_conv", net("Conv", pixels, net.floats(2, 3, 2, 2), strides=[2, 2]))
+
+
+def sequences(net, rows):
+    hidden = net("Tanh", net("Gemm", rows, net.floats(18, 4), net.floats(18), transB=1))
+    net.output("products", net("Softmax", net("MatMul", net("Reshape", hidden, [3, 2, 9]), net.floats(9, 2))))
+    normalized = net("LayerNormalization", rows, net.floats(4), net.floats(4))
+    scores = net("Mul", net("MatMul", normalized, net("Transpose", rows)), 0.5)
+    net.output("attention", net("MatMul", net("Softmax", scores), rows))
+    steps = net("Reshape", rows, [3, 1, 4])
+    for cell, gates in (("LSTM", 4), ("GRU", 3)):
+        weights = net.floats(1, 2 * gates, 4), net.floats(1, 2 * gates, 2), net.floats(1, 4 * gates)
+        net.output(cell, net(cell, steps, *weights, hidden_size=2))
+
+
+def indexing(net, rows):
+    image = net("Reshape", rows, [1, 1, 3, 4])
+    net.output("reduced", net("ReduceL2", rows, axes=[1]))
+    net.output("resized", net("Resize", image, "", [1.0, 1.0, 1.0, 1.5], mode="linear"))
+    net.output("padded", net("Pad", rows, [0, 1, 0, 1], mode="reflect"))
+    net.output("positions", net("MaxPool", image, kernel_shape=[2, 2], results=2))
+    best = net("TopK", rows, [2], results=2)
+    net.output("scattered", net("ScatterElements", rows, best, net.floats(3, 2), axis=1, reduction="add"))
+    net.output("gathered", net("Gather", net.floats(4), net("ArgMax", rows, axis=1)))
+    net.output("integers", net("ReduceSum", net("Mul", best, 3), [1]))
+    net.output("chosen", net("Where", net("Greater", rows, 0.0), net("Sqrt", net("Abs", rows)), net("Elu", rows)))
+
+
+def quantized(net):
+    """The scales are powers of two, so that every engine rounds alike."""
+
+    def rounded(value, scale, zero_point):
+        return net("DequantizeLinear", net("QuantizeLinear", value, scale, zero_point), scale, zero_point)
+
+    def weights(*shape, axis=0):
+        scales = 2.0 ** -net.random.integers(7, 10, shape[axis])
+        return net("DequantizeLinear", net.random.integers(-127, 128, shape, np.int8), scales, axis=axis)
+
+    zero = np.uint8(120)
+    conv = net("Conv", net("DequantizeLinear", "frame", 1 / 64, zero), weights(18, 3, 2, 2))
+    conv = rounded(net("Relu", conv), 1 / 32, np.uint8(0))
+    depthwise = rounded(net("Conv", conv, weights(18, 1, 3, 3), group=18, **PADDED), 1 / 16, zero)
+    added = rounded(net("Add", depthwise, conv), 1 / 16, np.int8(-3))
+    pooled = rounded(net("MaxPool", added, kernel_shape=[5, 5]), 1 / 16, np.int8(-3))
+    looked_up = rounded(net("LeakyRelu", net("Sub", pooled, 2.0), alpha=0.25), 1 / 32, zero)
+    net.output("quantized", net("MatMul", net("Flatten", looked_up), weights(18, 5, axis=1)))
+
+
+def build():
+    net = Net()
+    rows = net("Reshape", net.part("x", 1, 3, 1, 4), [3, 4])
+    convolutions(net)
+    sequences(net, rows)
+    indexing(net, rows)
+    quantized(net)
+    inputs = [
+        helper.make_tensor_value_info("x", TensorProto.FLOAT, X_SHAPE),
+        helper.make_tensor_value_info("frame", TensorProto.UINT8, FRAME_SHAPE),
+    ]
+    graph = helper.make_graph(net.nodes, "stored", inputs, net.outputs, net.constants)
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    model = shape_inference.infer_shapes(model, strict_mode=True)
+    checker.check_model(model)
+    return model
