@@ -91,7 +91,7 @@ struct ArgExtremeKernel {
     [[nodiscard]] static constexpr Index scratch_floats() { return 0; }
     [[nodiscard]] constexpr double flops() const { return 8 * lines.elements(); }
 
-    /// What `search` minimizes: the position, negated if the last is wanted.
+    /// What the search minimizes: the position, negated if the last is wanted.
     [[nodiscard]] ZANT_INLINE Floats rating(Floats x, Floats extreme, Floats position) const {
         return select((x == extreme) | (x != x), prefers_last ? -position : position, static_cast<float>(longest_line));
     }

@@ -1,4 +1,4 @@
-// Arithmetic on two operands, which broadcast as in ONNX.
+// Arithmetic on two or three operands, which broadcast as in ONNX.
 #pragma once
 
 #include "operator.hpp"

@@ -107,6 +107,21 @@ def quantized(net):
     net.output("quantized", net("MatMul", net("Flatten", looked_up), weights(18, 5, axis=1)))
 
 
+def large(net):
+    """Tensors that fill the kernels' blocks, so that the scratch is at its most."""
+    image = net("Tile", "x", [1, 1, 12, 8])
+    conv = net("Tanh", net("Conv", image, net.floats(2, 3, 2, 2), **PADDED))
+    net.output("large_conv", net("MaxPool", conv, kernel_shape=[3, 3], **PADDED), 4001)
+    rows = net("Reshape", "x", [128, 3])
+    scores = net("Softmax", net("MatMul", rows, net("Transpose", rows)))
+    net.output("large_attention", net("MatMul", scores, rows), 61)
+    wide = net("MatMul", rows, net("Reshape", image, [3, -1]))
+    net.output("large_product", net("Tanh", wide), 200003)
+    pixels = net("DequantizeLinear", net("Tile", "frame", [1, 1, 16, 16]), 1 / 64, np.uint8(120))
+    weights = net("DequantizeLinear", net.random.integers(-127, 128, (2, 3, 3, 3), np.int8), 1 / 512)
+    net.output("large_quantized", net("Tanh", net("Conv", pixels, weights, **PADDED)), 3001)
+
+
 def build():
     net = Net()
     rows = net("Reshape", net.part("x", 1, 3, 1, 4), [3, 4])
@@ -114,6 +129,7 @@ def build():
     sequences(net, rows)
     indexing(net, rows)
     quantized(net)
+    large(net)
     inputs = [
         helper.make_tensor_value_info("x", TensorProto.FLOAT, X_SHAPE),
         helper.make_tensor_value_info("frame", TensorProto.UINT8, FRAME_SHAPE),
