@@ -57,6 +57,13 @@ TEST_CASE("bytes pass between the stages of a chain, and out of any anchor") {
     CHECK(on_coded_rows<std::uint8_t>(softmax) == std::array<std::uint8_t, 4>{27, 73, 8, 92});
 }
 
+TEST_CASE("a result's scale may be so small that every sum saturates") {
+    const std::array<float, 2> c{-2, -5};
+    const Fuse<DequantizeLinear, Gemm, QuantizeLinear> chain{halves, Gemm{coded_product().b, view(c, {2})},
+                                                             QuantizeLinear{1e-44F}};
+    CHECK(on_coded_rows<std::uint8_t>(chain) == std::array<std::uint8_t, 4>{0, 0, 255, 255});
+}
+
 TEST_CASE("a table may run in place") {
     std::array<std::uint8_t, 4> x = coded_rows;
     Fuse<DequantizeLinear, Square, QuantizeLinear>{halves, QuantizeLinear{0.25F}}(view(x, {4}), view(x, {4}));

@@ -171,6 +171,70 @@ TEST_CASE("what follows an integer convolution joins its step") {
     CHECK(net.check({c.integers, sums}).starts_with("IntegerConv | QuantizeLinear"));
 }
 
+TEST_CASE("a scale and a shift along the channels fold into an integer anchor") {
+    Net net;
+    const Coded x = coded_input(net, {1, 4, 6, 4});
+    const Coded y = code(net, 0.125, 131);
+    const Expr terms = net.list({2, -0.5, 0, 1});
+    const Expr by_channel = reshape(terms, {4, 1, 1});
+    const Expr sums = conv(dq(x), dq(coded_weights(net, {4, 4, 3, 3}, 4)), 1);
+    CHECK(net.check({q(relu(by_channel - sums * by_channel), y).integers}) == "IntegerConv");
+    CHECK(net.check({batch_norm(sums)}) == "IntegerConv");
+    CHECK(net.check({sums * terms}) == "IntegerConv, Mul");
+    CHECK(net.check({q((matmul(dq(x), dq(coded_weights(net, {4, 4}, 4), 1)) + terms) / 2, y).integers}) ==
+          "IntegerMatMul");
+}
+
+TEST_CASE("a result's scale may be so small that every sum saturates") {
+    Net net;
+    const Expr sums = conv(dq(coded_input(net, {1, 4, 6, 6})), dq(coded_weights(net, {4, 4, 3, 3}, 4)));
+    net.check({q(sums + 0.3, code(net, std::ldexp(1.0, -145), 7)).integers});
+}
+
+TEST_CASE("a convolution between Transposes rounds in its own step") {
+    Net net;
+    const Coded x = coded_input(net, {1, 6, 6, 4});
+    const Coded y = code(net, 0.125, 31);
+    const Expr sums = conv(transpose(dq(x), {0, 3, 1, 2}), dq(coded_weights(net, {5, 4, 3, 3}, 5)));
+    const Expr back = transpose(sums, {0, 2, 3, 1});
+    CHECK(net.check({q(transpose(relu(sums), {0, 2, 3, 1}), y).integers}) == "IntegerConv");
+    CHECK(net.check({q(relu(reshape(back, {16, 5})), y).integers}) == "IntegerConv");
+    net.check({q(relu(back), y).integers, back});
+}
+
+TEST_CASE("weights keep a scale for each channel through Transposes and Reshapes") {
+    Net net;
+    const Coded x = coded_input(net, {1, 4, 6, 4});
+    const Coded w = coded_weights(net, {4, 3, 3, 4}, 4, ElementType::uint8, false);
+    CHECK(net.check({conv(dq(x), transpose(dq(w, 3), {3, 0, 1, 2}))}) == "IntegerConv");
+    CHECK(net.check({conv(dq(x), reshape(dq(w), {4, 4, 3, 3}))}) == "IntegerConv");
+    CHECK(net.check({matmul(dq(x), transpose(dq(coded_weights(net, {4, 4}, 4)), {1, 0}))}) == "IntegerMatMul");
+    CHECK(!mentions(net.check({conv(dq(x), reshape(dq(w, 3), {4, 4, 3, 3}))}), "Integer"));
+    CHECK(!mentions(net.check({conv(dq(x), transpose(dq(w), {3, 0, 1, 2}))}), "Integer"));
+}
+
+TEST_CASE("a Relu or a Concat needs no QuantizeLinear to pass bytes on") {
+    Net net;
+    const Coded a = coded_input(net, {1, 2, 6, 6});
+    const Coded b = coded_input(net, {1, 2, 6, 6});
+    const Coded w = coded_weights(net, {2, 4, 3, 3}, 2);
+    CHECK(net.check({conv(concat({dq(a), dq(b)}, 1), dq(w))}) == "Copy | Copy | IntegerConv");
+    CHECK(net.check({conv(relu(dq(coded_input(net, {1, 4, 6, 6}))), dq(w))}) == "Lookup | IntegerConv");
+    CHECK(!mentions(net.check({conv(concat({dq(a), dq(q(dq(b), code(net, 0.25, 101)))}, 1), dq(w))}), "Integer"));
+}
+
+TEST_CASE("equal QuantizeLinear nodes on one tensor are one, and a Clip of their bytes is a table") {
+    Net net;
+    const Expr sums = conv(dq(coded_input(net, {1, 4, 6, 6})), dq(coded_weights(net, {4, 4, 3, 3}, 4)));
+    const auto coded = [&](double zero) { return q(sums, code(net, 0.125, zero)).integers; };
+    CHECK(net.check({coded(99), coded(99)}) == "IntegerConv | Copy");
+    net.check({coded(99), coded(98)});
+    const Expr bytes = coded(99);
+    const auto bound = [&](double value) { return net.constant(fused::scalar(value), ElementType::uint8); };
+    CHECK(net.check({net.node("Clip", {bytes, bound(64), bound(127)}, fused::clip(bytes.value, 64, 127))}) ==
+          "IntegerConv + Lookup");
+}
+
 TEST_CASE("a convolution stays in floats where integers would not give its result") {
     Net net;
     const Coded x = coded_input(net, {1, 4, 6, 6});
@@ -271,6 +335,11 @@ TEST_CASE("the QLinear operators of ONNX Runtime") {
     const Array twice = tabulated({2, 4, 2, 4}, [&](const Dims& at) { return real(a).at(at); });
     check("QLinearConcat", {y.scale, y.zero, a.integers, a.scale, a.zero, a.integers, a.scale, a.zero}, twice,
           {{"axis", 0}});
+    const Expr mask =
+        net.input(tabulated({4}, [](const Dims& at) { return at[0] < 2 ? 1.0 : 0.0; }), ElementType::boolean);
+    std::vector<Expr> choice = two;
+    choice.insert(choice.begin(), mask);
+    check("QLinearWhere", choice, real(a) * mask.value + real(b) * (fused::scalar(1) - mask.value));
 
     const Coded x = coded_input(net, {3, 6});
     const Coded w = coded_weights(net, {5, 6}, 5);
@@ -278,6 +347,21 @@ TEST_CASE("the QLinear operators of ONNX Runtime") {
     const Array sums = reference::matmul(centred(x), reference::transpose(centred(w))) + c.value;
     check("QGemm", {x.integers, x.scale, x.zero, w.integers, w.scale, w.zero, c, y.scale, y.zero},
           sums * x.scale.value * w.scale.value * fused::scalar(2), {{"transB", 1}, {"alpha", 2.0}});
+}
+
+TEST_CASE("a dynamically quantized LSTM is the LSTM of its dequantized weights") {
+    Net net;
+    const Expr x = net.input(Shape{3, 2, 5});
+    const Coded w = coded_weights(net, {1, 5, 8}, 8, ElementType::uint8, false);
+    const Coded r = coded_weights(net, {1, 2, 8}, 1);
+    const Array states{{3, 1, 2, 2}};
+    const Expr floats = net.node("LSTM", {x, transpose(dq(w, 2), {0, 2, 1}), transpose(dq(r), {0, 2, 1})}, states);
+    std::vector<Expr> inputs{
+        x,       w.integers, r.integers, {}, {}, {}, {}, {}, reshape(w.scale, {1, 8}), reshape(w.zero, {1, 8}),
+        r.scale, r.zero};
+    net.check({net.node("com.microsoft.DynamicQuantizeLSTM", inputs, states) - floats});
+    inputs[8] = w.scale;
+    net.declines("input 8 is 8, but must be 1 or 1x8", "com.microsoft.DynamicQuantizeLSTM", inputs);
 }
 
 TEST_CASE("parameters that make no sense are declined") {
@@ -308,6 +392,28 @@ TEST_CASE("integer_io hands the outer conversions to the caller") {
     const std::vector<Tensor> inputs{to_tensor(with_shape(first.integers.value, {12}), ElementType::int8)};
     CHECK(mismatch(Session{model}.run(inputs)[0], last.integers.value) == "");
     check_error([&] { load_onnx(net.bytes({relu(x)}), {.integer_io = true}); }, "none is quantized");
+}
+
+TEST_CASE("integer_io takes conversions that are repeated, shared, or without a zero point") {
+    Net net;
+    const Expr x = net.input(Shape{3, 4});
+    const Expr scale = unary("Identity", net.number(1.0 / 64));
+    const auto bytes = [&] { return net.node("QuantizeLinear", {x, scale}, rounded(x.value, code(net, 1.0 / 64, 0))); };
+    const auto reals = [&](const Expr& of) {
+        return net.node("DequantizeLinear", {of, scale}, of.value * scale.value);
+    };
+    const Expr first = bytes();
+    const Expr y = reals(first);
+    const Expr sum = y + reals(bytes());
+    const OnnxModel model = load_onnx(net.bytes({transpose(y, {1, 0}), y, sum}), {.integer_io = true});
+    const std::vector<Tensor> inputs{to_tensor(first.value, ElementType::uint8)};
+    const std::vector<Tensor> got = Session{model}.run(inputs);
+    CHECK(mismatch(got[0], transposed(first.value, {1, 0})) == "");
+    CHECK(mismatch(got[1], first.value) == "");
+    CHECK(mismatch(got[2], sum.value) == "");
+
+    const OnnxModel unlike = load_onnx(net.bytes({y, q(x, code(net, 1.0 / 64, 1)).integers}), {.integer_io = true});
+    CHECK(unlike.inputs()[0].type == ElementType::float32);
 }
 
 }  // namespace zant::test::nets

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 
 #include "../kernels/integer_conv.hpp"
 #include "../kernels/integer_depthwise.hpp"
@@ -48,10 +49,12 @@ public:
                                             : pack_for(IntegerConvKernel{conv, form_});
     }
 
-    /// Keeps the scales and the bias a second time, in the steps of a result.
-    void prepare_rounding(float scale) {
+    /// Keeps the scales and the bias a second time, in the steps of a result. Returns whether they can be used.
+    bool prepare_rounding(float scale) {
         const Index count = 2 * channels_.count;
         for (Index i = 0; i < count; ++i) floats_.floats()[count + i] = floats_.floats()[i] / scale;
+        return scale > 0 &&
+               can_scale_sums(std::span<const float>{floats_.floats() + count, floats_.floats() + 2 * count});
     }
 
     ZANT_NOINLINE void run(const Invocation& call, const Convolution& conv, const Input& x, Planned planned,
@@ -195,10 +198,7 @@ public:
     [[nodiscard]] Index missing_weights() const { return floats_ ? floats_->missing_weights() : 0; }
 
     /// Returns whether `run` can take a `Requantization` with this scale.
-    bool prepare_rounding(float scale) {
-        if (integers_) integers_->weights.prepare_rounding(scale);
-        return integers_ && scale > 0;
-    }
+    bool prepare_rounding(float scale) { return integers_ && integers_->weights.prepare_rounding(scale); }
 
     [[nodiscard]] Layout result(const Invocation& call, AnchorInputs inputs) const {
         return integers_ ? integers_->result(call, *inputs[0]) : floats_.value().result(call, inputs);

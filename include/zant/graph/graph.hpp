@@ -40,6 +40,8 @@ struct Value {
     std::string_view name{};
     /// What it was dequantized from.
     std::shared_ptr<const Quantized> origin{};
+    /// What it was last quantized to.
+    std::shared_ptr<const Quantized> rounded{};
 };
 
 class Lowering;

@@ -71,6 +71,13 @@ struct IntegerForm {
 ZANT_FIELDS(IntegerForm, signed_input, signed_weights, has_weight_zeros, rounds, signed_rounding, signed_result, low,
             high, zero)
 
+/// Whether scales or biases are so small that no sum overflows with them, which could make a NaN of it.
+inline bool can_scale_sums(const auto& numbers) {
+    bool small = true;
+    for (const float number : numbers) small = small && number > -1e28F && number < 1e28F;
+    return small;
+}
+
 /// Where a tile leaves its sums: as words, or with a `rounder` as bytes.
 struct SumTarget {
     std::uint8_t* data;

@@ -5,6 +5,7 @@
 
 #include "pool.hpp"
 #include "quantized.hpp"
+#include "recurrent.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
@@ -58,6 +59,36 @@ ZANT_COLD inline void import_qlinear_pool(Import& in) {
     output_bytes(in, transpose(in, pooled, order), 3);
 }
 
+ZANT_COLD inline void import_qlinear_where(Import& in) {
+    output_bytes(in, where(in, in.input(0, ElementType::boolean), real_input(in, 1), real_input(in, 4)), 7, 1);
+}
+
+/// Dequantizes the weights and runs in floats. ONNX Runtime also rounds the input and the state to bytes.
+ZANT_COLD inline void import_quantized_lstm(Import& in) {
+    std::vector<ValueId> inputs = in.inputs();
+    for (const Index position : {1, 2}) {
+        const Shape shape = in.shape(position);
+        if (shape.size() != 3) fail("input ", position, " is ", shape, ", but must have three axes");
+        const auto parameter = [&](Index at, ElementType type) {
+            const Shape own = in.shape(at);
+            if (own != Shape{shape[0]} && own != Shape{shape[0], shape[2]})
+                fail("input ", at, " is ", own, ", but must be ", shape[0], " or ", Shape{shape[0], shape[2]});
+            return reshape(in, in.input(at, type), {shape[0], 1, own.size() == 2 ? shape[2] : 1});
+        };
+        const ElementType type = byte_type(in, position);
+        const Quantization parameters{type, parameter(6 + 2 * position, ElementType::float32),
+                                      parameter(7 + 2 * position, type)};
+        check_scales(in.builder.graph(), parameters.scale);
+        inputs[position] = transpose(in, dequantize(in, {in.input(position), parameters, {}}), {0, 2, 1});
+    }
+    inputs.resize(8);
+    SourceNode node = in.node;
+    node.op_type = "LSTM";
+    Import in_floats{in.builder, in.scope, node, std::move(inputs)};
+    import_recurrent(in_floats);
+    for (Index i = 0; i < std::ssize(in.outputs()); ++i) in.output(in_floats.outputs()[i], i);
+}
+
 inline constexpr std::string_view microsoft = "com.microsoft";
 
 inline constexpr OperatorEntry qlinear_operators[]{
@@ -72,6 +103,8 @@ inline constexpr OperatorEntry qlinear_operators[]{
      [](Import& in) { output_bytes(in, apply(in, {real_input(in, 0)}, LeakyRelu{in.real("alpha", 0.01F)}), 3); }, 5,
      microsoft},
     {"QLinearSoftmax", import_qlinear_softmax, 5, microsoft},
+    {"QLinearWhere", import_qlinear_where, 9, microsoft},
+    {"DynamicQuantizeLSTM", import_quantized_lstm, 12, microsoft},
     {"QLinearAveragePool", import_qlinear_pool, 5, microsoft},
     {"QLinearGlobalAveragePool", import_qlinear_pool, 5, microsoft},
 };

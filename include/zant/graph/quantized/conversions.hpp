@@ -50,6 +50,13 @@ ZANT_COLD inline ValueId by_blocks(Builder& builder, ValueId id, const Shape& sh
     return narrow(builder, repeat_elements(builder, id, times), resolved, 0, shape[resolved]);
 }
 
+/// Scales that arrive at run time pass.
+ZANT_COLD inline void check_scales(const Graph& graph, ValueId id) {
+    Fault fault;
+    for (const float scale : graph[id].constant.values<float>()) check_scale(scale, fault);
+    fault.raise_if_any();
+}
+
 /// Where a node's inputs hold the parameters of a tensor. An absent zero point is 0.
 struct ParameterInputs {
     Index scale;
@@ -70,10 +77,7 @@ ZANT_COLD inline Quantization read_quantization(const Import& in, ElementType ty
     };
     Quantization result{type, in.builder.scalar(1), typed_scalar(in, type, 0)};
     if (where.scale >= 0) {
-        Fault fault;
-        const Tensor scales = in.builder.graph()[in.float_input(where.scale)].constant;
-        for (const float scale : scales.values<float>()) check_scale(scale, fault);
-        fault.raise_if_any();
+        check_scales(in.builder.graph(), in.float_input(where.scale));
         result.scale = fitted(in.input(where.scale), "scale");
     }
     if (in.has_input(where.zero_point)) result.zero_point = fitted(in.input(where.zero_point, type), "zero point");
@@ -86,6 +90,14 @@ ZANT_COLD inline std::optional<DequantizeLinear> as_attributes(const Graph& grap
     const std::optional<std::int64_t> zero = integer_scalar(graph, parameters.zero_point);
     if (!scale || !zero) return std::nullopt;
     return DequantizeLinear{*scale, static_cast<float>(*zero)};
+}
+
+/// Whether both are the same known scalars.
+ZANT_COLD inline bool are_equal(const Graph& graph, const Quantization& a, const Quantization& b) {
+    const std::optional<DequantizeLinear> first = as_attributes(graph, a);
+    const std::optional<DequantizeLinear> second = as_attributes(graph, b);
+    return a.type == b.type && first && second && first->scale == second->scale &&
+           first->zero_point == second->zero_point;
 }
 
 ZANT_COLD inline bool is_per_tensor(const Builder& builder, const Quantization& parameters) {
@@ -130,9 +142,7 @@ ZANT_COLD inline ValueId quantize_whole(Builder& builder, ValueId x, const Quant
         return convert(builder, instance_of(QuantizeLinear{1, 0, lowest_of(type), highest_of(type)}), x, type);
     }
     const std::shared_ptr<const Quantized> origin = graph[x].origin;
-    const std::optional<DequantizeLinear> before =
-        origin && origin->parameters.type == type ? as_attributes(graph, origin->parameters) : std::nullopt;
-    if (!before || before->scale != known->scale || before->zero_point != known->zero_point) {
+    if (!origin || !are_equal(graph, origin->parameters, parameters)) {
         return convert(builder,
                        instance_of(QuantizeLinear{known->scale, known->zero_point, lowest_of(type), highest_of(type)}),
                        x, type);
@@ -146,10 +156,8 @@ ZANT_COLD inline ValueId quantize_whole(Builder& builder, ValueId x, const Quant
 }
 
 /// A Concat of dequantized pieces is quantized piece by piece, so that no float is stored.
-ZANT_COLD inline ValueId quantize(Builder& builder, ValueId x, const Quantization& parameters) {
+ZANT_COLD inline ValueId quantize_pieces(Builder& builder, ValueId x, const Quantization& parameters) {
     Graph& graph = builder.graph();
-    if (graph.producer<ConcatNode>(x) == nullptr || !as_attributes(graph, parameters))
-        return quantize_whole(builder, x, parameters);
     Node joint = graph.node_of(x);
     if (std::none_of(joint.inputs.begin(), joint.inputs.end(),
                      [&](ValueId id) { return graph[id].origin != nullptr; })) {
@@ -158,6 +166,57 @@ ZANT_COLD inline ValueId quantize(Builder& builder, ValueId x, const Quantizatio
     for (ValueId& id : joint.inputs) id = quantize_whole(builder, id, parameters);
     const ValueId result = concat(builder, joint.inputs, joint.as<ConcatNode>()->axis);
     credit(graph, result, joint.sources);
+    return result;
+}
+
+/// Rounds before the Transposes and Reshapes that lead to `x`, in the step that computes its elements. Activations
+/// among them go along.
+ZANT_COLD inline ValueId quantize_before_views(Builder& builder, ValueId x, const Quantization& parameters) {
+    constexpr std::size_t longest = 8;
+    Graph& graph = builder.graph();
+    std::vector<Node> way;
+    for (ValueId id = x; way.size() < longest && graph[id].producer >= 0 && !graph[id].origin;) {
+        const Node& node = graph.node_of(id);
+        const auto* view = node.as<ViewNode>();
+        const bool passes = view != nullptr
+                                ? view->kind == ViewNode::Kind::reshape || view->kind == ViewNode::Kind::transpose
+                                : node.as<ElementwiseNode>() != nullptr && node.inputs.size() == 1;
+        if (!passes || graph[node.inputs[0]].type != ElementType::float32) break;
+        way.push_back(node);
+        id = node.inputs[0];
+    }
+    while (!way.empty() && way.back().as<ViewNode>() == nullptr) way.pop_back();
+    ValueId result = way.empty() ? no_value : way.back().inputs[0];
+    if (result == no_value || graph[result].producer < 0 ||
+        (!graph.node_of(result).primitive->writes_once && graph.producer<ElementwiseNode>(result) == nullptr)) {
+        return quantize_whole(builder, x, parameters);
+    }
+    const auto repeat = [&](bool views) {
+        for (auto node = way.rbegin(); node != way.rend(); ++node) {
+            if ((node->as<ViewNode>() != nullptr) != views) continue;
+            const Shape shape = builder.shape(views ? node->output() : result);
+            result = builder.add_node(node->primitive, {result}, {{builder.type(result), shape}})[0];
+            if (graph[result].producer >= 0) graph.node_of(result).sources = node->sources;
+        }
+    };
+    repeat(false);
+    result = quantize_whole(builder, result, parameters);
+    repeat(true);
+    return result;
+}
+
+/// Some quantizers give each reader of a tensor a QuantizeLinear of its own; those share one result.
+ZANT_COLD inline ValueId quantize(Builder& builder, ValueId x, const Quantization& parameters) {
+    Graph& graph = builder.graph();
+    if (!builder.options().fuse || !as_attributes(graph, parameters)) return quantize_whole(builder, x, parameters);
+    if (const Quantized* known = graph[x].rounded.get();
+        known != nullptr && are_equal(graph, known->parameters, parameters)) {
+        credit(graph, known->integers, {builder.source()});
+        return known->integers;
+    }
+    const ValueId result = graph.producer<ConcatNode>(x) != nullptr ? quantize_pieces(builder, x, parameters)
+                                                                    : quantize_before_views(builder, x, parameters);
+    graph.values[x].rounded = std::make_shared<Quantized>(Quantized{result, parameters, {}});
     return result;
 }
 

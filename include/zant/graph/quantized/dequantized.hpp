@@ -22,6 +22,29 @@ ZANT_COLD inline ValueId dequantized_anew(Builder& builder, ValueId id) {
     return fresh;
 }
 
+/// A Relu or a Concat of bytes with one scale and zero point stays on their grid, though no QuantizeLinear says so.
+ZANT_COLD inline void infer_origin(Builder& builder, ValueId id) {
+    Graph& graph = builder.graph();
+    const auto* op = graph.producer<ElementwiseNode>(id);
+    const auto* joint = graph.producer<ConcatNode>(id);
+    if (graph[id].origin || (joint == nullptr && (op == nullptr || !op->is<Relu>()))) return;
+    const Node node = graph.node_of(id);
+    const std::shared_ptr<const Quantized> first = graph[node.inputs[0]].origin;
+    std::vector<ValueId> pieces;
+    for (const ValueId input : node.inputs) {
+        const Quantized* piece = graph[input].origin.get();
+        if (piece == nullptr || !is_byte(piece->parameters.type) ||
+            !are_equal(graph, piece->parameters, first->parameters))
+            return;
+        pieces.push_back(piece->integers);
+    }
+    const ValueId integers =
+        joint != nullptr ? concat(builder, pieces, joint->axis) : quantize_whole(builder, id, first->parameters);
+    if (graph[integers].producer >= 0) graph.node_of(integers).sources = node.sources;
+    for (const ValueId input : node.inputs) credit(graph, integers, graph[input].origin->sources);
+    graph.values[id].origin = std::make_shared<Quantized>(Quantized{integers, first->parameters, {}});
+}
+
 /// Conv, MatMul or Gemm. Returns `no_value` if it has to run in floats.
 ZANT_COLD inline ValueId anchor_on_bytes(Import& in, const Quantized& x, Quantized weights) {
     const std::string_view op = in.node.op_type;
@@ -65,21 +88,54 @@ ZANT_COLD inline bool selects(const Import& in, const Quantization& parameters) 
     return std::ranges::find(always, op) != std::end(always);
 }
 
+/// Parameters that run along one axis follow it through a Transpose, and through a reshape that keeps it whole.
+ZANT_COLD inline bool rearrange_channels(Import& in, const OperatorEntry& entry, Quantized x) {
+    constexpr std::string_view names[]{"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose"};
+    const Shape from = in.shape(0);
+    Index axis = 0;
+    while (axis < from.size() && !varies_only_along(in, x, axis)) ++axis;
+    if (axis == from.size() || !in.wants_output(0) || std::ranges::find(names, entry.name) == std::end(names))
+        return false;
+
+    std::vector<ValueId> inputs = in.inputs();
+    inputs[0] = x.integers;
+    Import on_integers{in.builder, in.scope, in.node, std::move(inputs)};
+    entry.translate(on_integers);
+    x.integers = on_integers.outputs()[0];
+    const Shape to = in.builder.shape(x.integers);
+    const Dims permutation = entry.name == "Transpose" ? checked_axes(in.integers("perm"), from.size()) : Dims{};
+    for (Index place = 0; place < to.size(); ++place) {
+        const bool is_same = entry.name == "Transpose"
+                                 ? axis == (permutation.empty() ? to.size() - 1 - place : permutation[place])
+                                 : to[place] == from[axis] && to.product(0, place) == from.product(0, axis);
+        if (!is_same) continue;
+        for (ValueId* id : {&x.parameters.scale, &x.parameters.zero_point}) {
+            if (in.builder.rank(*id) > 0) *id = along_axis(in, *id, to, place, "parameter");
+        }
+        in.output(dequantize(in, x));
+        return true;
+    }
+    return false;
+}
+
 /// Translates the node, if its first input is dequantized and that helps.
 ZANT_COLD inline bool import_on_integers(Import& in, const OperatorEntry& entry) {
     const auto origin_of = [&](Index position) {
         return in.has_input(position) ? in.builder.graph()[in.input(position)].origin : nullptr;
     };
+    const bool is_anchor = entry.name == "Conv" || entry.name == "MatMul" || entry.name == "Gemm";
+    if (is_anchor && origin_of(1)) infer_origin(in, in.input(0));
     const std::shared_ptr<const Quantized> x = origin_of(0);
     if (!x || !is_quantized(x->parameters.type) || !entry.domain.empty()) return false;
 
-    if (entry.name == "Conv" || entry.name == "MatMul" || entry.name == "Gemm") {
+    if (is_anchor) {
         const std::shared_ptr<const Quantized> weights = origin_of(1);
         const ValueId result = weights ? anchor_on_bytes(in, *x, *weights) : no_value;
         in.output(result);
         return result != no_value;
     }
-    if (!is_per_tensor(in, x->parameters) || !selects(in, x->parameters)) return false;
+    if (!is_per_tensor(in, x->parameters)) return rearrange_channels(in, entry, *x);
+    if (!selects(in, x->parameters)) return false;
 
     std::vector<ValueId> inputs = in.inputs();
     inputs[0] = x->integers;

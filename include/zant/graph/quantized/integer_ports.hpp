@@ -25,21 +25,40 @@ public:
             fail(
                 "integer inputs and outputs were asked for, but none is quantized with one constant scale and zero "
                 "point");
+        graph.nodes.insert(graph.nodes.end(), ports.added_.begin(), ports.added_.end());
     }
 
 private:
+    struct Parameters {
+        ElementType type;
+        float scale;
+        std::int32_t zero_point;
+
+        bool operator==(const Parameters&) const = default;
+    };
+
     ZANT_COLD explicit IntegerPorts(SourceGraph& graph) {
         for (const auto& [name, tensor] : graph.initializers) constants_[name] = tensor;
-        for (const Port& port : graph.inputs) constants_.erase(port.name);
+        for (const Port& port : graph.inputs) {
+            constants_[port.name] = {};
+            types_[port.name] = port.type;
+        }
         for (const Port& port : graph.outputs) readers_[port.name].push_back(nullptr);
         for (SourceNode& node : graph.nodes) {
             for (const std::string& name : node.inputs) readers_[name].push_back(&node);
-            for (const std::string& name : node.outputs) producers_[name] = &node;
+            for (const std::string& name : node.outputs) producers_[name] = name.empty() ? nullptr : &node;
             for (const SourceAttribute& attribute : node.attributes) {
                 if (node.op_type == "Constant" && node.outputs.size() == 1)
                     constants_[node.outputs[0]] = attribute.tensor;
                 if (!attribute.graph) continue;
                 for (const std::string& name : attribute.graph->captures) readers_[name].push_back(nullptr);
+            }
+            if (node.inputs.empty() || node.outputs.size() != 1) continue;
+            if (node.op_type == "Identity") constants_[node.outputs[0]] = Tensor{constants_[node.inputs[0]]};
+            if (node.op_type == "QuantizeLinear") {
+                types_[node.outputs[0]] = result_type(node);
+            } else if (rearranges(&node) && types_.contains(node.inputs[0])) {
+                types_[node.outputs[0]] = ElementType{types_[node.inputs[0]]};
             }
         }
     }
@@ -50,47 +69,128 @@ private:
                std::ranges::find(names, node->op_type) != std::end(names);
     }
 
-    ZANT_COLD bool follow(Port& port) {
-        for (std::string name = port.name; readers_[name].size() == 1;) {
-            SourceNode* const reader = readers_[name][0];
-            if (reader == nullptr || reader->inputs[0] != name) return false;
-            if (!rearranges(reader)) return reader->op_type == "QuantizeLinear" && drop(*reader, port);
-            name = reader->outputs[0];
+    static bool has_zero_point(const SourceNode& node) { return node.inputs.size() > 2 && !node.inputs[2].empty(); }
+
+    /// Of a QuantizeLinear; float32 if it is not known.
+    ZANT_COLD ElementType result_type(const SourceNode& node) {
+        if (has_zero_point(node)) {
+            const Tensor& zero = constants_[node.inputs[2]];
+            return zero ? zero.type() : ElementType::float32;
         }
-        return false;
+        for (const SourceAttribute& attribute : node.attributes) {
+            const std::int64_t code =
+                attribute.name == "output_dtype" && attribute.ints.size() == 1 ? attribute.ints[0] : 0;
+            if (code != 0) return code >= 2 && code <= 5 ? static_cast<ElementType>(code) : ElementType::float32;
+        }
+        return ElementType::uint8;
+    }
+
+    /// All that reads an input's elements must quantize them alike.
+    ZANT_COLD bool follow(Port& port) {
+        std::vector<SourceNode*> conversions;
+        std::optional<Parameters> common;
+        for (std::vector<std::string> open{port.name}; !open.empty();) {
+            const std::string name = open.back();
+            open.pop_back();
+            for (SourceNode* const reader : readers_[name]) {
+                if (reader == nullptr || reader->inputs[0] != name || std::ranges::count(reader->inputs, name) > 1)
+                    return false;
+                if (rearranges(reader)) {
+                    open.push_back(reader->outputs[0]);
+                } else if (reader->op_type != "Shape" && reader->op_type != "Size") {
+                    const std::optional<Parameters> own = parameters_of(*reader, "QuantizeLinear", port);
+                    if (!own || (common && common != own)) return false;
+                    common = own;
+                    conversions.push_back(reader);
+                }
+            }
+        }
+        if (!common) return false;
+        for (SourceNode* conversion : conversions) drop(*conversion, *common, port);
+        return true;
     }
 
     ZANT_COLD bool trace_back(Port& port) {
-        for (std::string name = port.name; readers_[name].size() == 1 && producers_[name] != nullptr;) {
-            SourceNode& producer = *producers_[name];
-            if (!rearranges(&producer)) return producer.op_type == "DequantizeLinear" && drop(producer, port);
-            name = producer.inputs[0];
+        std::vector<SourceNode*> way{producers_[port.name]};
+        bool is_shared = readers_[port.name].size() > 1;
+        while (rearranges(way.back())) {
+            const std::string& name = way.back()->inputs[0];
+            is_shared = is_shared || readers_[name].size() > 1;
+            way.push_back(producers_[name]);
         }
-        return false;
+        if (way.back() == nullptr || std::ranges::count(readers_[port.name], nullptr) > 1) return false;
+        const std::optional<Parameters> found = parameters_of(*way.back(), "DequantizeLinear", port);
+        if (!found) return false;
+        drop(is_shared ? branch_off(way, port.name) : *way.back(), *found, port);
+        return true;
     }
 
-    /// The zero point must be given, since it tells the type.
-    ZANT_COLD bool drop(SourceNode& conversion, Port& port) {
-        if (conversion.inputs.size() != 3 || port.type != ElementType::float32) return false;
-        const Tensor scale = constants_[conversion.inputs[1]];
-        const Tensor zero = constants_[conversion.inputs[2]];
-        if (scale.size() != 1 || scale.type() != ElementType::float32 || zero.size() != 1 || !is_quantized(zero.type()))
-            return false;
+    /// Gives an output its own copy of the nodes that lead to it, since others read the floats. Returns the first.
+    ZANT_COLD SourceNode& branch_off(const std::vector<SourceNode*>& way, const std::string& output) {
+        const std::size_t first = added_.size();
+        for (auto node = way.rbegin(); node != way.rend(); ++node) {
+            SourceNode copy = **node;
+            if (node != way.rbegin()) copy.inputs[0] = added_.back().outputs[0];
+            if (*node != way.front()) copy.outputs[0] = unused_name(copy.outputs[0]);
+            added_.push_back(std::move(copy));
+        }
+        const std::string floats = way.front()->outputs[0] = unused_name(output);
+        producers_[floats] = way.front();
+        for (SourceNode* const reader : readers_[output]) {
+            if (reader == nullptr) continue;
+            std::ranges::replace(reader->inputs, output, floats);
+            readers_[floats].push_back(reader);
+        }
+        return added_[first];
+    }
+
+    ZANT_COLD std::string unused_name(std::string name) {
+        while (producers_.contains(name) || constants_.contains(name)) name += '\'';
+        producers_[name] = nullptr;
+        return name;
+    }
+
+    /// If the node is that conversion, with constant scalars for parameters.
+    ZANT_COLD std::optional<Parameters> parameters_of(const SourceNode& node, std::string_view op_type,
+                                                      const Port& port) {
+        if (node.op_type != op_type || node.inputs.size() < 2 || node.inputs.size() > 3 || node.outputs.size() != 1 ||
+            port.type != ElementType::float32) {
+            return std::nullopt;
+        }
+        const Tensor scale = constants_[node.inputs[1]];
+        if (scale.size() != 1 || scale.type() != ElementType::float32) return std::nullopt;
+        Parameters result{ElementType::float32, scale.values<float>()[0], 0};
+        const auto known = types_.find(op_type == "QuantizeLinear" ? node.outputs[0] : node.inputs[0]);
+        if (has_zero_point(node)) {
+            const Tensor zero = constants_[node.inputs[2]];
+            if (zero.size() != 1 || !is_quantized(zero.type())) return std::nullopt;
+            result.type = zero.type();
+            result.zero_point = static_cast<std::int32_t>(load_integer(zero.type(), zero.bytes().data(), 0));
+        } else if (known != types_.end()) {
+            result.type = known->second;
+        }
         Fault fault;
-        check_scale(scale.values<float>()[0], fault);
-        if (fault) fail(node_label(conversion), ": ", std::string_view{fault.text});
-        port.type = zero.type();
-        port.scale = scale.values<float>()[0];
-        port.zero_point = static_cast<std::int32_t>(load_integer(zero.type(), zero.bytes().data(), 0));
+        check_scale(result.scale, fault);
+        if (fault) fail(node_label(node), ": ", std::string_view{fault.text});
+        return is_quantized(result.type) ? std::optional{result} : std::nullopt;
+    }
+
+    ZANT_COLD static void drop(SourceNode& conversion, const Parameters& parameters, Port& port) {
+        port.type = parameters.type;
+        port.scale = parameters.scale;
+        port.zero_point = parameters.zero_point;
         conversion.op_type = "Identity";
         conversion.domain.clear();
         conversion.opset = std::max<std::int64_t>(conversion.opset, 10);
         conversion.inputs.resize(1);
         conversion.attributes.clear();
-        return true;
     }
 
+    /// Every initializer and input has an entry; that of an input is empty.
     std::unordered_map<std::string, Tensor> constants_;
+    /// As far as they are plain to see.
+    std::unordered_map<std::string, ElementType> types_;
+    std::vector<SourceNode> added_;
     /// Null stands for a reader outside the graph's own nodes.
     std::unordered_map<std::string, std::vector<SourceNode*>> readers_;
     std::unordered_map<std::string, SourceNode*> producers_;

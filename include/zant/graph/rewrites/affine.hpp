@@ -1,10 +1,12 @@
 // Folds a scale and a shift along the output channels into the weights and bias of a convolution or a product.
+// An integer one keeps its weights, and gets new scales.
 #pragma once
 
 #include <cmath>
 
 #include "../operators/conv.hpp"
 #include "../operators/matmul.hpp"
+#include "../quantized/anchors.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
@@ -19,7 +21,9 @@ public:
         if (op == nullptr) return;
         for (Index side = 0; side < (op->instance.op->link.commutes || op->is<Sub>() ? 2 : 1); ++side) {
             const ValueId x = follower.inputs[side];
-            if (graph_->producer<ConvNode>(x) == nullptr && graph_->producer<MatMulNode>(x) == nullptr) continue;
+            if (graph_->producer<ConvNode>(x) == nullptr && graph_->producer<MatMulNode>(x) == nullptr &&
+                graph_->producer<IntegerNode>(x) == nullptr)
+                continue;
             Node anchor = graph_->node_of(x);
             if (!graph_->is_private(x) || !may_join(anchor, follower, builder_->options().fuse) ||
                 builder_->shape(x) != builder_->shape(follower.output()) || !absorb(anchor, follower, side)) {
@@ -39,12 +43,16 @@ private:
         const bool scales = op.is<Mul>() || op.is<Div>() || op.is<MulAdd>() || (op.is<Sub>() && side == 1);
         if (!scales && !op.is<Add>() && !op.is<Sub>()) return false;
         const Shape result = builder_->shape(anchor.output());
-        const Index axis = anchor.as<ConvNode>() != nullptr ? 1 : result.size() - 1;
-        if (builder_->rank(anchor.inputs[1]) < 2 || (scales && !builder_->is_constant(anchor.inputs[1]))) return false;
-        ValueId bias = anchor.input(2);
+        const auto* integer = anchor.as<IntegerNode>();
+        const bool convolves = anchor.as<ConvNode>() != nullptr || (integer != nullptr && integer->geometry);
+        const Index axis = convolves ? 1 : result.size() - 1;
+        const Index scaled = integer != nullptr ? integer_input::scales : 1;
+        const Index added = integer != nullptr ? integer_input::bias : 2;
+        if (builder_->rank(anchor.inputs[1]) < 2 || (scales && !builder_->is_constant(anchor.inputs[scaled])))
+            return false;
+        ValueId bias = anchor.input(added);
         if (bias != no_value &&
-            !(builder_->is_constant(bias) &&
-              runs_along(bias, result, anchor.as<ConvNode>() != nullptr ? result.size() - 1 : axis, result[axis]))) {
+            !(builder_->is_constant(bias) && runs_along(bias, result, result.size() - 1, result[axis]))) {
             return false;
         }
         std::vector<ValueId> terms;
@@ -64,8 +72,8 @@ private:
             scale_weights(anchor, op.is<Sub>() ? per_channel(builder_->scalar(-1), result[axis]) : terms[0],
                           op.is<Div>());
         terms.insert(terms.begin() + side, bias);
-        anchor.inputs.resize(3);
-        anchor.inputs[2] = elementwise(*builder_, op.instance, terms);
+        anchor.inputs.resize(greater(std::ssize(anchor.inputs), 3));
+        anchor.inputs[added] = elementwise(*builder_, op.instance, terms);
         return true;
     }
 
@@ -91,6 +99,11 @@ private:
 
     /// Makes new weights, since another node may share the old.
     ZANT_COLD void scale_weights(Node& anchor, ValueId factors, bool divides) {
+        if (anchor.as<IntegerNode>() != nullptr) {
+            ValueId& scales = anchor.inputs[integer_input::scales];
+            scales = divides ? apply<Div>(*builder_, {scales, factors}) : apply<Mul>(*builder_, {scales, factors});
+            return;
+        }
         const Shape shape = builder_->shape(anchor.inputs[1]);
         const Index channels = builder_->shape(factors)[0];
         // The weights as [groups][rows][output channels of a group][taps].

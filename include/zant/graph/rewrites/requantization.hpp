@@ -38,6 +38,7 @@ ZANT_COLD inline void fold_quantize(Builder& builder, Node& follower, const Quan
         if (inputs[position] == no_value) continue;
         if (!builder.is_constant(inputs[position])) return;
         inputs[position] = apply<Div>(builder, {inputs[position], builder.scalar(op.scale)});
+        if (!can_scale_sums(graph[inputs[position]].constant.values<float>())) return;
     }
     graph.node_of(sums).inputs = std::move(inputs);
     anchor->form.round_to(op, clamp.value_or(Clip{}));

@@ -19,6 +19,20 @@ struct LookupNode : Primitive {
     }
 };
 
+/// In the order of their bit patterns.
+ZANT_COLD inline ValueId every_byte(Builder& builder, ElementType type) {
+    const Tensor all = builder.allocate(type, {256});
+    for (Index i = 0; i < 256; ++i) all.bytes()[i] = static_cast<std::byte>(i);
+    return builder.constant(all);
+}
+
+ZANT_COLD inline void look_up(Node& node, ValueId bytes, ValueId table) {
+    LookupNode lookup;
+    lookup.label = "Lookup";
+    node.inputs = {bytes, table};
+    node.primitive = Builder::boxed(lookup);
+}
+
 /// The elementwise operators behind one QuantizeLinear, back to the bytes that they read.
 class Tabulation {
 public:
@@ -26,12 +40,7 @@ public:
 
     ZANT_COLD void replace(Node& last) {
         if (!reaches_one_input(last, last) || builder_->shape(input_) != builder_->shape(last.output())) return;
-        const Tensor all = builder_->allocate(builder_->type(input_), {256});
-        for (Index i = 0; i < 256; ++i) all.bytes()[i] = static_cast<std::byte>(i);
-        LookupNode lookup;
-        lookup.label = "Lookup";
-        last.inputs = {input_, evaluate(last, builder_->constant(all))};
-        last.primitive = Builder::boxed(lookup);
+        look_up(last, input_, evaluate(last, every_byte(*builder_, builder_->type(input_))));
         std::ranges::sort(sources_);
         last.sources.assign(sources_.begin(), std::unique(sources_.begin(), sources_.end()));
     }
@@ -80,10 +89,31 @@ private:
     Index budget_ = 32;
 };
 
+/// Integer arithmetic with constants on freshly rounded bytes, as the Clip that narrows them to fewer bits.
+ZANT_COLD inline void tabulate_typed(Builder& builder, Node& node) {
+    const Graph& graph = builder.graph();
+    const ValueId x = node.inputs[0];
+    const bool is_rounded = graph.producer<IntegerNode>(x) != nullptr || graph.producer<LookupNode>(x) != nullptr ||
+                            graph.producer<ElementwiseNode>(x) != nullptr;
+    if (!builder.options().fuse || !is_rounded || !is_byte(builder.type(x)) ||
+        builder.shape(x) != builder.shape(node.output()) ||
+        !std::all_of(node.inputs.begin() + 1, node.inputs.end(),
+                     [&](ValueId id) { return graph[id].constant.size() == 1; })) {
+        return;
+    }
+    std::vector<ValueId> operands{every_byte(builder, builder.type(x))};
+    for (Index i = 1; i < std::ssize(node.inputs); ++i) operands.push_back(reshape(builder, node.inputs[i], {}));
+    look_up(node, x, builder.add_node(node.primitive, operands, {{builder.type(node.output()), {256}}})[0]);
+}
+
 ZANT_COLD inline void tabulate(Builder& builder) {
     for (Node& node : builder.graph().nodes) {
-        if (node.as<ElementwiseNode>() != nullptr && is_byte(builder.type(node.output())))
+        if (!node.is_alive() || !is_byte(builder.type(node.output()))) continue;
+        if (node.as<ElementwiseNode>() != nullptr) {
             Tabulation{builder}.replace(node);
+        } else if (node.as<TypedMapNode>() != nullptr) {
+            tabulate_typed(builder, node);
+        }
     }
 }
 
