@@ -18,35 +18,33 @@ struct IntegerMultiplication {
     SumTarget target;
 };
 
-/// The rows of a strip that begins at `column` of the block, a tile at a time. A short last tile repeats its last row.
+/// The rows of a strip that begins at `column` of the block, a tile at a time.
 template <Index Height, Index Vectors>
-ZANT_NOINLINE void multiply_integer_tiles(const IntegerMultiplication& m, const Strip& strip, Index column,
+ZANT_NOINLINE void multiply_integer_tiles(const IntegerMultiplication& product, const Strip& whole, Index first_column,
                                           Range rows) {
+    const InMemory<const IntegerMultiplication*> m = &product;
+    const InMemory<const Strip*> strip = &whole;
+    const InMemory<Index> column = first_column;
+    const InMemory<Index> last_row = rows.end;
+    const typename PanelCursor<Vectors>::Strides strides{whole.stride * float_bytes, whole.last_stride * float_bytes};
     // The tiles take turns to fetch the panels that follow this strip's.
-    auto ahead = reinterpret_cast<std::uintptr_t>(strip.last_right + strip.panel_step);
+    auto ahead = reinterpret_cast<std::uintptr_t>(whole.last_right + whole.panel_step);
     constexpr std::uintptr_t ahead_step = Vectors * lanes * float_bytes / 8;
-    const typename PanelCursor<Vectors>::Strides strides{strip.stride * float_bytes, strip.last_stride * float_bytes};
 
-    for (Index row = rows.begin; row < rows.end; row += Height) {
-        const Index count = rows.end - row;
-        const Index* offsets = m.offsets + row;
-        Index repeated[Height];
-        if (count < Height) [[unlikely]] {
-            ZANT_NO_UNROLL
-            for (Index r = 0; r < Height; ++r) repeated[r] = offsets[lesser(r, count - 1)];
-            offsets = repeated;
-        }
-        const std::uint8_t* left[Height];
-        ZANT_UNROLL
-        for (Index r = 0; r < Height; ++r) left[r] = untracked(m.left + offsets[r]);
+    for (InMemory<Index> row = rows.begin; row < last_row;) {
         Sums sums[Height * Vectors];
-        start_sums<Height, Vectors>(sums, m.start, row, column);
+        start_sums<Height, Vectors>(sums, m->start, row, column);
+        const std::uint8_t* left[Height];
+        find_rows(m->left, m->offsets + row, last_row - row, left);
 
-        PanelCursor<Vectors> cursor{strip, strides};
-        const Index* const segments_end = m.segments.offsets + m.segments.count;
-        for (const Index* segment = m.segments.offsets; segment != segments_end; ++segment) {
+        PanelCursor<Vectors> cursor{*strip, strides};
+        const InMemory<const Index*> segments_end = m->segments.offsets + m->segments.count;
+        for (InMemory<const Index*> segment = m->segments.offsets; segment != segments_end;) {
+            Index k = *segment;
+            segment = segment + 1;
+            const Index end = k + m->segments.length;
             ZANT_NO_UNROLL
-            for (Index k = *segment, end = k + m.segments.length; k != end; k = untracked(k + 4)) {
+            for (; k != end; k = untracked(k + 4)) {
                 Floats packed[Vectors];
                 cursor.next(packed);
                 Quads right[Vectors];
@@ -63,7 +61,9 @@ ZANT_NOINLINE void multiply_integer_tiles(const IntegerMultiplication& m, const 
                 if constexpr (Vectors == quad_vectors && lanes > 1) prefetch(ahead += ahead_step);
             }
         }
-        write_sums<Height, Vectors>(sums, m.target, row, count, column, strip.columns - (Vectors - 1) * lanes);
+        write_sums<Height, Vectors>(sums, m->target, row, last_row - row, column,
+                                    strip->columns - (Vectors - 1) * lanes);
+        row = row + Height;
     }
 }
 

@@ -118,17 +118,22 @@ ZANT_NOINLINE inline void store_part(const float* tile, Index width, float* out,
     for (Index row = 0; row < rows; ++row) copy_row(tile + row * width, out + row * stride, columns);
 }
 
-/// Finds the rows of the tile at `row`, of which `count` are left, and loads what its sums start from.
-template <Index Height, Index Vectors>
-ZANT_INLINE void start_tile(const Multiplication& m, const Strip& strip, Index row, Index count,
-                            const float* (&left)[Height], Floats (&sums)[Height * Vectors]) {
-    const Index* offsets = m.left->offsets + row;
+/// Points at a tile's rows, of which `count` are left. A short tile repeats its last.
+template <class T, Index Height>
+ZANT_INLINE void find_rows(const T* base, const Index* offsets, Index count, const T* (&rows)[Height]) {
     Index repeated[Height];
     if (count < Height) [[unlikely]] {
         ZANT_NO_UNROLL
         for (Index r = 0; r < Height; ++r) repeated[r] = offsets[lesser(r, count - 1)];
         offsets = repeated;
     }
+    ZANT_UNROLL
+    for (Index r = 0; r < Height; ++r) rows[r] = untracked(base + offsets[r]);
+}
+
+/// Loads what the sums of the tile at `row` start from.
+template <Index Height, Index Vectors>
+ZANT_INLINE void start_tile(Floats (&sums)[Height * Vectors], const Multiplication& m, const Strip& strip, Index row) {
     if (m.start_stride == 0) [[likely]] {
         ZANT_UNROLL
         for (Index i = 0; i < Height * Vectors; ++i) sums[i] = load(strip.start + i % Vectors * lanes);
@@ -140,8 +145,6 @@ ZANT_INLINE void start_tile(const Multiplication& m, const Strip& strip, Index r
             for (Index v = 0; v < Vectors; ++v) sums[r * Vectors + v] = load(start + v * lanes);
         }
     }
-    ZANT_UNROLL
-    for (Index r = 0; r < Height; ++r) left[r] = untracked(m.left->base + offsets[r]);
 }
 
 template <Index Height, Index Vectors>
@@ -162,7 +165,7 @@ ZANT_INLINE void store_tile(const Floats (&sums)[Height * Vectors], const Strip&
     }
 }
 
-/// Rows 0 to `height - 1` of a strip, a tile at a time. A short last tile repeats its last row.
+/// Rows 0 to `height - 1` of a strip, a tile at a time.
 template <Index Height, Index Vectors, class Activation>
 ZANT_NOINLINE void multiply_tiles(const Multiplication& product, const Strip& whole, Index height,
                                   const Activation& activation) {
@@ -181,8 +184,9 @@ ZANT_NOINLINE void multiply_tiles(const Multiplication& product, const Strip& wh
 
     for (InMemory<Index> row = 0; row < rows;) {
         Floats sums[Height * Vectors];
+        start_tile<Height, Vectors>(sums, *m, *strip, row);
         const float* left[Height];
-        start_tile<Height, Vectors>(*m, *strip, row, rows - row, left, sums);
+        find_rows(m->left->base, m->left->offsets + row, rows - row, left);
 
         PanelCursor<Vectors> cursor{*strip, strides};
         const auto add = [&](Index k) ZANT_LAMBDA_INLINE {
