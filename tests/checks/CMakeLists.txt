@@ -1,8 +1,10 @@
 # Tests of the source and of what the compiler makes of it, where doctest tests what it computes.
 
+# The script is named as the test is, less a number at its end.
 function(add_script_test name)
+    string(REGEX REPLACE "_[0-9]+$" "" script ${name})
     add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -DINCLUDE_DIR=${PROJECT_SOURCE_DIR}/include
-             -DCOMPILER=${CMAKE_CXX_COMPILER} ${ARGN} -P ${CMAKE_CURRENT_SOURCE_DIR}/${name}.cmake)
+             -DCOMPILER=${CMAKE_CXX_COMPILER} ${ARGN} -P ${CMAKE_CURRENT_SOURCE_DIR}/${script}.cmake)
 endfunction()
 
 if(native IN_LIST ZANT_TEST_VARIANTS)
@@ -12,8 +14,9 @@ if(native IN_LIST ZANT_TEST_VARIANTS)
 endif()
 
 if(headers IN_LIST ZANT_TEST_VARIANTS)
-    add_script_test(headers_stand_alone -DPROTOZERO_INCLUDE_DIR=${PROTOZERO_INCLUDE_DIR})
-    set_tests_properties(headers_stand_alone PROPERTIES COST 1000)
+    foreach(part 0 1)
+        add_script_test(headers_stand_alone_${part} -DPROTOZERO_INCLUDE_DIR=${PROTOZERO_INCLUDE_DIR} -DPART=${part} -DPARTS=2)
+    endforeach()
 endif()
 
 if(linked IN_LIST ZANT_TEST_VARIANTS)

@@ -9,6 +9,7 @@
 #include "../ops/conv.hpp"
 #include "../ops/matmul.hpp"
 #include "../ops/pool.hpp"
+#include "../ops/quantize.hpp"
 
 namespace zant::inline ZANT_TARGET {
 
