@@ -40,6 +40,16 @@ TEST_CASE("a quantized product gives one result fused, unfused, and with float w
     }
 }
 
+TEST_CASE("attention keeps the quantized weights of its products") {
+    const std::array<float, 4> x{-1, 0, 1.5F, 4};
+    std::array<float, 4> y{};
+    const Fuse<MatMul, Softmax, MatMul> attend{coded_product(), coded_product()};
+    attend(view(x, {2, 2}), view(y, {2, 2}));
+    // The scores are -1, 2, 3.5, 9.
+    const std::array<double, 4> expected{0.523713, 2.762871, 0.502035, 2.979649};
+    for (std::size_t i = 0; i < y.size(); ++i) CHECK(y[i] == doctest::Approx(expected[i]));
+}
+
 TEST_CASE("Gemm on bytes") {
     const std::array<float, 2> c{10, 20};
     const Gemm gemm{dequantized(view(coded_matrix, {2, 2}), 0.5F, 1), view(c, {2}), {2, 0.5F, true, true}};

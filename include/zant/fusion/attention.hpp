@@ -13,14 +13,15 @@ class PreparedAttention<AttentionWith<Steps...>> {
     static constexpr bool multiplies = std::is_same_v<Kinds, List<Mul>> || std::is_same_v<Kinds, List<Mul, Add>>;
     static constexpr bool divides = std::is_same_v<Kinds, List<Div>> || std::is_same_v<Kinds, List<Div, Add>>;
     static constexpr bool masks = (std::is_same_v<Steps, Add> || ...);
-    static_assert(Index{multiplies} + Index{divides} + Index{masks} == Kinds::size,
-                  "zant: AttentionWith takes a Mul or a Div, an Add, or both in that order");
 
 public:
     static constexpr Index most_weights = 2;
 
     explicit PreparedAttention(const AttentionWith<Steps...>& op)
-        : scores_{MatMul{op.k}}, softmax_{Softmax{op.axis}}, mix_{MatMul{op.v}}, scale_{op.scale}, axis_{op.axis} {}
+        : scores_{MatMul{op.k}}, softmax_{Softmax{op.axis}}, mix_{MatMul{op.v}}, scale_{op.scale}, axis_{op.axis} {
+        static_assert(Index{multiplies} + Index{divides} + Index{masks} == Kinds::size,
+                      "zant: AttentionWith takes a Mul or a Div, an Add, or both in that order");
+    }
 
     [[nodiscard]] Index missing_weights() const { return scores_.missing_weights() + mix_.missing_weights(); }
 

@@ -10,10 +10,10 @@ namespace zant::inline ZANT_TARGET::detail {
 
 template <class... Spelled>
 class PositionChain : public DeclinedChain {
-    static_assert(never<List<Spelled...>>, "zant: ArgMax and ArgMin give int64, and must stand alone in their chain");
-
 public:
-    using DeclinedChain::DeclinedChain;
+    PositionChain(const auto&... /*objects*/) {  // NOLINT(google-explicit-constructor)
+        static_assert(never<PositionChain>, "zant: ArgMax and ArgMin give int64, and must stand alone in their chain");
+    }
 };
 
 template <bool Largest>

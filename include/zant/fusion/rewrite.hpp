@@ -19,6 +19,14 @@ using Extend = detail::Join<List<Entries...>, Base>;
 
 namespace detail {
 
+/// In a function: at class scope, Clang follows a failed assertion with further errors.
+template <class Op, class... Spelled>
+consteval bool check_rule() {
+    constexpr bool fits = count_arguments(wired<Spelled...>) == arity_of<Op>();
+    static_assert(fits, "zant: a rule's replacement must take as many operands as its pattern reads");
+    return fits;
+}
+
 template <class Entry>
 struct RuleTraits;
 
@@ -26,12 +34,7 @@ template <class... Spelled, class Op>
 struct RuleTraits<Rule<When<Spelled...>, Op>> {
     using Replacement = Op;
     using Matched = List<OpOf<Spelled>...>;
-    // Checked in a function: at class scope, Clang follows a failed assertion with further errors.
-    static constexpr auto pattern = [] {
-        static_assert(count_arguments(wired<Spelled...>) == arity_of<Op>(),
-                      "zant: a rule's replacement must take as many operands as its pattern reads");
-        return wired<Spelled...>;
-    }();
+    static constexpr auto pattern = wired<Spelled...>;
 
     static constexpr Op build(const OpOf<Spelled>&... matched) {
         if constexpr (requires { Op::from(matched...); }) {
@@ -87,7 +90,7 @@ struct Candidate {
 template <class... Spelled, class Op, class... Wired>
     requires(has_operator<OpOf<Spelled>, Wired...> && ...)
 struct Candidate<Rule<When<Spelled...>, Op>, Chain<Wired...>> {
-    using Type = List<Rule<When<Spelled...>, Op>>;
+    using Type = std::conditional_t<check_rule<Op, Spelled...>(), List<Rule<When<Spelled...>, Op>>, List<>>;
 };
 
 /// The first rewrite of the chain `Before` that `Rules` allow.

@@ -142,7 +142,7 @@ void enter(Catalog& catalog, std::type_identity<Op> /*entry*/) {
 /// A rule on an anchor depends on shapes and values here, so graph/ has its own form of it.
 template <class Vocabulary, class... Spelled, class Op>
 void enter(Catalog& catalog, std::type_identity<Rule<When<Spelled...>, Op>> /*entry*/) {
-    if constexpr (!Anchor<Op>) {
+    if constexpr (!Anchor<Op> && check_rule<Op, Spelled...>()) {
         using Traits = RuleTraits<Rule<When<Spelled...>, Op>>;
         catalog.patterns.emplace_back(Traits::pattern);
         catalog.replacements.push_back([](const Instance* matched) {

@@ -15,8 +15,8 @@ struct AttentionWith {
     static constexpr Index anchor_operands = 1 + sizeof...(Steps);
 
     /// `k` is transposed, as the product takes it. Without them, the call passes k and v straight after q.
-    View<const float> k{};
-    View<const float> v{};
+    detail::Weights k{};
+    detail::Weights v{};
     float scale = 1;
     Index axis = -1;
 

@@ -1,6 +1,7 @@
 // Quantizing and dequantizing in primitives. With constant scalars for parameters, each is one operator of a chain.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <vector>
 
@@ -191,12 +192,13 @@ ZANT_COLD inline ValueId quantize_before_views(Builder& builder, ValueId x, cons
         (!graph.node_of(result).primitive->writes_once && graph.producer<ElementwiseNode>(result) == nullptr)) {
         return quantize_whole(builder, x, parameters);
     }
+    std::reverse(way.begin(), way.end());
     const auto repeat = [&](bool views) {
-        for (auto node = way.rbegin(); node != way.rend(); ++node) {
-            if ((node->as<ViewNode>() != nullptr) != views) continue;
-            const Shape shape = builder.shape(views ? node->output() : result);
-            result = builder.add_node(node->primitive, {result}, {{builder.type(result), shape}})[0];
-            if (graph[result].producer >= 0) graph.node_of(result).sources = node->sources;
+        for (const Node& node : way) {
+            if ((node.as<ViewNode>() != nullptr) != views) continue;
+            const Shape shape = builder.shape(views ? node.output() : result);
+            result = builder.add_node(node.primitive, {result}, {{builder.type(result), shape}})[0];
+            if (graph[result].producer >= 0) graph.node_of(result).sources = node.sources;
         }
     };
     repeat(false);

@@ -88,7 +88,8 @@ private:
             } else {
                 values_.shifts[channel] += scale * (op->is<Add>() ? term : -term);
             }
-            if (!(std::abs(scale) < 1e18F && std::abs(values_.shifts[channel]) < 1e18F)) return no_value;
+            const bool moderate = std::abs(scale) < 1e18F && std::abs(values_.shifts[channel]) < 1e18F;
+            if (!moderate) return no_value;
         }
         return node.inputs[side];
     }
