@@ -156,6 +156,8 @@ struct Quads {
 };
 ZANT_INLINE Quads left_quads(Words x) {
     using Unsigned [[gnu::vector_size(lanes * 4)]] = std::uint16_t;
+    // Or GCC would mask a broadcast word before the broadcast, and take it through an integer register.
+    asm("" : "+v"(x));
     return {Halves(x & 0x00FF00FFU), Halves(Unsigned(x) >> 8)};
 }
 ZANT_INLINE Quads right_quads(Words x) { return {Halves(x << 8U) >> 8, Halves(x) >> 8}; }
