@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
+#include <type_traits>
 #include <vector>
 #include <zant/fused.hpp>
 #include <zant/kernels/byte_pool.hpp>
@@ -20,14 +21,16 @@ struct Integers {
     std::vector<T> memory;
     View<T> view;
 
-    /// Half of the values are the ends of the type, where a product would saturate.
-    Integers(Random& random, const Shape& shape) : values{shape}, view{nullptr, random_layout(random, shape)} {
+    static constexpr Dims whole_type{std::numeric_limits<T>::min(), std::numeric_limits<T>::max()};
+
+    /// Half of the values are the ends, where a product would saturate.
+    Integers(Random& random, const Shape& shape, const Dims& ends = whole_type)
+        : values{shape}, view{nullptr, random_layout(random, shape)} {
         const detail::Extent extent = detail::extent_of(view.layout);
         memory.assign(extent.end - extent.begin + 1, T{77});
         memory.shrink_to_fit();
         view.data = memory.data() + 1 - extent.begin;
         const std::vector<Index> offsets = offsets_of(view.layout);
-        const Dims ends{std::numeric_limits<T>::min(), std::numeric_limits<T>::max()};
         for (Index i = 0; i < values.size(); ++i) {
             view.data[offsets[i]] =
                 static_cast<T>(random.one_in(2) ? random.among(ends) : random.between(ends[0], ends[1]));
@@ -72,7 +75,15 @@ struct RandomWeights {
     Array real;
     detail::Weights weights;
 
-    RandomWeights(Random& random, const Shape& shape, Index axis) : bytes{random, shape}, zeros{random, {shape[axis]}} {
+    /// The whole type, or about its middle either the most that pmaddubsw can take or one more.
+    static Dims random_ends(Random& random) {
+        if (random.one_in(2)) return Integers<T>::whole_type;
+        const Index middle = std::is_signed_v<T> ? 0 : 128;
+        return {middle - random.among({64, 64, 65}), middle + random.among({64, 64, 65})};
+    }
+
+    RandomWeights(Random& random, const Shape& shape, Index axis)
+        : bytes{random, shape, random_ends(random)}, zeros{random, {shape[axis]}} {
         Array factors{detail::concatenated({shape[axis]}, Dims::filled(shape.size() - axis - 1, 1))};
         for (double& factor : factors.values)
             factor = scales.emplace_back(static_cast<float>(random.among({1, 2, 4})) / 1024);

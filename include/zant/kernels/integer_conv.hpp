@@ -49,10 +49,12 @@ struct IntegerConvKernel {
     [[nodiscard]] constexpr Index segment_bytes() const { return round_up(joined() * group_inputs(), 4); }
     [[nodiscard]] constexpr Index quads() const { return segments() * segment_bytes() / 4; }
 
-    // Packed: each group's panels; a column of ones, if the weights have zero points; the columns' sums.
+    // Packed: each group's panels; a column of ones, if the weights have zero points; the columns' sums; and in the
+    // slack, whether all weights are small.
     [[nodiscard]] constexpr Index ones_at() const { return quads() * conv.outputs; }
     [[nodiscard]] constexpr Index sums_at() const { return ones_at() + (form.has_weight_zeros ? quads() : 0); }
-    [[nodiscard]] constexpr Index packed_floats() const { return sums_at() + conv.outputs + packing_slack; }
+    [[nodiscard]] constexpr Index small_at() const { return sums_at() + conv.outputs; }
+    [[nodiscard]] constexpr Index packed_floats() const { return small_at() + packing_slack; }
 
     ZANT_NOINLINE void pack(const void* weights, float* to) const {
         __builtin_memset(to, 0, static_cast<std::size_t>(packed_floats() * float_bytes));
@@ -69,6 +71,11 @@ struct IntegerConvKernel {
                             [=](Index tap, Index input) { return own.shifted(filter[tap + input * filters.input]); });
             store_as(reinterpret_cast<std::byte*>(to), sums_at() + output, sum);
         }
+        const auto* const bytes = reinterpret_cast<const std::int8_t*>(to);
+        const Index size = ones_at() * float_bytes;
+        Index small = 0;
+        while (small < size && bytes[small] >= -largest_small_weight && bytes[small] <= largest_small_weight) ++small;
+        store_as(reinterpret_cast<std::byte*>(to), small_at(), std::uint32_t{small == size});
         if (form.has_weight_zeros)
             pack_column(to + ones_at(), 1, [](Index /*tap*/, Index /*input*/) { return std::int8_t{1}; });
     }
@@ -151,6 +158,7 @@ struct IntegerConvKernel {
             (columns.end - columns.begin) % 48 == 0 && (columns.end - columns.begin) % 64 != 0 ? 48 : block_columns;
         IntegerMultiplication m{};
         m.segments = {reinterpret_cast<const Index*>(call.scratch), segments(), segment_bytes()};
+        m.has_small_weights = load_as<std::uint32_t>(reinterpret_cast<const std::byte*>(packed), small_at()) != 0;
         for (Index group = 0; group < conv.groups; ++group) {
             m.left = patch + group * group_inputs();
             m.right = {packed + group * depth * outputs, depth, outputs};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "integer_sink.hpp"
 #include "tile.hpp"
@@ -14,12 +15,13 @@ struct IntegerMultiplication {
     const Index* offsets;
     Segments segments;
     Panels right;
+    bool has_small_weights;
     SumStart start;
     SumTarget target;
 };
 
 /// The rows of a strip that begins at `column` of the block, a tile at a time.
-template <Index Height, Index Vectors>
+template <class Factors, Index Height, Index Vectors>
 ZANT_NOINLINE void multiply_integer_tiles(const IntegerMultiplication& product, const Strip& whole, Index first_column,
                                           Range rows) {
     const InMemory<const IntegerMultiplication*> m = &product;
@@ -47,16 +49,16 @@ ZANT_NOINLINE void multiply_integer_tiles(const IntegerMultiplication& product, 
             for (; k != end; k = untracked(k + 4)) {
                 Floats packed[Vectors];
                 cursor.next(packed);
-                Quads right[Vectors];
+                decltype(Factors::right(Words{})) right[Vectors];
                 ZANT_UNROLL
-                for (Index v = 0; v < Vectors; ++v) right[v] = right_quads(as_words(packed[v]));
+                for (Index v = 0; v < Vectors; ++v) right[v] = Factors::right(as_words(packed[v]));
                 ZANT_UNROLL
                 for (Index r = 0; r < Height; ++r) {
-                    const Quads a =
-                        left_quads(all_words(load_as<std::uint32_t>(reinterpret_cast<const std::byte*>(left[r] + k))));
+                    const auto a = Factors::left(
+                        all_words(load_as<std::uint32_t>(reinterpret_cast<const std::byte*>(left[r] + k))));
                     ZANT_UNROLL
                     for (Index v = 0; v < Vectors; ++v)
-                        sums[r * Vectors + v] = add_products(sums[r * Vectors + v], a, right[v]);
+                        sums[r * Vectors + v] = Factors::add(sums[r * Vectors + v], a, right[v]);
                 }
                 if constexpr (Vectors == quad_vectors && lanes > 1) prefetch(ahead += ahead_step);
             }
@@ -67,20 +69,20 @@ ZANT_NOINLINE void multiply_integer_tiles(const IntegerMultiplication& product, 
     }
 }
 
-template <Index Vectors>
+template <class Factors, Index Vectors>
 ZANT_INLINE void multiply_integer_strip(const IntegerMultiplication& m, Strip& strip, Index first, Index column,
                                         Index rows) {
     if constexpr (Vectors > 1) {
         if (strip.columns <= (Vectors - 1) * lanes) {
-            multiply_integer_strip<Vectors - 1>(m, strip, first, column, rows);
+            multiply_integer_strip<Factors, Vectors - 1>(m, strip, first, column, rows);
             return;
         }
     }
     strip.aim(m.right, first + column, Vectors);
     constexpr Index height = lanes == 1 ? 2 : lesser(8, quad_sums / Vectors);
     const Index alone = rows % height <= height / 3 ? rows % height : 0;
-    if (rows > alone) multiply_integer_tiles<height, Vectors>(m, strip, column, {0, rows - alone});
-    if (alone > 0) multiply_integer_tiles<1, Vectors>(m, strip, column, {rows - alone, rows});
+    if (rows > alone) multiply_integer_tiles<Factors, height, Vectors>(m, strip, column, {0, rows - alone});
+    if (alone > 0) multiply_integer_tiles<Factors, 1, Vectors>(m, strip, column, {rows - alone, rows});
 }
 
 /// A block of `rows` rows, and `columns` columns of the panels from `first` on, which is a multiple of 16.
@@ -89,7 +91,11 @@ ZANT_NOINLINE inline void multiply_integers(const IntegerMultiplication& m, Inde
     strip.panel_step = m.right.offset(panel_width);
     for (Index column = 0; column < columns; column += strip.columns) {
         strip.columns = lesser(quad_vectors * lanes, columns - column);
-        multiply_integer_strip<quad_vectors>(m, strip, first, column, rows);
+        if (!std::is_same_v<SmallWeights, AnyWeights> && m.has_small_weights) {
+            multiply_integer_strip<SmallWeights, quad_vectors>(m, strip, first, column, rows);
+        } else {
+            multiply_integer_strip<AnyWeights, quad_vectors>(m, strip, first, column, rows);
+        }
     }
 }
 

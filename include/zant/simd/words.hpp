@@ -35,6 +35,27 @@ using native::Sums;
 using native::sums_from;
 using native::total;
 
+/// With weights up to this size, two products fit in 16 bits. Quantizers keep to it when asked to "reduce the range".
+inline constexpr int largest_small_weight = 64;
+
+/// A quad of each factor, as any weights need them.
+struct AnyWeights {
+    ZANT_INLINE static Quads right(Words x) { return right_quads(x); }
+    ZANT_INLINE static Quads left(Words x) { return left_quads(x); }
+    ZANT_INLINE static Sums add(const Sums& sums, const Quads& a, const Quads& b) { return add_products(sums, a, b); }
+};
+
+/// The same for small weights, where an instruction set has a faster way with those.
+#if defined(ZANT_SIMD_HAS_SMALL_PRODUCTS)
+struct SmallWeights {
+    ZANT_INLINE static Words right(Words x) { return x; }
+    ZANT_INLINE static Words left(Words x) { return x; }
+    ZANT_INLINE static Sums add(Sums sums, Words a, Words b) { return native::add_small_products(sums, a, b); }
+};
+#else
+using SmallWeights = AnyWeights;
+#endif
+
 ZANT_INLINE Words all_words(std::uint32_t value) { return Words{} + value; }
 
 // Words lie in arrays of floats, as packed weights and scratch do.

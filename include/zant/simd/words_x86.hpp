@@ -167,6 +167,20 @@ ZANT_INLINE Sums add_products(Sums sums, const Quads& left, const Quads& right) 
     asm("" : "+v"(sums));
     return sums;
 }
+
+#if defined(ZANT_SIMD_AVX512) || defined(ZANT_SIMD_AVX2)
+#define ZANT_SIMD_HAS_SMALL_PRODUCTS 1
+ZANT_INLINE Sums add_small_products(Sums sums, Words left, Words right) {
+#if defined(ZANT_SIMD_AVX512)
+    const auto pairs = Halves(_mm512_maddubs_epi16(__m512i(left), __m512i(right)));
+#else
+    const auto pairs = Halves(_mm256_maddubs_epi16(__m256i(left), __m256i(right)));
+#endif
+    sums += pair_products(pairs, Halves{} + 1);
+    asm("" : "+v"(sums));
+    return sums;
+}
+#endif
 #endif
 
 }  // namespace zant::inline ZANT_TARGET::detail::native
