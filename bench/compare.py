@@ -130,8 +130,11 @@ def main() -> None:
     for model in args.models:
         commands = {"zant": [args.zant, "bench", str(model), f"--seconds={SECONDS}", "--json", *flags]}
         commands |= {peer: [sys.executable, __file__, str(model), f"--peer={peer}", *flags] for peer in PEERS}
-        rounds = [[median_ms(*entry) for entry in commands.items()] for _ in range(args.rounds)]
-        own, *peers = (min(times) for times in zip(*rounds, strict=True))
+        best = {engine: median_ms(engine, command) for engine, command in commands.items()}
+        able = [engine for engine, ms in best.items() if ms < float("inf")]
+        for engine in able * (args.rounds - 1):
+            best[engine] = min(best[engine], median_ms(engine, commands[engine]))
+        own, *peers = best.values()
         name = model.parent.name if model.stem == "model" else model.stem
         if min(peers) < float("inf"):
             ratios[name] = min(peers) / own
