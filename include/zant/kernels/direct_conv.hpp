@@ -53,6 +53,13 @@ struct DirectConvKernel {
         return conv.window.channels < 8 && !conv.window.is_channels_last() && conv.window.width.step == 1;
     }
 
+    /// Whether the input is more worth prefetching than the weights, and its rows are one dense run.
+    [[nodiscard]] constexpr bool streams_input() const {
+        const Window& window = conv.window;
+        return window.is_large() && !staged() && depth() == window.width.stride * window.width.step &&
+               window.taps() == 1 && packed_floats() <= 32 << 10;
+    }
+
     /// Whether every element of a window has an offset of its own, since its dense pieces would be short.
     [[nodiscard]] constexpr bool gathers() const { return keeps_planes() || group_inputs() < 4; }
     [[nodiscard]] constexpr Index segment_floats() const {
@@ -98,12 +105,14 @@ struct DirectConvKernel {
         const Index rows = conv.window.taps() * inputs;
         const Index step = sink.direct() ? outputs : block_columns;
         const float* bias = call.input(2);
+        const bool streams = streams_input();
         for (Index pixel = 0, count = 0; pixel < pixels; pixel += count) {
             count = rows_per_block(pixels - pixel);
             for (Index group = 0; group < conv.groups; ++group) {
                 const Rows left{patch + group * inputs * tables.channel_step, tables.pixels + pixel, count};
                 Multiplication m{
                     &left, tables.segments, {call.input(1) + group * rows * outputs, rows, outputs}, nullptr, 0};
+                m.streams_left = streams;
                 for (Index column = columns.begin; column < columns.end; column += step) {
                     const Block block{first_pixel + pixel, count, group * outputs + column,
                                       lesser(step, columns.end - column)};

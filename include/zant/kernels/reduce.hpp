@@ -52,6 +52,8 @@ struct ReduceKernel {
         // Bands of rows read memory in order, and keep the rounding of long sums small.
         constexpr Index band = 32;
         const Floats divisor = reduction == Reduction::mean ? static_cast<float>(lines.length) : 1.0F;
+        // Beyond the caches, each vector prefetches its share of the next band.
+        const bool is_large = pieces() == 1 && lines.outer * lines.length * lines.inner > (2 << 20) / float_bytes;
         for (Index item = items.begin; item < items.end; ++item) {
             float* y = call.output() + first_result(item);
             if (lines.lengthwise()) {
@@ -64,6 +66,11 @@ struct ReduceKernel {
             const float* x = call.input(0) + item / pieces() * lines.outer_step + first;
             for (Index row = 0; row == 0 || row < lines.length; row += band) {
                 for (Index j = 0; j < count; j += lanes) {
+                    if (lanes > 1 && is_large) {
+                        const auto next =
+                            reinterpret_cast<std::uintptr_t>(x) + ((row + band) * lines.step + j * band) * float_bytes;
+                        for (Index i = 0; i < band * lanes; i += 16) prefetch(next + i * float_bytes);
+                    }
                     const Crosswise line{lesser(band, lines.length - row), count - j};
                     Floats sum = line.fold(x + row * lines.step + j, lines.step, neutral, term, combine);
                     if (row > 0) sum = combine(sum, load_up_to(y + j, count - j));

@@ -36,12 +36,15 @@ struct Slide {
     Rect out;
     /// Added to every row's pointer.
     Index offset = 0;
+    /// How many floats ahead to prefetch the input, or 0.
+    Index ahead = 0;
 
     /// Every `gap`th output from `phase` on, over every `gap`th input.
     [[nodiscard]] ZANT_NOINLINE Slide every(Index gap, Index phase, const Axis& new_axis) const {
         const Index residue = ((first + phase) % gap + gap) % gap;
         Slide part = *this;
         part.axis = &new_axis;
+        part.ahead = 0;
         part.first = (first + phase - residue) / gap;
         part.pixels = ceil_div(greater(pixels - residue, 0), gap);
         part.pixel_step = gap * pixel_step;
@@ -106,6 +109,16 @@ ZANT_INLINE void add_any_row(Floats (&sums)[slide_width], const Reducer& reducer
     }
 }
 
+/// A vector's share of the input that is new to a later tile. The tiles' order defeats the hardware's prefetcher.
+template <Index Stride>
+ZANT_INLINE void prefetch_new_rows(const Slide& slide, Index offset) {
+    for (Index r = greater(slide.row_count - Stride, 0); r < slide.row_count; ++r) {
+        const auto next = reinterpret_cast<std::uintptr_t>(slide.rows[r].input) + (offset + slide.ahead) * float_bytes;
+        ZANT_UNROLL
+        for (Index i = 0; i < slide_width * Stride * lanes; i += 16) prefetch(next + i * float_bytes);
+    }
+}
+
 /// `count` outputs from `position` of the run, for all of the block's channels. A `Kernel` of 0 is any window.
 template <Index Kernel, Index Stride, bool Edge, class Vector, class Reducer>
 ZANT_NOINLINE void slide_tile(const Slide& slide, Index position, Index count, Reducer reducer, Vector vector) {
@@ -118,16 +131,8 @@ ZANT_NOINLINE void slide_tile(const Slide& slide, Index position, Index count, R
         // The last vector overlaps the one before it, and needs no mask.
         const Index column = greater(lesser(done, columns - lanes), 0);
         const Index channel = slide.block.column + column;
-        if constexpr (Stride > 1 && !Edge && lanes > 1) {
-            // A strided window outruns the hardware's prefetcher; these are the rows that are new to it.
-            constexpr Index floats = slide_width * Stride * lanes;
-            for (Index r = greater(slide.row_count - Stride, 0); r < slide.row_count; ++r) {
-                const auto next =
-                    reinterpret_cast<std::uintptr_t>(slide.rows[r].input) +
-                    ((first + 2 * slide_width * Stride) * step + done * slide_width * Stride) * float_bytes;
-                ZANT_UNROLL
-                for (Index i = 0; i < floats; i += 16) prefetch(next + i * float_bytes);
-            }
+        if constexpr (Kernel > 0 && lanes > 1) {
+            if (slide.ahead != 0) prefetch_new_rows<Stride>(slide, first * step + channel * slide_width * Stride);
         }
         Floats sums[slide_width];
         const Floats start = reducer.start(channel, vector);
@@ -231,6 +236,8 @@ void for_each_slide(const Window& window, const Call& call, Range items, float p
         patch = window.staged_patch(call.scratch + sliding_table_floats(window), window.box_rows, window.box_columns);
     }
     Slide slide{rows, 0, &window.width, 0, 0, 0, {}, {}};
+    if (patch.data == nullptr && window.is_large())
+        slide.ahead = lesser(window.height.stride * window.height.step, 4096);
     Box box = window.box(items.begin);
     for (Index item = items.begin; item < items.end; ++item, box = window.box_after(box)) {
         if (patch.data != nullptr) stage(window, call.input(0), box, patch, padding);

@@ -53,6 +53,8 @@ struct Multiplication {
     /// What the sums start from, or null. With a row stride, whole tiles of it must be readable.
     const float* start;
     Index start_stride;
+    /// Whether the rows follow one another in far memory, and the panels are few. The tiles then prefetch the rows.
+    bool streams_left = false;
 };
 
 /// The columns of a block that one tile covers.
@@ -177,10 +179,15 @@ ZANT_NOINLINE void multiply_tiles(const Multiplication& product, const Strip& wh
     // The tiles take turns to fetch the panels that follow this strip's, which may be as far away as main memory.
     auto ahead = reinterpret_cast<std::uintptr_t>(whole.last_right + whole.panel_step);
     constexpr std::uintptr_t row_bytes = width * float_bytes;
-    const InMemory<std::uintptr_t> ahead_step =
+    InMemory<std::uintptr_t> ahead_step =
         height <= Height
             ? row_bytes
             : (height <= 3 * Height ? row_bytes / 2 : (height <= 7 * Height ? row_bytes / 4 : row_bytes / 8));
+    if (product.streams_left) {
+        ahead = reinterpret_cast<std::uintptr_t>(product.left->base + product.left->offsets[0]) +
+                (2 * Height * product.segments.length + 512) * float_bytes;
+        ahead_step = Height * float_bytes;
+    }
 
     for (InMemory<Index> row = 0; row < rows;) {
         Floats sums[Height * Vectors];

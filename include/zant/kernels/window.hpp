@@ -79,6 +79,11 @@ struct Window {
     [[nodiscard]] constexpr bool is_spaced() const { return depth.spacing * height.spacing * width.spacing > 1; }
     [[nodiscard]] constexpr bool is_channels_last() const { return channel_step == 1 || channels == 1; }
 
+    /// Whether an input of floats is too large for a core's own caches.
+    [[nodiscard]] constexpr bool is_large() const {
+        return batch * depth.input * height.input * width.input * channels > (1 << 20) / float_bytes;
+    }
+
     [[nodiscard]] constexpr Index patch_floats(Index rows, Index columns) const {
         return round_up(depth.kernel * height.span(rows) * width.span(columns) * channels + 16, 16);
     }
