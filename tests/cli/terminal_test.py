@@ -13,7 +13,10 @@ from program import ProgramTest, model_of
 class TerminalTest(ProgramTest):
     def on_terminal(self, *arguments, term="xterm"):
         """All that the program wrote, and the lines that remain on the screen."""
-        ours, theirs = pty.openpty()
+        try:
+            ours, theirs = pty.openpty()
+        except OSError:
+            self.skipTest("this system has no terminals, as in a chroot without /dev/pts")
         command = [os.environ["ZANT"], *arguments]
         written = b""
         with subprocess.Popen(command, cwd=self.folder, stdout=theirs, stderr=theirs, env=os.environ | {"TERM": term}):
