@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(zant VERSION 0.1.0 DESCRIPTION "Fused neural-network kernels" LANGUAGES CXX)
+project(zant VERSION 0.2.0 DESCRIPTION "Fused neural-network kernels" LANGUAGES CXX)
 
 option(ZANT_BUILD_RUNTIME "Build zant::runtime, which chooses its instruction set when it runs" OFF)
 
@@ -35,8 +35,8 @@ if(ZANT_BUILD_RUNTIME)
     zant_define_runtime(SHARED)
     target_link_libraries(zant_dispatch PRIVATE zant_strict)
     target_link_libraries(zant_runtime PRIVATE zant_strict)
-    set_target_properties(zant_runtime PROPERTIES VERSION ${PROJECT_VERSION}
-                          SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+    # The first release's name stays, so that programs linked against any release load this one.
+    set_target_properties(zant_runtime PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0.1)
 endif()
 if(ZANT_BUILD_PROGRAM OR ZANT_BUILD_EXAMPLES OR (ZANT_BUILD_TESTS AND NOT ZANT_PROGRAM AND NOT CMAKE_CROSSCOMPILING))
     add_subdirectory(examples/cli)

@@ -10,7 +10,8 @@ if(ZANT_BUILD_PROGRAM OR ZANT_BUILD_EXAMPLES)
 endif()
 
 set(package_dir ${CMAKE_INSTALL_DATADIR}/cmake/zant)
-write_basic_package_version_file(zantConfigVersion.cmake COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
+# Every release serves a project that asks for an earlier one.
+write_basic_package_version_file(zantConfigVersion.cmake COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
 configure_package_config_file(cmake/zantConfig.cmake.in zantConfig.cmake INSTALL_DESTINATION ${package_dir}
                               PATH_VARS CMAKE_INSTALL_INCLUDEDIR CMAKE_INSTALL_BINDIR NO_SET_AND_CHECK_MACRO)
 install(TARGETS zant EXPORT zantTargets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})

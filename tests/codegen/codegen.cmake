@@ -24,10 +24,9 @@ add_program_test(plain_object -DC_COMPILER=${CMAKE_C_COMPILER} -DNM=${CMAKE_NM})
 add_program_test(other_project -DGENERATOR=${CMAKE_GENERATOR})
 
 # What each release wrote must build and run as it is. See "Stored code" in docs/architecture.md.
-file(GLOB releases CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/stored/*/net.hpp.frozen)
-foreach(header IN LISTS releases)
-    cmake_path(GET header PARENT_PATH folder)
-    cmake_path(GET folder FILENAME release)
+# The releases are named and not searched for, so that a missing file stops the build.
+foreach(release 0.1.0)
+    set(folder ${CMAKE_CURRENT_LIST_DIR}/stored/${release})
     set(copy ${CMAKE_CURRENT_BINARY_DIR}/stored/${release})
     foreach(file net.h net.hpp net.cpp main.cpp)
         configure_file(${folder}/${file}.frozen ${copy}/${file} COPYONLY)

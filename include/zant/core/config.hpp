@@ -5,7 +5,7 @@
 
 #include "../simd/target.hpp"
 
-#define ZANT_VERSION "0.1.0"
+#define ZANT_VERSION "0.2.0"
 
 #define ZANT_QUOTE_AS_IS(word) #word
 #define ZANT_QUOTE(word) ZANT_QUOTE_AS_IS(word)
