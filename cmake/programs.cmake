@@ -1,7 +1,7 @@
 # How zant's own programs are compiled. None of this reaches a project that links zant::zant.
 #
 #     zant_strict      the library, with warnings
-#     zant_native      the same, optimized for this machine, with OpenMP if present
+#     zant_native      the same, optimized for this machine, with threads
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
@@ -18,10 +18,7 @@ target_compile_options(zant_native INTERFACE $<$<NOT:$<CONFIG:Debug>>:-O2>)
 if(NOT CMAKE_CROSSCOMPILING)
     target_compile_options(zant_native INTERFACE -march=native)
 endif()
-find_package(OpenMP QUIET COMPONENTS CXX)
-if(TARGET OpenMP::OpenMP_CXX)
-    target_link_libraries(zant_native INTERFACE OpenMP::OpenMP_CXX)
-endif()
+zant_use_threads(zant_native)
 
 # For the tests that call the compiler themselves.
 get_property(PROTOZERO_INCLUDE_DIR GLOBAL PROPERTY ZANT_PROTOZERO_DIR)

@@ -5,6 +5,19 @@
 include_guard(GLOBAL)
 include(${CMAKE_CURRENT_LIST_DIR}/levels.cmake)
 
+# Gives what links `target` the threads of an Executor. See core/executor.hpp.
+function(zant_use_threads target)
+    if(WIN32)
+        find_package(OpenMP QUIET COMPONENTS CXX)
+        if(TARGET OpenMP::OpenMP_CXX)
+            target_link_libraries(${target} INTERFACE OpenMP::OpenMP_CXX)
+        endif()
+    elseif(UNIX)
+        target_compile_options(${target} INTERFACE -pthread)
+        target_link_libraries(${target} INTERFACE -pthread)
+    endif()
+endfunction()
+
 # The arguments go to add_library: without SHARED or STATIC, BUILD_SHARED_LIBS decides.
 function(zant_define_runtime)
     set(folder ${CMAKE_CURRENT_BINARY_DIR}/zant_units)
@@ -26,10 +39,7 @@ function(zant_define_runtime)
         endif()
         zant_add_level_unit(zant_dispatch ${folder}/${level}.cpp ${level} "${code}#include <zant/runtime/level.cpp>\n")
     endforeach()
-    find_package(OpenMP QUIET COMPONENTS CXX)
-    if(TARGET OpenMP::OpenMP_CXX)
-        target_link_libraries(zant_dispatch INTERFACE OpenMP::OpenMP_CXX)
-    endif()
+    zant_use_threads(zant_dispatch)
 
     add_library(zant_runtime ${ARGN} ${folder}/interface.cpp)
     add_library(zant::runtime ALIAS zant_runtime)

@@ -123,12 +123,15 @@ TEST_CASE("a caller's executor gives the bits that one thread does") {
 
 TEST_CASE("a steady run allocates nothing") {
     Net net;
-    Session session{load_onnx(net.bytes({busy_model(net)}))};
-    std::vector<Tensor> outputs = session.run(net.inputs());
-    const std::size_t before = allocations();
-    session.run(net.inputs(), outputs);
-    const std::size_t after = allocations();
-    CHECK(after == before);
+    const OnnxModel model = load_onnx(net.bytes({busy_model(net)}));
+    for (const Index threads : {1, 3}) {
+        Session session{model, {.threads = threads}};
+        std::vector<Tensor> outputs = session.run(net.inputs());
+        const std::size_t before = allocations();
+        session.run(net.inputs(), outputs);
+        const std::size_t after = allocations();
+        CHECK(after == before);
+    }
 }
 
 TEST_CASE("inputs and outputs may be the caller's memory, at any alignment") {

@@ -172,7 +172,6 @@ private:
         launch.pass_count = pass != nullptr ? 1 : 0;
         const Needs needs = find_needs(launch.kernel, grid, launch.pass_count);
         launch.needs = &needs;
-        const FlushDenormals mode{executor->flush_denormals};
         const Index workers = clamped(executor->threads, 1, needs.workers);
         launch.run(tensors, workspace(Workspace::scratch, needs.scratch_bytes() * workers), nullptr, *executor);
         if (detours) copy_view(target, *output);

@@ -48,7 +48,6 @@ public:
         const Grid grid = make_grid({order}, &wanted, 1);
         const Needs needs = needs_of(kernel, grid, 0, 0);
         void* const tensors[]{found, const_cast<float*>(x.data)};
-        const FlushDenormals mode{executor.flush_denormals};
         Launch{run_kernel<ArgExtremeKernel, NoActivation>, &kernel, nullptr, &grid, nullptr, 0, &needs}.run(
             tensors, nullptr, nullptr, executor);
         const Layout target = transposed(y.layout, order);

@@ -99,7 +99,6 @@ public:
             const Tensor& tensor = (address.space == Address::Space::input ? inputs : outputs)[address.index];
             pointers_[slot] = static_cast<std::byte*>(tensor.data()) + address.offset;
         }
-        const FlushDenormals mode{executor.flush_denormals};
         void* const* tensors = pointers_.data();
         BadIndex bad_index;
         Index position = 0;

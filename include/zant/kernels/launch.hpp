@@ -1,4 +1,4 @@
-// Gives a kernel its scratch memory and its share of the threads.
+// Runs a step: gives its kernel scratch memory, and splits the kernel's work items among threads.
 #pragma once
 
 #include "../core/executor.hpp"
@@ -7,16 +7,19 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// What running a step takes, apart from its tensors.
+/// The work and the scratch memory of a step.
 struct Needs {
+    /// Pieces of work that can run in any order, on any thread.
     Index items = 0;
-    /// The most threads that the work is worth.
+    /// The most threads that the step has enough work for.
     Index workers = 1;
+    /// The kernel's own scratch.
     Index kernel_floats = 0;
+    /// The buffer in which the kernel hands a block of results to the tail.
     Index block_floats = 0;
     TailPlan tail{};
 
-    /// For each thread.
+    /// The scratch of one thread.
     [[nodiscard]] constexpr Index scratch_bytes() const {
         return (kernel_floats + block_floats + tail.scratch_floats()) * float_bytes;
     }
@@ -31,11 +34,11 @@ concept WritesOnce = UsesSink<Kernel> || requires { requires Kernel::writes_once
 ZANT_NOINLINE constexpr Needs with_tail(Needs needs, double flops, bool uses_sink, const Grid& grid, Index passes,
                                         Index temporaries) {
     // Waking a thread takes about as long as this many operations; moving an element counts as several.
-    constexpr double worth_a_thread = 250'000;
-    constexpr double per_element = 16;
+    constexpr double flops_per_thread = 250'000;
+    constexpr double flops_per_element = 16;
     const Index elements = grid.sizes.product();
-    const double shares = (flops + per_element * static_cast<double>(elements)) / worth_a_thread;
-    needs.workers = shares < static_cast<double>(needs.items) ? greater(static_cast<Index>(shares), 1) : needs.items;
+    const double threads = (flops + flops_per_element * static_cast<double>(elements)) / flops_per_thread;
+    needs.workers = threads < static_cast<double>(needs.items) ? greater(static_cast<Index>(threads), 1) : needs.items;
     needs.tail = plan_tail(grid, passes, temporaries);
     if (uses_sink && !needs.tail.direct)
         needs.block_floats = round_up(lesser(block_rows * block_columns, elements), 16);
@@ -49,7 +52,7 @@ constexpr Needs needs_of(const Kernel& kernel, const Grid& grid, Index passes, I
                      UsesSink<Kernel>, grid, passes, temporaries);
 }
 
-/// A step with its types erased.
+/// A step that is ready to run. The types of its kernel and activation are known only to `function`.
 struct Launch {
     using Function = void (*)(const void* kernel, const void* activation, const Call& call, Range items);
 
@@ -62,7 +65,7 @@ struct Launch {
     const Needs* needs = nullptr;
     Epilogue::Transfer transfer = nullptr;
 
-    /// `tensors` are the grid's and then the kernel's own.
+    /// `tensors` holds the output and the tail's operands, and then the kernel's own inputs.
     [[nodiscard]] ZANT_INLINE Call call(void* const* tensors, std::byte* scratch, BadIndex* bad_index) const {
         auto* floats = reinterpret_cast<float*>(scratch);
         float* block = floats + needs->kernel_floats;
@@ -74,39 +77,43 @@ struct Launch {
         if (needs->items > 0) function(kernel, activation, call(tensors, scratch, bad_index), {0, needs->items});
     }
 
-    /// `scratch` serves every thread. The items are the same for any number of threads, and so are the results.
+    /// `scratch` has a part for each thread. The items are the same for any number of threads, and so are the results.
     ZANT_INLINE void run(void* const* tensors, std::byte* scratch, BadIndex* bad_index,
                          const Executor& executor) const {
-        const Index workers = lesser(executor.threads, needs->workers);
-        if (workers <= 1) {
+        const Index tasks = greater(lesser(executor.threads, needs->workers), 1);
+        if (tasks == 1 && !executor.flush_denormals) {
             run(tensors, scratch, bad_index);
-        } else {
-            run_in_parallel({this, tensors, scratch, bad_index, workers, executor.flush_denormals}, executor);
+        } else if (needs->items > 0) {
+            run_tasks({this, tensors, scratch, bad_index, tasks}, executor);
         }
     }
 
 private:
+    /// A step whose items are split into `tasks` equal ranges.
     struct Job {
         const Launch* launch;
         void* const* tensors;
         std::byte* scratch;
         BadIndex* bad_index;
-        Index workers;
-        bool flush_denormals;
+        Index tasks;
+        FloatMode mode = 0;
     };
 
-    static void work(const void* erased, Index worker) {
+    static void run_task(const void* erased, Index task) {
         const Job& job = *static_cast<const Job*>(erased);
-        const FlushDenormals mode{job.flush_denormals};
+        const ScopedFloatMode mode{job.mode};
         const Launch& launch = *job.launch;
         const Index items = launch.needs->items;
-        const Call call = launch.call(job.tensors, job.scratch + worker * launch.needs->scratch_bytes(), job.bad_index);
+        const Call call = launch.call(job.tensors, job.scratch + task * launch.needs->scratch_bytes(), job.bad_index);
         launch.function(launch.kernel, launch.activation, call,
-                        {items * worker / job.workers, items * (worker + 1) / job.workers});
+                        {items * task / job.tasks, items * (task + 1) / job.tasks});
     }
 
-    ZANT_NOINLINE static void run_in_parallel(const Job& job, const Executor& executor) {
-        fork_join(executor, job.workers, work, &job);
+    /// Every task computes in the caller's floating-point mode, whatever its own thread's is. Denormals are flushed
+    /// only inside a task, since a pool may start threads here, and a new thread inherits its parent's mode.
+    ZANT_NOINLINE static void run_tasks(Job job, const Executor& executor) {
+        job.mode = float_mode() | (executor.flush_denormals ? flush_denormals_bits : 0);
+        fork_join(executor, job.tasks, run_task, &job);
     }
 };
 

@@ -1,4 +1,5 @@
-// Treats denormal floats as zero for a while. Some processors are thirty times slower on them.
+// A thread's floating-point mode: how it rounds, and whether it treats denormal floats as zero. Some processors are
+// thirty times slower on denormals.
 #pragma once
 
 #include <cstdint>
@@ -7,44 +8,39 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// Sets the calling thread's mode, if asked to, and restores it at the end of the scope.
-class FlushDenormals {
-public:
-    explicit FlushDenormals(bool enabled) : enabled_{enabled}, saved_{enabled ? mode() : 0} {
-        if (enabled_) set_mode(saved_ | flush_bits);
-    }
-    FlushDenormals(const FlushDenormals&) = delete;
-    FlushDenormals(FlushDenormals&&) = delete;
-    FlushDenormals& operator=(const FlushDenormals&) = delete;
-    FlushDenormals& operator=(FlushDenormals&&) = delete;
-    ~FlushDenormals() {
-        if (enabled_) set_mode(saved_);
-    }
-
-private:
 #if defined(__SSE2__)
-    using Mode = unsigned;
-    static constexpr Mode flush_bits = 0x8040;
-    static Mode mode() { return __builtin_ia32_stmxcsr(); }
-    static void set_mode(Mode value) { __builtin_ia32_ldmxcsr(value); }
+using FloatMode = unsigned;
+/// MXCSR's flush-to-zero and denormals-are-zero.
+inline constexpr FloatMode flush_denormals_bits = 0x8040;
+inline FloatMode float_mode() { return __builtin_ia32_stmxcsr(); }
+inline void set_float_mode(FloatMode mode) { __builtin_ia32_ldmxcsr(mode); }
 #elif defined(__aarch64__)
-    using Mode = std::uint64_t;
-    static constexpr Mode flush_bits = 1U << 24;
-    static Mode mode() {
-        Mode value = 0;
-        asm volatile("mrs %0, fpcr" : "=r"(value));
-        return value;
-    }
-    static void set_mode(Mode value) { asm volatile("msr fpcr, %0" : : "r"(value) : "memory"); }
+using FloatMode = std::uint64_t;
+/// FPCR's flush-to-zero.
+inline constexpr FloatMode flush_denormals_bits = 1U << 24;
+inline FloatMode float_mode() {
+    FloatMode mode = 0;
+    asm volatile("mrs %0, fpcr" : "=r"(mode));
+    return mode;
+}
+inline void set_float_mode(FloatMode mode) { asm volatile("msr fpcr, %0" : : "r"(mode) : "memory"); }
 #else
-    using Mode = unsigned;
-    static constexpr Mode flush_bits = 0;
-    static Mode mode() { return 0; }
-    static void set_mode(Mode /*value*/) {}
+using FloatMode = unsigned;
+inline constexpr FloatMode flush_denormals_bits = 0;
+inline FloatMode float_mode() { return 0; }
+inline void set_float_mode(FloatMode /*mode*/) {}
 #endif
 
-    bool enabled_;
-    Mode saved_;
+/// Sets this thread's mode until the end of the scope. A thread that starts within the scope would keep it for good.
+class ScopedFloatMode {
+public:
+    explicit ScopedFloatMode(FloatMode mode) { set_float_mode(mode); }
+    ScopedFloatMode(const ScopedFloatMode&) = delete;
+    ScopedFloatMode& operator=(const ScopedFloatMode&) = delete;
+    ~ScopedFloatMode() { set_float_mode(saved_); }
+
+private:
+    FloatMode saved_ = float_mode();
 };
 
 }  // namespace zant::inline ZANT_TARGET::detail
