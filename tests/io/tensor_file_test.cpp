@@ -6,6 +6,7 @@
 #include <vector>
 #include <zant/io/tensor_file.hpp>
 
+#include "../graph/allocations.hpp"
 #include "helpers.hpp"
 
 namespace zant::test::io {
@@ -60,6 +61,14 @@ TEST_CASE("npy: big-endian and Fortran order") {
           Floats{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11});
 }
 
+TEST_CASE("npy: bytes after the array are ignored, as numpy.load does") {
+    const std::string second = npy("<f4", "(1,)", raw<float>({9}));
+    CHECK(elements<float>(parse(npy("<f4", "(2,)", raw<float>({1, 2}) + "\n"))) == Floats{1, 2});
+    CHECK(elements<float>(parse(npy("<f8", "(2, 2)", raw<double>({1, 3, 2, 4}) + second, "True"))) ==
+          Floats{1, 2, 3, 4});
+    CHECK(parse(npy("<f4", "(0,)", second)).shape() == Shape{0});
+}
+
 TEST_CASE("npy: types that tensors lack are converted") {
     const Tensor halves =
         parse(npy("<f2", "(7,)", raw<std::uint16_t>({0x3C00, 0xC100, 0x7BFF, 0x0001, 0x8000, 0xFC00, 0x7E00})));
@@ -86,7 +95,6 @@ TEST_CASE("npy: what holds no plain numbers is named") {
 
 TEST_CASE("npy: damaged headers and sizes") {
     CHECK_DECLINES(parse(npy("<f4", "(3,)", raw<float>({1, 2}))), "the shape 3 needs 12 bytes, but the file holds 8");
-    CHECK_DECLINES(parse(npy("<f4", "(1,)", raw<float>({1, 2}))), "needs 4 bytes, but the file holds 8");
     CHECK_DECLINES(parse(npy("<f4", "(-1,)", "")), "negative size");
     CHECK_DECLINES(parse(npy("<f4", "(4294967296, 4294967296)", "")), "too large");
     CHECK_DECLINES(parse(npy("<f4", "(99999999999999999999,)", "")), "not a 64-bit number");
@@ -195,6 +203,22 @@ TEST_CASE("files: writing replaces the contents, and keeps links and permissions
     CHECK(fs::is_symlink(folder / "link"));
     CHECK(fs::status(folder / "file").permissions() == private_file);
     CHECK(folder.entry_count() == 3);
+}
+
+TEST_CASE("files: the work of writing grows linearly with their number") {
+    // Every name that is tried for a temporary allocates a path.
+    const auto allocations_for = [](int count) {
+        const TemporaryFolder folder;
+        std::vector<detail::FileToWrite> files;
+        files.reserve(count);
+        for (int i = 0; i < count; ++i) files.push_back({folder / text(i), {}});
+        const std::size_t before = allocations();
+        detail::write_files(files);
+        const std::size_t after = allocations();
+        CHECK(folder.entry_count() == count);
+        return after - before;
+    };
+    CHECK(allocations_for(200) <= 11 * allocations_for(20));
 }
 
 TEST_CASE("files: one failure leaves every file as it was") {

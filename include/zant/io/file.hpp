@@ -1,6 +1,7 @@
 // Reads files, and replaces them whole or not at all.
 #pragma once
 
+#include <atomic>
 #include <cerrno>
 #include <climits>
 #include <cstdint>
@@ -43,7 +44,7 @@ inline std::FILE* open_file(const std::filesystem::path& path) { return std::fop
 inline std::FILE* create_file(const std::filesystem::path& path) { return std::fopen(path.c_str(), "wbx"); }
 #endif
 
-/// A regular file, open for reading. Its errors leave the path to the caller.
+/// A regular file, open for reading. Its errors do not name the path; the caller adds it.
 class InputFile {
 public:
     ZANT_COLD explicit InputFile(const std::filesystem::path& path) {
@@ -95,20 +96,32 @@ struct FileToWrite {
     std::span<const std::byte> bytes;
 };
 
-/// New contents in a temporary file beside their destination, which is removed unless they are committed.
+/// Lets a program's signal handler stop a write without leaving temporary files. The library installs no handler.
+struct WriteInterruption {
+    /// Once the handler sets this, writes fail. Files that are already being renamed are all renamed.
+    std::atomic<int> signal = 0;
+    /// If this is 0 after `signal` is set, there is no temporary file and none will be made.
+    std::atomic<int> staged_files = 0;
+};
+
+inline constinit WriteInterruption write_interruption;
+
+/// A file's new contents, in a temporary file beside it. `commit` renames that; otherwise the destructor removes it.
 class StagedFile {
 public:
-    StagedFile() = default;
+    StagedFile() { ++write_interruption.staged_files; }
     StagedFile(const StagedFile&) = delete;
     StagedFile& operator=(const StagedFile&) = delete;
     ~StagedFile() {
         std::error_code ignored;
         if (!temporary_.empty()) std::filesystem::remove(temporary_, ignored);
+        --write_interruption.staged_files;
     }
 
     ZANT_COLD void stage(const FileToWrite& file) {
         std::error_code error;
         shown_path_ = file.path.string();
+        if (write_interruption.signal != 0) decline("interrupted");
         destination_ = file.path;
         const std::filesystem::file_status old = std::filesystem::status(file.path, error);
         if (!std::filesystem::status_known(old)) decline(error.message());
@@ -122,9 +135,14 @@ public:
 
         std::FILE* const stream = create_temporary();
         if (std::filesystem::exists(old)) std::filesystem::permissions(temporary_, old.permissions(), error);
-        const std::size_t size = file.bytes.size();
         std::string cause;
-        if (size > 0 && std::fwrite(file.bytes.data(), 1, size, stream) != size) cause = errno_text();
+        // In pieces, so that an interruption need not wait for a large file.
+        for (std::span<const std::byte> rest = file.bytes; !rest.empty() && cause.empty();) {
+            const std::size_t size = lesser(std::ssize(rest), 1 << 22);
+            if (std::fwrite(rest.data(), 1, size, stream) != size) cause = errno_text();
+            if (write_interruption.signal != 0) cause = "interrupted";
+            rest = rest.subspan(size);
+        }
         if (std::fclose(stream) != 0 && cause.empty()) cause = errno_text();
         if (!cause.empty()) decline(cause);
     }
@@ -138,9 +156,11 @@ public:
 
 private:
     ZANT_COLD std::FILE* create_temporary() {
-        for (Index attempt = 0;; ++attempt) {
-            std::filesystem::path name = destination_.parent_path() / text(".zant-", attempt, ".tmp");
-            // Writers that share a folder never share a temporary.
+        // No number is tried twice, or each of many files would first try the names of all before it.
+        static std::atomic<unsigned> next_number = 0;
+        for (;;) {
+            std::filesystem::path name = destination_.parent_path() / text(".zant-", next_number++, ".tmp");
+            // Creation fails if another process has taken the name.
             if (std::FILE* const stream = create_file(name)) {
                 temporary_ = std::move(name);
                 return stream;

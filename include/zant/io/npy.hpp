@@ -27,7 +27,7 @@ ZANT_COLD inline std::string_view take_npy_bytes(std::string_view& rest, std::ui
     return taken;
 }
 
-/// Stores elements whose first axis varies fastest.
+/// Copies an array in Fortran order, where the first axis varies fastest, to `elements` in row-major order.
 ZANT_NOINLINE inline void store_fortran_order(const NpyHeader& header, std::string_view stored, std::byte* elements) {
     const Shape& shape = header.shape;
     Dims strides;
@@ -56,10 +56,12 @@ ZANT_COLD inline Tensor parse_npy(std::span<const std::byte> bytes, const Limits
     const NpyHeader header = NpyHeaderParser{take_npy_bytes(rest, header_bytes)}.parse();
 
     const Index needed = stored_bytes(header.type, header.shape, limits);
-    if (std::ssize(rest) != needed) {
+    if (std::ssize(rest) < needed) {
         fail("the .npy file is truncated or damaged: the shape ", header.shape, " needs ", needed,
              " bytes, but the file holds ", rest.size());
     }
+    // As numpy.load does, ignore what follows the array: padding, or more arrays that were saved to the same file.
+    rest = rest.substr(0, needed);
     Tensor tensor{header.type.loaded, header.shape};
     if (header.fortran_order) {
         store_fortran_order(header, rest, tensor.bytes().data());
@@ -82,7 +84,7 @@ ZANT_COLD inline std::string npy_dictionary(const Tensor& tensor) {
     return text("{'descr': '", order, name, "', 'fortran_order': False, 'shape': (", sizes, "), }");
 }
 
-/// A file of format version 1.0.
+/// The contents of a .npy file, in format version 1.0.
 ZANT_COLD inline std::vector<std::byte> npy_bytes(const Tensor& tensor) {
     if (!tensor) fail("an absent tensor cannot be saved");
     constexpr Index preamble_bytes = 10;

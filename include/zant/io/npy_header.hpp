@@ -1,5 +1,6 @@
-// Parses the header of a .npy file: a Python dictionary such as {'descr': '<f4', 'fortran_order': False, 'shape':
-// (3,)}.
+// Parses the header of a .npy file, which is a Python dictionary:
+//
+//     {'descr': '<f4', 'fortran_order': False, 'shape': (3,)}
 #pragma once
 
 #include <bit>
@@ -12,7 +13,7 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// NumPy's name for a type, after the byte order.
+/// NumPy's name for a type without the byte order: "f4" for "<f4".
 struct NpyType {
     std::string_view name;
     /// The TensorProto.DataType.
