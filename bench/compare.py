@@ -29,7 +29,8 @@ def random_inputs(model: Path, shapes: Shapes) -> dict[str, Any]:
     inputs = {}
     for value in (value for value in graph.input if value.name not in weights):
         tensor = value.type.tensor_type
-        shape = shapes.get(value.name, [max(dim.dim_value, 1) for dim in tensor.shape.dim])
+        sizes = [shapes.get(dim.dim_param, [max(dim.dim_value, 1)])[0] for dim in tensor.shape.dim]
+        shape = shapes.get(value.name, sizes)
         dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)
         values = np.random.default_rng(0).uniform(0.01, 1, shape) if dtype.kind == "f" else np.ones(shape)
         inputs[value.name] = values.astype(dtype)
@@ -114,7 +115,7 @@ def main() -> None:
     parser.add_argument("--zant", default="build/zant")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--shape", action="append", default=[], metavar="NAME=1x3x224x224")
+    parser.add_argument("--shape", action="append", default=[], metavar="NAME=SIZES")
     parser.add_argument("--chart", type=Path, metavar="FILE.svg")
     parser.add_argument("--peer", choices=PEERS, help=argparse.SUPPRESS)
     args = parser.parse_args()

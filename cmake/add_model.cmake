@@ -1,4 +1,4 @@
-# zant_add_model(<target> MODEL <file> [NAME <name>] [SHAPES <input>=<shape>...] [SMALL] [INTEGER_IO] [DISPATCH [<set>...]])
+# zant_add_model(<target> MODEL <file> [NAME <name>] [SHAPES <name>=<sizes>...] [SMALL] [INTEGER_IO] [DISPATCH [<set>...]])
 #
 # Compiles an ONNX model into a target of this folder, whose sources can then include "<name>.h". See docs/models.md.
 include_guard(GLOBAL)
@@ -49,7 +49,7 @@ function(zant_add_model target)
         set(arg_DISPATCH avx2 avx512)
     endif()
     if(NOT arg_MODEL OR arg_UNPARSED_ARGUMENTS OR arg_KEYWORDS_MISSING_VALUES)
-        message(FATAL_ERROR "usage: zant_add_model(<target> MODEL <file> [NAME <name>] [SHAPES <input>=<shape>...] "
+        message(FATAL_ERROR "usage: zant_add_model(<target> MODEL <file> [NAME <name>] [SHAPES <name>=<sizes>...] "
                             "[SMALL] [INTEGER_IO] [DISPATCH [<set>...]])")
     endif()
     if(NOT CMAKE_CXX_COMPILER_LOADED)

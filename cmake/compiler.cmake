@@ -30,6 +30,10 @@ function(zant_define_compiler)
     endif()
     set(source ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/compiler.cpp)
     set(flags -O1 -DZANT_NO_SIMD -fexceptions -frtti -w)
+    if(NOT EXISTS ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/shapes.hpp)
+        # In a source tree, the headers that it shares with the program are not beside it.
+        list(APPEND flags -I${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../examples/cli)
+    endif()
 
     if(NOT CMAKE_CROSSCOMPILING)
         add_executable(zant_compiler EXCLUDE_FROM_ALL ${source})

@@ -18,7 +18,7 @@ install(TARGETS zant EXPORT zantTargets INCLUDES DESTINATION ${CMAKE_INSTALL_INC
 install(EXPORT zantTargets NAMESPACE zant:: DESTINATION ${package_dir})
 install(FILES ${PROJECT_BINARY_DIR}/zantConfig.cmake ${PROJECT_BINARY_DIR}/zantConfigVersion.cmake
               cmake/add_model.cmake cmake/compiler.cmake cmake/compiler.cpp cmake/dependencies.cmake cmake/levels.cmake
-              cmake/runtime.cmake
+              cmake/runtime.cmake examples/cli/shapes.hpp examples/cli/signals.hpp
         DESTINATION ${package_dir})
 
 # Its paths are relative to the file, so that a prefix can move.

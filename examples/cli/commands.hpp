@@ -11,7 +11,7 @@ struct Request {
     std::string model;
     /// Each is `[NAME=]FILE`.
     std::vector<std::string> inputs;
-    /// Each is `NAME=1x3x224x224`.
+    /// Each is `INPUT=1x3x224x224` or `SIZE=32`.
     std::vector<std::string> shapes;
     std::vector<std::string> cases;
     std::string output;

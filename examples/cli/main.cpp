@@ -1,12 +1,16 @@
 // The zant program: its command line and its exit status.
+#if !defined(_WIN32)
+#include <poll.h>
+#endif
+
 #include <CLI/CLI.hpp>
-#include <csignal>
 #include <cstdio>
 #include <exception>
 #include <new>
 
 #include "commands.hpp"
 #include "progress.hpp"
+#include "signals.hpp"
 
 namespace {
 
@@ -39,8 +43,9 @@ public:
         plan->add_flag("--dot", request_.dot, "Print the graph for Graphviz, with its chains boxed")
             ->excludes("--json", "--explain");
 
-        CLI::App* bench = add("bench", "Time whole calls on random data", cli::bench,
-                              {"zant bench net.onnx --seconds 5", "zant bench net.onnx --threads 2 --profile"});
+        CLI::App* bench =
+            add("bench", "Time whole calls on random data", cli::bench,
+                {"zant bench net.onnx --shape length=32 --seconds 5", "zant bench net.onnx --threads 2 --profile"});
         add_model(bench);
         add_execution(bench);
         bench->add_option("--seconds", request_.seconds, "How long to measure")
@@ -128,8 +133,10 @@ private:
     }
 
     void add_shapes(CLI::App* parser) {
-        parser->add_option("--shape", request_.shapes, "The shape of an input that has symbolic sizes")
-            ->type_name("NAME=1x3x224x224")
+        parser
+            ->add_option("--shape", request_.shapes,
+                         "An input's shape, as image=1x3x64x64, or a size by its name, as length=32")
+            ->type_name("NAME=SIZES")
             ->allow_extra_args(false);
     }
 
@@ -145,25 +152,34 @@ private:
     Command command_ = nullptr;
 };
 
+/// Whether standard output is a pipe whose reader has had enough, as `head` does. That is no error.
+bool reader_has_left() {
+#if defined(_WIN32)
+    return false;
+#else
+    pollfd output{.fd = fileno(stdout), .events = POLLOUT, .revents = 0};
+    return poll(&output, 1, 0) == 1 && (output.revents & (POLLERR | POLLHUP)) != 0;
+#endif
+}
+
+/// Ends the command with `status`, and with a message if there is one.
+int finish(int status, const char* message = nullptr) {
+    cli::clear_progress();
+    cli::end_if_signalled();
+    if (message != nullptr) std::fprintf(stderr, "zant: %s\n", message);
+    return status;
+}
+
 }  // namespace
 
-int main(int argc, char** argv) {
-    // A closed pipe or a full quota is then an error of the write, and not a signal.
-#if defined(SIGPIPE) && defined(SIGXFSZ)
-    std::signal(SIGPIPE, SIG_IGN);
-    std::signal(SIGXFSZ, SIG_IGN);
-#endif
-    try {
-        const int status = CommandLine{}.execute(argc, argv);
-        cli::clear_progress();
-        if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return status;
-        std::fputs("zant: cannot write to standard output\n", stderr);
-    } catch (const std::bad_alloc&) {
-        cli::clear_progress();
-        std::fputs("zant: out of memory\n", stderr);
-    } catch (const std::exception& error) {
-        cli::clear_progress();
-        std::fprintf(stderr, "zant: %s\n", error.what());
-    }
-    return declined;
+int main(int argc, char** argv) try {
+    cli::handle_signals();
+    const int status = CommandLine{}.execute(argc, argv);
+    cli::clear_progress();
+    if ((std::fflush(stdout) == 0 && std::ferror(stdout) == 0) || reader_has_left()) return finish(status);
+    return finish(declined, "cannot write to standard output");
+} catch (const std::bad_alloc&) {
+    return finish(declined, "out of memory");
+} catch (const std::exception& error) {
+    return finish(declined, error.what());
 }

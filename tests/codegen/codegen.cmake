@@ -8,7 +8,7 @@ set(files image hostile double triple suppression)
 list(TRANSFORM files REPLACE ".+" "${models}/\\0.onnx")
 add_custom_command(OUTPUT ${files} COMMAND write_models ${models} DEPENDS write_models VERBATIM)
 
-zant_add_model(codegen_test MODEL ${models}/image.onnx NAME image SHAPES x=2x3x16x16)
+zant_add_model(codegen_test MODEL ${models}/image.onnx NAME image SHAPES batch=2)
 zant_add_model(codegen_test MODEL ${models}/hostile.onnx NAME hostile)
 
 zant_choose_program(program)
