@@ -28,9 +28,9 @@ function(zant_add_level_unit target file level code)
     set(baseline "")
     set(avx2 -march=x86-64 -mavx2 -mfma)
     set(avx2_vnni ${avx2} -mavxvnni)
-    set(avx512 ${avx2} -mavx512f -mavx512dq -mavx512bw -mavx512vl)
+    set(avx512 ${avx2} -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vl)
     set(avx512_vnni ${avx512} -mavx512vnni)
-    set(avx512_vbmi ${avx512_vnni} -mavx512vbmi)
+    set(avx512_vbmi ${avx512_vnni} -mavx512ifma -mavx512vbmi)
     set(neon_dot -march=armv8.2-a+dotprod)
 
     # In every build type: unless the standard library's helpers are inlined, the linker may give this unit's copies to

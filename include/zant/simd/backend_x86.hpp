@@ -1,6 +1,8 @@
 // SSE, AVX2 and AVX-512: xsimd's batches, and intrinsics where xsimd lacks a primitive or its versions disagree.
 #pragma once
 
+#include "xsimd_avx512.hpp"
+
 // GCC 12 takes the "undefined" operand of its own AVX-512 intrinsics for a mistake.
 #pragma GCC diagnostic push
 #if !defined(__clang__)

@@ -1,4 +1,5 @@
-// Whether this processor, and its operating system, run each instruction set of cmake/levels.cmake.
+// Whether this processor and its operating system support each instruction set of cmake/levels.cmake. A function here
+// tests every flag that its set is compiled with there.
 #pragma once
 
 #include "target.hpp"
@@ -21,12 +22,15 @@ inline bool runs_avx2() {
 inline bool runs_avx2_vnni() { return runs_avx2() && __builtin_cpu_supports("avxvnni"); }
 
 inline bool runs_avx512() {
-    return runs_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-           __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
+    return runs_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512cd") &&
+           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw") &&
+           __builtin_cpu_supports("avx512vl");
 }
 
 inline bool runs_avx512_vnni() { return runs_avx512() && __builtin_cpu_supports("avx512vnni"); }
-inline bool runs_avx512_vbmi() { return runs_avx512_vnni() && __builtin_cpu_supports("avx512vbmi"); }
+inline bool runs_avx512_vbmi() {
+    return runs_avx512_vnni() && __builtin_cpu_supports("avx512ifma") && __builtin_cpu_supports("avx512vbmi");
+}
 // NOLINTEND(readability-implicit-bool-conversion)
 
 #elif defined(__aarch64__) && defined(__linux__)

@@ -53,7 +53,7 @@
 #define ZANT_SIMD_SCALAR 1
 #endif
 
-// A walker that chooses its kernels at run time differs from one for the same instruction set that does not.
+// Code that chooses its kernels at run time has a namespace of its own, so it can be linked beside code that does not.
 #if defined(ZANT_DISPATCH)
 #undef ZANT_TARGET
 #define ZANT_TARGET dispatching
