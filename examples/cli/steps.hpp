@@ -57,6 +57,7 @@ private:
         std::map<std::string, Index> last_steps;
         for (Index i = 0; i < std::ssize(fused.steps); ++i) last_steps[fused.steps[i]->tensor] = i;
         last_steps.erase("");
+        std::erase_if(last_steps, [&](const auto& entry) { return is_internal(fused.steps[entry.second]->type); });
         std::map<std::string, Tensor> expected;
         const std::vector<Tensor> wanted = trace(unfused, tensors, [&](Index position, const std::byte* result) {
             const Step& step = *unfused.steps[position];
@@ -70,6 +71,7 @@ private:
             if (!found.empty()) found = text(label(fused, position), " parts from the unfused run: ", found);
         });
         for (std::size_t i = 0; i < tensors.size() && found.empty(); ++i) {
+            if (is_internal(wanted[i].type())) continue;
             found = difference(tensors[i], wanted[i], *request_, rounding_of(wanted[i].type()));
             if (!found.empty()) found = text("output ", i, " parts from the unfused run: ", found);
         }
@@ -88,6 +90,9 @@ private:
         ++compared_steps_;
         return found;
     }
+
+    /// Nothing is fused in float64, and a Tensor does not give elements of that type.
+    static bool is_internal(zant::ElementType type) { return type == zant::detail::float64_type; }
 
     /// A quantized value that lies between two integers may go to either.
     static double rounding_of(zant::ElementType type) {

@@ -13,9 +13,11 @@
 
 namespace {
 thread_local std::size_t count = 0;
+thread_local std::size_t total_bytes = 0;
 }  // namespace
 
 std::size_t zant::test::allocations() { return count; }
+std::size_t zant::test::allocated_bytes() { return total_bytes; }
 
 #if !defined(ZANT_KEEPS_OPERATOR_NEW)
 
@@ -23,6 +25,7 @@ namespace {
 
 void* allocate(std::size_t bytes, std::size_t alignment = alignof(std::max_align_t)) {
     ++count;
+    total_bytes += bytes;
     void* memory = nullptr;
     return posix_memalign(&memory, alignment, bytes > 0 ? bytes : 1) == 0 ? memory : nullptr;
 }

@@ -5,6 +5,7 @@
 #include "indexing_cases.hpp"
 #include "manual_cases.hpp"
 #include "normalization_cases.hpp"
+#include "precision_cases.hpp"
 #include "quantized_cases.hpp"
 #include "random_graph_cases.hpp"
 #include "recurrent_cases.hpp"

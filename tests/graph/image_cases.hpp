@@ -128,7 +128,8 @@ TEST_CASE("a Resize that makes no sense is declined") {
     net.declines("Limits::memory_bytes", "Resize", {x, {}, net.list({1e6, 1e6})});
     net.declines("roi has 0 values", "Resize", {x, {}, net.list({1, 2})},
                  {{"coordinate_transformation_mode", "tf_crop_and_resize"}});
-    net.declines("needs mode = nearest", "Resize", {net.integers({1, 2}), {}, net.list({2})}, {{"mode", "linear"}});
+    net.declines("must hold numbers", "Resize", {net.list({1, 0}, ElementType::boolean), {}, net.list({2})},
+                 {{"mode", "linear"}});
 }
 
 TEST_CASE("MaxPool gives indices in either order, also of bytes") {

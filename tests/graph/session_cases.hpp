@@ -134,6 +134,54 @@ TEST_CASE("a steady run allocates nothing") {
     }
 }
 
+TEST_CASE("planning a long chain takes memory in proportion to its length") {
+    using Link = void (*)(OnnxBuilder&, const std::string& from, const std::string& to);
+    const Link quantized = [](OnnxBuilder& model, const std::string& from, const std::string& to) {
+        model.node("Neg", {from}, {to + "n"}).node("QuantizeLinear", {to + "n", "half"}, {to + "q"});
+        model.node("DequantizeLinear", {to + "q", "half"}, {to});
+    };
+    const Link scaled = [](OnnxBuilder& model, const std::string& from, const std::string& to) {
+        model.node(from == "0" ? "MatMul" : "Mul", {from, from == "0" ? "w" : "half"}, {to});
+    };
+    for (const Link link : {quantized, scaled}) {
+        const auto bytes_for = [&](Index length) {
+            OnnxBuilder builder;
+            builder.input("0", {2, 2}).initializer("half", make_tensor<float>({}, {0.5F}));
+            builder.initializer("w", to_tensor(Array{{2, 2}})).output(detail::text(length));
+            for (Index i = 0; i < length; ++i) link(builder, detail::text(i), detail::text(i + 1));
+            const OnnxModel model = load_onnx(builder.bytes());
+            const std::size_t before = allocated_bytes();
+            model.prepare({{2, 2}});
+            return allocated_bytes() - before;
+        };
+        CHECK(bytes_for(2048) <= 10 * bytes_for(256));
+    }
+}
+
+struct CountedLess {
+    static inline Index calls = 0;
+    bool operator()(const std::byte* a, const std::byte* b) const {
+        ++calls;
+        return std::less<>{}(a, b);
+    }
+};
+
+TEST_CASE("an output is not compared with every input") {
+    constexpr Index count = 4096;
+    std::vector<float> memory(2 * count);
+    std::vector<Tensor> inputs(count);
+    for (Index i = 0; i < count; ++i) inputs[i] = Tensor::borrow(&memory[i * 1237 % count * 2], {1});
+    // This one covers the inputs that begin inside it, and the gaps between them.
+    inputs.push_back(Tensor::borrow(&memory[10], {9}));
+    detail::MemoryRanges<CountedLess> ranges;
+    ranges.assign(inputs);
+    Index wrong = 0;
+    for (Index i = 0; i < 2 * count; ++i)
+        wrong += ranges.overlaps(Tensor::borrow(&memory[i], {1})) == (i % 2 == 0 || (i > 10 && i < 19)) ? 0 : 1;
+    CHECK(wrong == 0);
+    CHECK(CountedLess::calls < 100 * count);
+}
+
 TEST_CASE("inputs and outputs may be the caller's memory, at any alignment") {
     const RowsModel net;
     Session session{net.load()};

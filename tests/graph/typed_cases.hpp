@@ -31,14 +31,9 @@ TEST_CASE("Cast from float saturates, and NaN becomes 0 or true") {
     OneNode{"Cast", {list({1LL << 40, 0})}, {{"to", 9}}}.gives(make_tensor<bool>({2}, {true, false}));
 }
 
-TEST_CASE("Cast to another float type rounds a constant and declines the rest") {
-    const Tensor x = reals({2049, 2051, 65519, 65520, 0x1p-25F, 0x1.8p-25F, 257});
-    const OneNode to_half{"Cast", {x}, {{"to", 10}}};
-    CHECK(difference(to_half.run(Feed::all_constant)[0], reals({2048, 2052, 65504, endless, 0, 0x1p-24F, 257})) == "");
-    const OneNode to_bfloat{"Cast", {reals({257, 259})}, {{"to", 16}}};
-    CHECK(difference(to_bfloat.run(Feed::all_constant)[0], reals({256, 260})) == "");
-    to_half.is_declined("only a constant can be cast to float16");
-    OneNode{"Cast", {x}, {{"to", 8}}}.is_declined("element type number 8");
+TEST_CASE("Cast to a type that zant lacks is declined") {
+    OneNode{"Cast", {reals({1})}, {{"to", 8}}}.is_declined("element type string");
+    OneNode{"Cast", {reals({1})}, {{"to", 13}}}.is_declined("element type uint64");
 }
 
 TEST_CASE("binary operators broadcast on every type") {

@@ -18,8 +18,19 @@ using Names = std::vector<std::string>;
 using Ints = std::vector<std::int64_t>;
 using Floats = std::vector<float>;
 
+/// Also fails for the tensors that could not be read, as a model that needs them does.
+SourceGraph read_all(const std::vector<std::byte>& bytes, const std::optional<std::filesystem::path>& folder,
+                     const Limits& limits = {}) {
+    SourceGraph graph = detail::read_onnx(bytes, folder, limits);
+    for (const auto& initializer : graph.initializers) initializer.check();
+    for (const auto& node : graph.nodes) {
+        for (const auto& attribute : node.attributes) attribute.check();
+    }
+    return graph;
+}
+
 SourceGraph read(const std::vector<std::byte>& bytes, const Limits& limits = {}) {
-    SourceGraph graph = detail::read_onnx(bytes, std::nullopt, limits);
+    SourceGraph graph = read_all(bytes, std::nullopt, limits);
     CHECK(is_well_formed(graph));
     return graph;
 }
@@ -72,7 +83,6 @@ TEST_CASE("onnx: ports of other types are declined") {
     CHECK_DECLINES(read(relu().input("untyped")), "no element type is declared");
     const std::string sequence = wire::bytes(1, "list") + wire::bytes(2, wire::bytes(4, ""));
     CHECK_DECLINES(read(relu().graph_fields(wire::bytes(11, sequence))), "input \"list\": sequences are not");
-    CHECK_DECLINES(read(relu().graph_fields(wire::bytes(15, ""))), "sparse tensors are not supported");
     const std::string tensor_type = wire::integer(1, 1) + wire::bytes(2, wire::strings(1, Names(max_rank + 1)));
     const std::string deep = wire::bytes(1, "deep") + wire::bytes(2, wire::bytes(1, tensor_type));
     CHECK_DECLINES(read(relu().graph_fields(wire::bytes(11, deep))), "ZANT_MAX_RANK");
@@ -92,8 +102,7 @@ TEST_CASE("onnx: errors in tensors say whose they are") {
     CHECK_DECLINES(read(relu().initializer("w\n", wide)), "initializer \"w\\x0A\": the element type uint64");
     CHECK_DECLINES(
         read(relu().node("Constant", {}, {"c"}, {{"value", 4, wire::bytes(5, wire::tensor_header(1, {3}))}})),
-        "node \"Constant_1\" (Constant): attribute \"value\": the shape 3 needs 3 elements");
-    CHECK_DECLINES(read(relu().node("Constant", {}, {"c"}, {{"sparse_value", 11, wire::bytes(22, "")}})), "sparse");
+        "attribute \"value\": the shape 3 needs 3 elements");
     CHECK_DECLINES(read(relu().initializer("w", make_tensor<float>({2}, {1, 2})), {.memory_bytes = 7}),
                    "needs 8 bytes, but Limits::memory_bytes is 7");
 }
@@ -323,7 +332,7 @@ TEST_CASE("onnx: external data") {
     detail::write_file(folder / "w.bin", to_bytes(raw<float>({1, 2, 3, 4})));
     detail::write_file(root / "outside.bin", to_bytes(raw<float>({5, 6})));
     const auto load = [&](const std::string& tensor) {
-        return detail::read_onnx(relu().initializer("w", tensor).bytes(), folder, {}).initializers[0].tensor;
+        return read_all(relu().initializer("w", tensor).bytes(), folder).initializers[0].tensor;
     };
 
     SUBCASE("is read at its offset") {
@@ -331,12 +340,12 @@ TEST_CASE("onnx: external data") {
         CHECK(elements<float>(load(external_tensor({1}, "./sub/../w.bin", "12"))) == Floats{4});
         CHECK(load(external_tensor({0}, "w.bin", "16")).shape() == Shape{0});
     }
-    SUBCASE("is converted across chunks") {
+    SUBCASE("is read across chunks") {
         std::vector<double> stored(20'000);
         for (std::size_t i = 0; i < stored.size(); ++i) stored[i] = static_cast<double>(i);
         detail::write_file(folder / "big.bin", to_bytes(raw(stored)));
-        const Floats loaded = elements<float>(load(external_tensor({stored.size()}, "big.bin", "0", "0", 11)));
-        CHECK(std::vector<double>(loaded.begin(), loaded.end()) == stored);
+        const Tensor loaded = load(external_tensor({stored.size()}, "big.bin", "0", "0", 11));
+        CHECK(detail::as_chars(loaded.bytes()) == raw(stored));
     }
     SUBCASE("is found when both files are links, as in a download cache") {
         detail::write_file(root / "blob", relu().initializer("w", external_tensor({2}, "link.bin")).bytes());
@@ -367,8 +376,8 @@ TEST_CASE("onnx: external data") {
     SUBCASE("may overlap within the limit") {
         OnnxBuilder model = relu();
         for (const char* const name : {"a", "b", "c"}) model.initializer(name, external_tensor({4}, "w.bin"));
-        CHECK(detail::read_onnx(model.bytes(), folder, {.memory_bytes = 32}).initializers.size() == 3);
-        CHECK_DECLINES(detail::read_onnx(model.bytes(), folder, {.memory_bytes = 31}), "overlapping tensors");
+        CHECK(read_all(model.bytes(), folder, {.memory_bytes = 32}).initializers.size() == 3);
+        CHECK_DECLINES(read_all(model.bytes(), folder, {.memory_bytes = 31}), "overlapping tensors");
     }
 }
 

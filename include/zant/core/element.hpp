@@ -25,6 +25,9 @@ enum class ElementType : std::uint8_t {
 
 namespace zant::inline ZANT_TARGET::detail {
 
+/// Only values inside an ONNX graph have this type, so it is not public, and `visit_type` does not take it.
+inline constexpr ElementType float64_type{11};
+
 /// Calls `function` with a zero of the C++ type that `type` stands for.
 template <class Function>
 ZANT_INLINE constexpr decltype(auto) visit_type(ElementType type, Function&& function) {
@@ -58,12 +61,12 @@ consteval ElementType element_type_of() {
 }
 
 constexpr Index size_of(ElementType type) {
-    return visit_type(type, [](auto zero) { return Index{sizeof(zero)}; });
+    return type == float64_type ? 8 : visit_type(type, [](auto zero) { return Index{sizeof(zero)}; });
 }
 
 constexpr std::string_view name_of(ElementType type) {
     constexpr std::string_view names[]{"", "float32", "uint8", "int8", "uint16", "int16", "int32", "int64", "", "bool"};
-    return names[static_cast<int>(type)];
+    return type == float64_type ? "float64" : names[static_cast<int>(type)];
 }
 
 }  // namespace zant::inline ZANT_TARGET::detail

@@ -5,6 +5,7 @@
 #include "../kernels/attention.hpp"
 #include "../kernels/byte_pool.hpp"
 #include "../kernels/copy.hpp"
+#include "../kernels/double_map.hpp"
 #include "../kernels/frame_conv.hpp"
 #include "../kernels/gather.hpp"
 #include "../kernels/integer_conv.hpp"
@@ -31,14 +32,14 @@ using WithPackers = List<Kernels..., PackKernel<Kernels>...>;
 /// These alone are also compiled for the instruction sets that add only integer instructions.
 using IntegerKernels = List<IntegerConvKernel, IntegerDepthwiseKernel, LookupKernel>;
 
-using ListedKernels =
-    Join<WithPackers<DepthwiseKernel, DirectConvKernel, PlanarConvKernel, ProductKernel, RecurrentKernel,
-                     WinogradKernel<2>, WinogradKernel<4>>,
-         List<PackKernel<IntegerConvKernel>, PackKernel<IntegerDepthwiseKernel>>,
-         List<ArgExtremeKernel, AttentionKernel, AveragePoolKernel, ByteMaxPoolKernel, CopyKernel, FrameConvKernel,
-              GatherKernel, IntegerReduceKernel, InterpolateKernel, MapKernel, MaxPoolKernel, NormalizeKernel,
-              PadKernel, PoolIndicesKernel, ReduceKernel, ScatterKernel, SoftmaxKernel, TopKKernel, TypedMapKernel>,
-         IntegerKernels>;
+using ListedKernels = Join<WithPackers<DepthwiseKernel, DirectConvKernel, PlanarConvKernel, ProductKernel,
+                                       RecurrentKernel, WinogradKernel<2>, WinogradKernel<4>>,
+                           List<PackKernel<IntegerConvKernel>, PackKernel<IntegerDepthwiseKernel>>,
+                           List<ArgExtremeKernel, AttentionKernel, AveragePoolKernel, ByteMaxPoolKernel, CopyKernel,
+                                DoubleMapKernel, FrameConvKernel, GatherKernel, IntegerReduceKernel, InterpolateKernel,
+                                MapKernel, MaxPoolKernel, NormalizeKernel, PadKernel, PoolIndicesKernel, ReduceKernel,
+                                ScatterKernel, SoftmaxKernel, TopKKernel, TypedMapKernel>,
+                           IntegerKernels>;
 
 /// The loops that an entry of a vocabulary brings.
 template <class Op>

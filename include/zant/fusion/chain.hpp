@@ -74,7 +74,10 @@ private:
     template <std::size_t... I>
     ZANT_INLINE Floats evaluate(const Floats* inputs, std::index_sequence<I...> /*positions*/) const {
         Floats results[size];
-        ((results[I] = compute(member<I>(ops), Wired{}, inputs, results)), ...);
+        // Each operator rounds its own result, as in ONNX; the compiler would otherwise contract a Mul and an Add.
+        ((results[I] = compute(member<I>(ops), Wired{}, inputs, results),
+          results[I] = I + 1 < size ? opaque(results[I]) : results[I]),
+         ...);
         return results[size - 1];
     }
 

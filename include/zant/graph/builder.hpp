@@ -25,17 +25,25 @@ public:
     [[nodiscard]] bool is_constant(ValueId id) const { return static_cast<bool>(graph_->values[id].constant); }
 
     /// The ONNX node that new primitives belong to.
-    void set_source(Index source) { source_ = source; }
+    void set_source(Index source, bool must_be_exact = false) {
+        source_ = source;
+        must_be_exact_ = must_be_exact;
+    }
     [[nodiscard]] Index source() const { return source_; }
 
     ZANT_COLD ValueId value(ElementType type, const Shape& shape) {
         check_size(checked_bytes(type, shape), "a tensor of ", shape);
         graph_->values.push_back({type, shape, {}});
+        graph_->values.back().must_be_exact = must_be_exact_;
         return std::ssize(graph_->values) - 1;
     }
 
-    ZANT_COLD ValueId constant(const Tensor& tensor) {
-        graph_->values.push_back({tensor.type(), tensor.shape(), tensor});
+    ZANT_COLD ValueId constant(const Tensor& tensor, Precision precision = Precision::full) {
+        graph_->values.push_back({.type = tensor.type(),
+                                  .shape = tensor.shape(),
+                                  .constant = tensor,
+                                  .precision = precision,
+                                  .is_fixed = true});
         return std::ssize(graph_->values) - 1;
     }
 
@@ -73,9 +81,12 @@ public:
                                             const std::vector<TensorType>& results) {
         Node node{std::move(primitive), std::move(inputs), {}, {}};
         if (source_ >= 0) node.sources.push_back(source_);
+        const bool is_fixed = std::all_of(node.inputs.begin(), node.inputs.end(),
+                                          [&](ValueId id) { return id == no_value || (*graph_)[id].is_fixed; });
         Index elements = 0;
         for (const TensorType& result : results) {
             node.outputs.push_back(value(result.type, result.shape));
+            graph_->values.back().is_fixed = is_fixed;
             elements += result.shape.product();
         }
         std::vector<ValueId> outputs = node.outputs;
@@ -151,6 +162,7 @@ private:
     const Catalog* catalog_;
     const LoadOptions* options_;
     Index source_ = -1;
+    bool must_be_exact_ = false;
     Index allocated_ = 0;
 };
 

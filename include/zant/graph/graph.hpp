@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "catalog.hpp"
+#include "data_types.hpp"
 #include "tensor.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
@@ -42,6 +43,11 @@ struct Value {
     std::shared_ptr<const Quantized> origin{};
     /// What it was last quantized to.
     std::shared_ptr<const Quantized> rounded{};
+    Precision precision = Precision::full;
+    /// Whether it depends on constants alone, even if it is too large to be stored as one.
+    bool is_fixed = false;
+    /// Whether it is later rounded or compared, and so must be computed as the file spells it; see demand.hpp.
+    bool must_be_exact = false;
 };
 
 class Lowering;

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "builder.hpp"
+#include "doubles.hpp"
 #include "source.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
@@ -16,6 +16,8 @@ public:
     /// The elements of a value that decide a shape. If they are not known yet, this ends the translation, and the node
     /// waits for a later plan.
     virtual Tensor decisive(ValueId id) = 0;
+    /// Declines a subgraph that has an operator or a tensor which zant lacks.
+    virtual void check(const SourceGraph& graph) const = 0;
     /// Translates a subgraph without inputs in place, and returns its outputs.
     virtual std::vector<ValueId> inline_graph(const SourceGraph& graph) = 0;
 
@@ -56,7 +58,10 @@ public:
         return inputs_[position];
     }
 
+    /// Converts between float32 and float64, so an operator that asks for float32 runs on a narrowed float64 input.
     [[nodiscard]] ZANT_COLD ValueId input(Index position, ElementType wanted) const {
+        if (type(position) != wanted && is_real(type(position)) && is_real(wanted))
+            inputs_[position] = double_map(builder, DoubleFunction::none, inputs_[position], wanted);
         if (type(position) != wanted) fail("input ", position, " is ", type(position), ", but must be ", wanted);
         return inputs_[position];
     }
@@ -141,7 +146,7 @@ public:
     }
 
 private:
-    std::vector<ValueId> inputs_;
+    mutable std::vector<ValueId> inputs_;
     std::vector<ValueId> outputs_;
 };
 

@@ -116,7 +116,8 @@ ZANT_COLD inline void lower_stage(Lowering& lowering, const std::vector<Index>& 
     for (const Index member : members)
         sources.insert(sources.end(), graph.nodes[member].sources.begin(), graph.nodes[member].sources.end());
     WiredStage stage = wire_stage(graph, members, plan);
-    stage.chain.rewrite(catalog);
+    const auto is_exact = [&](Index member) { return graph[graph.nodes[member].output()].must_be_exact; };
+    if (std::none_of(members.begin(), members.end(), is_exact)) stage.chain.rewrite(catalog);
     const std::vector<ValueId> operands = stage.arguments;
     lowering.begin(std::move(stage), sources);
     const std::size_t steps_before = plan.steps.size();

@@ -75,7 +75,9 @@ ZANT_COLD inline const OperatorEntry* find_operator(const SourceNode& node) {
 ZANT_COLD inline void translate(Import& in) {
     const Catalog::Named* named = in.builder.catalog().find(in.node.domain, in.node.op_type);
     const OperatorEntry* entry = find_operator(in.node);
-    if (entry == nullptr || (named != nullptr && !named->defaults.op->link.op.starts_with("zant::"))) {
+    const bool is_users = named != nullptr && !named->defaults.op->link.op.starts_with("zant::");
+    if (!is_users && import_double_function(in)) return;
+    if (entry == nullptr || is_users) {
         import_from_vocabulary(in, *named);
         return;
     }

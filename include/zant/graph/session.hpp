@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "memory_ranges.hpp"
 #include "program.hpp"
 #include "quantized/integer_ports.hpp"
-#include "support.hpp"
 
 namespace zant::inline ZANT_TARGET {
 
@@ -67,6 +67,7 @@ private:
     ZANT_COLD OnnxModel(detail::SourceGraph source, const detail::Catalog& catalog, const LoadOptions& options,
                         std::string origin)
         : origin_{std::move(origin)} {
+        detail::propagate_demands(source);
         // Old exporters list the weights among the inputs, often first.
         std::vector<Port> ordered;
         for (const bool has_default : {false, true}) {
@@ -157,21 +158,14 @@ private:
         current_ = std::move(found);
     }
 
-    static bool overlap(const Tensor& a, const Tensor& b) {
-        const std::less<> before;
-        return before(a.data(), static_cast<const void*>(b.bytes().data() + b.bytes().size())) &&
-               before(b.data(), static_cast<const void*>(a.bytes().data() + a.bytes().size()));
-    }
-
-    void provide(std::vector<Tensor>& outputs, std::span<const Tensor> inputs) const {
+    void provide(std::vector<Tensor>& outputs, std::span<const Tensor> inputs) {
+        input_memory_.assign(inputs);
         const std::vector<detail::TensorType>& wanted = current_->plan.outputs;
         outputs.resize(wanted.size());
         for (std::size_t i = 0; i < wanted.size(); ++i) {
             Tensor& output = outputs[i];
             const bool fits = output && output.type() == wanted[i].type && output.shape() == wanted[i].shape;
-            bool is_free = true;
-            for (const Tensor& input : inputs) is_free = is_free && !overlap(input, output);
-            if (fits && is_free) continue;
+            if (fits && (output.size() == 0 || !input_memory_.overlaps(output))) continue;
             if (output.is_borrowed() && fits) detail::fail("the memory of output ", i, " overlaps an input");
             if (output.is_borrowed()) {
                 detail::fail("output ", i, " is ", wanted[i].type, " ", wanted[i].shape, ", but its memory is ",
@@ -187,6 +181,7 @@ private:
     std::size_t given_ = 0;
     detail::Buffer arena_;
     detail::BoundPlan bound_;
+    detail::MemoryRanges<> input_memory_;
     /// Where a size depends on the data: the session that goes on from there, and its inputs.
     std::unique_ptr<Session> next_;
     std::vector<Tensor> handed_over_;

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "data_types.hpp"
 #include "tensor.hpp"
 
 namespace zant::inline ZANT_TARGET {
@@ -31,14 +32,25 @@ namespace detail {
 
 struct SourceGraph;
 
+/// A tensor that the file stores.
+struct SourceTensor {
+    Tensor tensor;
+    Precision precision = Precision::full;
+    /// Why it could not be read. That is an error only if the model needs it.
+    std::string defect{};
+
+    void check() const {
+        if (!defect.empty()) fail(defect);
+    }
+};
+
 /// A single int or float is stored as a list of one.
-struct SourceAttribute {
+struct SourceAttribute : SourceTensor {
     std::string name;
     std::vector<std::int64_t> ints;
     std::vector<float> floats;
     std::vector<std::string> strings;
-    Tensor tensor;
-    std::shared_ptr<const SourceGraph> graph;
+    std::shared_ptr<SourceGraph> graph;
 };
 
 struct SourceNode {
@@ -53,6 +65,8 @@ struct SourceNode {
     std::vector<std::string> inputs;
     std::vector<std::string> outputs;
     std::vector<SourceAttribute> attributes;
+    /// Whether a result is later rounded or compared; see demand.hpp.
+    bool must_be_exact = false;
 };
 
 /// `node "conv_0" (Conv)`.
@@ -61,9 +75,8 @@ ZANT_COLD inline std::string node_label(const SourceNode& node) {
     return text("node ", in_quotes(node.name), " (", std::string_view{op_type}.substr(1, op_type.size() - 2), ")");
 }
 
-struct SourceInitializer {
+struct SourceInitializer : SourceTensor {
     std::string name;
-    Tensor tensor;
 };
 
 /// Local functions are inlined, nodes are in topological order, and every name has one definition.

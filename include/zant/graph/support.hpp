@@ -13,7 +13,7 @@ struct MissingOperator {
     std::string first_node;
 };
 
-ZANT_COLD inline void find_unsupported(const SourceGraph& graph, const Catalog& catalog,
+ZANT_COLD inline void find_unsupported(const SourceGraph& graph, const Catalog& catalog, bool with_branches,
                                        std::map<std::string, MissingOperator>& missing) {
     for (const SourceNode& node : graph.nodes) {
         if (node.domain.empty() && (node.opset < oldest_opset || node.opset > newest_opset)) {
@@ -25,20 +25,26 @@ ZANT_COLD inline void find_unsupported(const SourceGraph& graph, const Catalog& 
             if (entry.count++ == 0) entry.first_node = node.name;
         }
         for (const SourceAttribute& attribute : node.attributes) {
-            if (attribute.graph) find_unsupported(*attribute.graph, catalog, missing);
+            if (attribute.graph && with_branches) find_unsupported(*attribute.graph, catalog, true, missing);
+            if (!attribute.defect.empty()) fail(node_label(node), ": ", attribute.defect);
         }
     }
+    for (const SourceInitializer& initializer : graph.initializers) initializer.check();
 }
 
+/// A branch of an If is checked when a plan needs it. Here it only adds to the list of a graph that is declined anyway.
 ZANT_COLD inline void check_support(const SourceGraph& graph, const Catalog& catalog) {
     std::map<std::string, MissingOperator> missing;
-    find_unsupported(graph, catalog, missing);
+    find_unsupported(graph, catalog, false, missing);
+    if (missing.empty()) return;
+    missing.clear();
+    find_unsupported(graph, catalog, true, missing);
     std::string list;
     for (const auto& [name, entry] : missing) {
         list += text("\n  ", in_quotes(name), ": ", entry.count, entry.count == 1 ? " node, " : " nodes, first ",
                      in_quotes(entry.first_node));
     }
-    if (!list.empty()) fail("unsupported operators:", list);
+    fail("unsupported operators:", list);
 }
 
 }  // namespace zant::inline ZANT_TARGET::detail

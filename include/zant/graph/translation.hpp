@@ -8,7 +8,8 @@
 #include <unordered_set>
 #include <vector>
 
-#include "registry.hpp"
+#include "precision.hpp"
+#include "support.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
@@ -28,12 +29,21 @@ public:
         for (std::size_t i = 0; i < inputs.size(); ++i) {
             const Port& port = source.inputs[i];
             graph.inputs.push_back(inputs[i].is_given ? builder.value(port.type, inputs[i].shape) : no_value);
-            if (inputs[i].is_given) scopes_[0][port.name] = graph.inputs.back();
+            if (inputs[i].is_given) {
+                const ValueId default_value = lookup(port.name);
+                if (default_value != no_value) graph.values.back().precision = graph[default_value].precision;
+                scopes_[0][port.name] = graph.inputs.back();
+                input_positions_[graph.inputs.back()] = std::ssize(graph.inputs) - 1;
+            }
             plan.inputs.push_back({port.type, inputs[i].shape});
         }
         for (const SourceNode& node : source.nodes) translate_or_defer(node);
         if (rest_.nodes.empty()) {
-            for (const Port& port : source.outputs) graph.outputs.push_back(lookup(port.name));
+            for (const Port& port : source.outputs) {
+                // Only an output that declares no type can be a float64, which is not a type that callers get.
+                const ValueId id = lookup(port.name);
+                graph.outputs.push_back(graph[id].type == float64_type ? cast(builder, id, ElementType::float32) : id);
+            }
         } else {
             hand_over(source);
         }
@@ -59,8 +69,9 @@ public:
                 if (nodes.insert(producer).second) open.insert(open.end(), read.begin(), read.end());
                 continue;
             }
-            inputs.push_back(std::find(graph.inputs.begin(), graph.inputs.end(), next) - graph.inputs.begin());
-            if (inputs.back() == std::ssize(inputs_) || !inputs_[inputs.back()].tensor) throw Unknown{};
+            const auto position = input_positions_.find(next);
+            if (position == input_positions_.end() || !inputs_[position->second].tensor) throw Unknown{};
+            inputs.push_back(position->second);
         }
         for (const Index input : inputs) {
             graph.values[graph.inputs[input]].constant = decisive_[input] = inputs_[input].tensor.clone();
@@ -69,7 +80,10 @@ public:
         return graph[id].constant;
     }
 
+    ZANT_COLD void check(const SourceGraph& graph) const override { check_support(graph, builder_->catalog()); }
+
     ZANT_COLD std::vector<ValueId> inline_graph(const SourceGraph& graph) override {
+        check(graph);
         if (!graph.inputs.empty()) fail("a branch takes no inputs");
         if (scopes_.size() == 1) branch_start_ = std::ssize(builder_->graph().nodes);
         scopes_.emplace_back();
@@ -87,7 +101,8 @@ private:
     struct Unknown {};
 
     ZANT_COLD void define_initializers(const SourceGraph& graph) {
-        for (const auto& [name, tensor] : graph.initializers) scopes_.back()[name] = builder_->constant(tensor);
+        for (const SourceInitializer& entry : graph.initializers)
+            scopes_.back()[entry.name] = builder_->constant(entry.tensor, entry.precision);
     }
 
     /// `no_value` for an absent input, and for a result that waits.
@@ -129,11 +144,11 @@ private:
         inputs.reserve(node.inputs.size());
         for (const std::string& name : node.inputs) inputs.push_back(name.empty() ? no_value : lookup(name));
         while (!inputs.empty() && inputs.back() == no_value) inputs.pop_back();
-        builder_->set_source(std::ssize(plan_->sources));
+        builder_->set_source(std::ssize(plan_->sources), node.must_be_exact);
         plan_->sources.push_back({node.name, node.op_type, node.outputs});
         for (ValueId& id : inputs) id = dequantized_anew(*builder_, id);
         Import in{*builder_, *this, node, std::move(inputs)};
-        translate(in);
+        translate_with_precision(in);
         for (Index i = 0; i < std::ssize(node.outputs); ++i) {
             if (!in.wants_output(i)) continue;
             if (in.outputs()[i] == no_value) fail("output ", i, " is not supported");
@@ -151,12 +166,11 @@ private:
             const ValueId id = lookup(name);
             if (id == no_value || !handed.insert(name).second) return;
             Graph& graph = builder_->graph();
-            if (graph[id].constant) {
-                rest_.initializers.push_back({std::string{name}, graph[id].constant});
-            } else {
-                rest_.inputs.push_back({std::string{name}, graph[id].type, std::nullopt, {}});
-                graph.outputs.push_back(id);
-            }
+            // For an input, the entry has no tensor and only passes the precision on.
+            rest_.initializers.push_back({{graph[id].constant, graph[id].precision}, std::string{name}});
+            if (graph[id].constant) return;
+            rest_.inputs.push_back({std::string{name}, graph[id].type, std::nullopt, {}});
+            graph.outputs.push_back(id);
         };
         for (const SourceNode& node : rest_.nodes) {
             for (const std::string_view name : names_read_by(node)) hand(name);
@@ -169,6 +183,7 @@ private:
     Builder* builder_;
     Plan* plan_;
     std::vector<Tensor> decisive_;
+    std::unordered_map<ValueId, Index> input_positions_;
     std::vector<std::unordered_map<std::string_view, ValueId>> scopes_;
     /// The first node of the outermost branch that is being translated.
     Index branch_start_ = 0;

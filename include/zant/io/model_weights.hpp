@@ -40,16 +40,22 @@ public:
 private:
     [[nodiscard]] const Tensor* initializer(std::string_view name) const {
         for (const SourceInitializer& stored : graph_->initializers) {
-            if (stored.name == name) return &stored.tensor;
+            if (stored.name != name) continue;
+            stored.check();
+            return &stored.tensor;
         }
         return nullptr;
     }
 
-    [[nodiscard]] const Tensor& floats(std::string_view name) const {
+    [[nodiscard]] Tensor floats(std::string_view name) const {
         const Tensor* const tensor = initializer(name);
         if (tensor == nullptr) fail(in_quotes(name), " is no initializer");
-        if (tensor->type() != ElementType::float32) fail(in_quotes(name), " is ", tensor->type(), ", not float32");
-        return *tensor;
+        if (!is_real(tensor->type())) fail(in_quotes(name), " is ", tensor->type(), ", not float32");
+        if (tensor->type() == ElementType::float32) return *tensor;
+        const Tensor narrowed{ElementType::float32, tensor->shape()};
+        store_elements(stored_type(static_cast<int>(float64_type)), as_chars(tensor->bytes()), std::endian::native,
+                       narrowed.bytes().data());
+        return narrowed;
     }
 
     /// Exporters rename the weights that they fold, so the node with the layer's name is the second choice.
@@ -103,9 +109,10 @@ private:
     [[nodiscard]] Tensor folded(const SourceNode& node, std::string_view name) const {
         const Tensor result = floats(name).clone();
         if (node.inputs.size() != 5) fail(node_label(node), " must have 5 inputs");
+        Tensor tensors[5];
         const float* inputs[5]{};
         for (std::size_t i = 1; i < 5; ++i) {
-            const Tensor& input = floats(node.inputs[i]);
+            const Tensor& input = tensors[i] = floats(node.inputs[i]);
             if (input.size() != result.size()) fail(node_label(node), " has parameters of different sizes");
             inputs[i] = input.values<float>().data();
         }

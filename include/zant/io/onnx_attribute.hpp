@@ -20,6 +20,7 @@ inline bool holds_attribute_value(std::uint32_t tag, std::int64_t type) {
 /// The messages in an attribute that need the rest of the model to be read.
 struct NestedMessages {
     std::string_view tensor;
+    std::string_view sparse_tensor;
     std::string_view graph;
 };
 
@@ -28,9 +29,7 @@ ZANT_COLD inline NestedMessages read_attribute_values(std::string_view message, 
     const std::int64_t type = integer_field(message, proto::Attribute::type);
     NestedMessages nested;
     for (WireField field{message}; field.next();) {
-        if (field.tag() == proto::Attribute::sparse_tensor || field.tag() == proto::Attribute::sparse_tensors) {
-            fail("sparse tensors are not supported");
-        }
+        if (field.tag() == proto::Attribute::sparse_tensor) nested.sparse_tensor = field.bytes();
         if (!holds_attribute_value(field.tag(), type)) continue;
         switch (field.tag()) {
             case proto::Attribute::f:

@@ -17,7 +17,7 @@
 #include "onnx_attribute.hpp"
 #include "onnx_functions.hpp"
 #include "onnx_port.hpp"
-#include "tensor_proto.hpp"
+#include "sparse_tensor.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
@@ -45,36 +45,64 @@ private:
         for (WireField field{message}; field.next();) {
             if (field.tag() == proto::Graph::input) {
                 scope.hide_tensor(bytes_field(field.bytes(), proto::ValueInfo::name));
-            } else if (field.tag() == proto::Graph::initializer) {
-                scope.hide_tensor(bytes_field(field.bytes(), proto::Tensor::name));
-            } else if (field.tag() == proto::Graph::sparse_initializer) {
-                fail("the graph has a sparse initializer; sparse tensors are not supported");
+            } else if (is_initializer(field)) {
+                scope.hide_tensor(initializer_name(field));
             }
         }
         return scope;
     }
 
+    static bool is_initializer(const WireField& field) {
+        return field.tag() == proto::Graph::initializer || field.tag() == proto::Graph::sparse_initializer;
+    }
+
+    ZANT_COLD static std::string_view initializer_name(const WireField& field) {
+        const bool is_sparse = field.tag() == proto::Graph::sparse_initializer;
+        return bytes_field(is_sparse ? bytes_field(field.bytes(), proto::SparseTensor::values) : field.bytes(),
+                           proto::Tensor::name);
+    }
+
     ZANT_COLD void read_initializers(std::string_view message, const CallScope& scope, SourceGraph& graph) {
-        for (WireField field{message}; field.next(proto::Graph::initializer);) {
+        for (WireField field{message}; field.next();) {
+            if (!is_initializer(field)) continue;
             SourceInitializer& initializer = graph.initializers.emplace_back();
-            initializer.name = tensor_name(bytes_field(field.bytes(), proto::Tensor::name), scope);
+            initializer.name = tensor_name(initializer_name(field), scope);
             if (initializer.name.empty()) fail("an initializer has no name");
-            try {
-                initializer.tensor = read_weights(field.bytes());
-            } catch (const Error& error) {
-                fail("initializer ", in_quotes(initializer.name), ": ", error.what());
-            }
+            read_weights(field.bytes(), field.tag() == proto::Graph::sparse_initializer, initializer);
+            if (!initializer.defect.empty())
+                initializer.defect = text("initializer ", in_quotes(initializer.name), ": ", initializer.defect);
         }
     }
 
-    ZANT_COLD Tensor read_weights(std::string_view message) {
-        const std::int64_t data_type = integer_field(message, proto::Tensor::data_type);
-        // As int64 they would no longer wrap around where the model expects it.
-        if (data_type != 0 && stored_type(data_type).conversion == StoredType::Conversion::wide_unsigned)
-            fail_data_type(data_type);
-        Tensor tensor = decode_tensor_proto(message, external_, limits_);
-        count_inlined_bytes(sizeof(SourceInitializer) + tensor.bytes().size());
-        return tensor;
+    /// A tensor that cannot be read gets a `defect`, since no output may need it.
+    ZANT_COLD void read_weights(std::string_view message, bool is_sparse, SourceTensor& result) {
+        try {
+            const std::string_view values = is_sparse ? bytes_field(message, proto::SparseTensor::values) : message;
+            const std::int64_t data_type = integer_field(values, proto::Tensor::data_type);
+            // As int64 they would no longer wrap around where the model expects it.
+            if (data_type != 0 && stored_type(data_type).conversion == StoredType::Conversion::wide_unsigned)
+                fail_data_type(data_type);
+            const Tensor stored = decode_tensor_proto(values, external_, limits_, true);
+            result.tensor = is_sparse ? read_sparse(message, stored) : stored;
+            result.precision = precision_of(data_type);
+        } catch (const Error& error) {
+            result.defect = error.what();
+        }
+        count_inlined_bytes(sizeof(SourceInitializer) + result.tensor.bytes().size());
+    }
+
+    ZANT_COLD Tensor read_sparse(std::string_view message, const Tensor& values) {
+        Shape shape;
+        for (WireField dims{message}; dims.next(proto::SparseTensor::dims);) {
+            for (WireNumber size{dims, WireType::varint}; size.next();) append_stored_axis(shape, size.integer());
+        }
+        // The file's size does not bound the zeros.
+        const Index bytes = checked_bytes(values.type(), shape);
+        if (bytes > limits_.memory_bytes - sparse_bytes_)
+            fail("the sparse tensors take more than Limits::memory_bytes, ", limits_.memory_bytes, " bytes");
+        sparse_bytes_ += bytes;
+        const std::string_view indices = bytes_field(message, proto::SparseTensor::indices);
+        return densified(values, values.size() == 0 ? values : decode_tensor_proto(indices, external_, limits_), shape);
     }
 
     ZANT_COLD void read_ports(std::string_view message, const CallScope& scope, bool is_subgraph, SourceGraph& graph) {
@@ -88,13 +116,17 @@ private:
             Port& port = (is_input ? graph.inputs : graph.outputs).emplace_back();
             port.name = tensor_name(bytes_field(field.bytes(), proto::ValueInfo::name), scope);
             if (port.name.empty()) fail("an ", role, " of the graph has no name");
+            // The values that pass a subgraph's ports bring their own types.
+            if (is_subgraph) continue;
             if (const auto entry = initializers.find(port.name); is_input && entry != initializers.end()) {
                 port.has_default = true;
-                port.type = graph.initializers[entry->second].tensor.type();
+                const Tensor& tensor = graph.initializers[entry->second].tensor;
+                if (!tensor) continue;
+                port.type = is_real(tensor.type()) ? ElementType::float32 : tensor.type();
             }
             try {
                 const bool has_type = read_port_type(field.bytes(), port);
-                if (!has_type && is_input && !is_subgraph && !port.has_default) fail("no element type is declared");
+                if (!has_type && is_input && !port.has_default) fail("no element type is declared");
             } catch (const Error& error) {
                 fail(role, " ", in_quotes(port.name), ": ", error.what());
             }
@@ -139,16 +171,20 @@ private:
 
     ZANT_COLD void read_attribute(std::string_view message, const CallScope& scope, Index depth, SourceNode& node) {
         const CallScope::Argument argument = scope.argument(message);
-        if (argument.scope == nullptr) return;
+        const std::string_view name = bytes_field(message, proto::Attribute::name);
+        // ONNX leaves the names that begin with two underscores to the bookkeeping of tools.
+        if (argument.scope == nullptr || name.starts_with("__")) return;
         SourceAttribute& attribute = node.attributes.emplace_back();
-        attribute.name = bytes_field(message, proto::Attribute::name);
+        attribute.name = name;
         NestedMessages nested;
         try {
             nested = read_attribute_values(argument.message, attribute);
-            if (!nested.tensor.empty()) attribute.tensor = read_weights(nested.tensor);
         } catch (const Error& error) {
             fail(node_label(node), ": attribute ", in_quotes(attribute.name), ": ", error.what());
         }
+        if (!nested.tensor.empty()) read_weights(nested.tensor, false, attribute);
+        if (!nested.sparse_tensor.empty()) read_weights(nested.sparse_tensor, true, attribute);
+        if (!attribute.defect.empty()) attribute.defect = text("attribute ", in_quotes(name), ": ", attribute.defect);
         count_inlined_bytes(sizeof(SourceAttribute) + argument.message.size() +
                             (attribute.ints.size() * sizeof(std::int64_t)) +
                             (attribute.strings.size() * sizeof(std::string)));
@@ -253,6 +289,7 @@ private:
     Index node_count_ = 0;
     Index open_calls_ = 0;
     Index inlined_bytes_ = 0;
+    Index sparse_bytes_ = 0;
 };
 
 }  // namespace zant::inline ZANT_TARGET::detail

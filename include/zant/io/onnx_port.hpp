@@ -33,7 +33,10 @@ ZANT_COLD inline bool read_port_type(std::string_view value_info, Port& port) {
             case proto::Type::map: fail("maps are not supported, only tensors");
             case proto::Type::opaque: fail("opaque values are not supported, only tensors");
             case proto::Type::optional: fail("optional values are not supported, only tensors");
-            case proto::Type::sparse_tensor: fail("sparse tensors are not supported");
+            case proto::Type::sparse_tensor:
+                if (!port.has_default) fail("sparse tensors are supported only as initializers");
+                tensor_type = field.bytes();
+                break;
             default: break;
         }
     }

@@ -32,7 +32,7 @@ struct Node {
 
 struct Attribute {
     static constexpr std::uint32_t name = 1, f = 2, i = 3, s = 4, t = 5, g = 6, floats = 7, ints = 8, strings = 9,
-                                   type = 20, ref_attr_name = 21, sparse_tensor = 22, sparse_tensors = 23;
+                                   type = 20, ref_attr_name = 21, sparse_tensor = 22;
 };
 
 struct ValueInfo {
@@ -59,6 +59,10 @@ struct Tensor {
     static constexpr std::uint32_t dims = 1, data_type = 2, segment = 3, float_data = 4, int32_data = 5, int64_data = 7,
                                    name = 8, raw_data = 9, double_data = 10, uint64_data = 11, external_data = 13,
                                    data_location = 14;
+};
+
+struct SparseTensor {
+    static constexpr std::uint32_t values = 1, indices = 2, dims = 3;
 };
 
 struct Entry {

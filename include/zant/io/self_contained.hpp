@@ -19,7 +19,7 @@ public:
     }
 
 private:
-    enum class Kind : std::uint8_t { model, function, graph, node, attribute, tensor };
+    enum class Kind : std::uint8_t { model, function, graph, node, attribute, sparse_tensor, tensor };
 
     /// A field by which a message can lead to a tensor.
     struct Path {
@@ -35,6 +35,10 @@ private:
         {Kind::function, proto::Function::default_attribute, Kind::attribute},
         {Kind::graph, proto::Graph::node, Kind::node},
         {Kind::graph, proto::Graph::initializer, Kind::tensor},
+        {Kind::graph, proto::Graph::sparse_initializer, Kind::sparse_tensor},
+        {Kind::attribute, proto::Attribute::sparse_tensor, Kind::sparse_tensor},
+        {Kind::sparse_tensor, proto::SparseTensor::values, Kind::tensor},
+        {Kind::sparse_tensor, proto::SparseTensor::indices, Kind::tensor},
         {Kind::node, proto::Node::attribute, Kind::attribute},
         {Kind::attribute, proto::Attribute::t, Kind::tensor},
         {Kind::attribute, proto::Attribute::g, Kind::graph},

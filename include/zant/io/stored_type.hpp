@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "../graph/data_types.hpp"
 #include "../graph/limits.hpp"
 #include "../graph/tensor.hpp"
 
@@ -25,30 +26,12 @@ struct StoredType {
     [[nodiscard]] bool is_native() const { return conversion == Conversion::none || conversion == Conversion::boolean; }
 };
 
-/// The name of a TensorProto.DataType.
-ZANT_COLD inline std::string data_type_name(std::int64_t code) {
-    static constexpr const char* names[]{
-        "undefined", "float32",    "uint8",      "int8",         "uint16",         "int16",      "int32",
-        "int64",     "string",     "bool",       "float16",      "float64",        "uint32",     "uint64",
-        "complex64", "complex128", "bfloat16",   "float8e4m3fn", "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz",
-        "uint4",     "int4",       "float4e2m1", "float8e8m0",   "uint2",          "int2"};
-    return code >= 0 && code < std::ssize(names) ? names[code] : text("number ", code);
-}
-
-[[noreturn]] ZANT_COLD inline void fail_data_type(std::int64_t code) {
-    fail("the element type ", data_type_name(code),
-         " is not supported; zant computes with float32, bool, int8 to int64, uint8 and uint16");
-}
-
 /// Looks up a TensorProto.DataType, and declines those that no tensor can hold.
 ZANT_COLD inline StoredType stored_type(std::int64_t code) {
     using Conversion = StoredType::Conversion;
-    if (code >= static_cast<int>(ElementType::float32) && code <= static_cast<int>(ElementType::int64)) {
-        const auto type = static_cast<ElementType>(code);
-        return {size_of(type), type, Conversion::none};
-    }
     const std::string name = data_type_name(code);
     if (name == "bool") return {1, ElementType::boolean, Conversion::boolean};
+    if (is_element_type(code)) return {size_of(static_cast<ElementType>(code)), static_cast<ElementType>(code)};
     if (name == "float16") return {2, ElementType::float32, Conversion::float16};
     if (name == "bfloat16") return {2, ElementType::float32, Conversion::bfloat16};
     if (name == "float64") return {8, ElementType::float32, Conversion::float64};

@@ -21,7 +21,8 @@ struct TypedField {
 
 inline TypedField typed_field(const StoredType& type) {
     using enum StoredType::Conversion;
-    if (type.conversion == float64) return {proto::Tensor::double_data, WireType::fixed64};
+    if (type.conversion == float64 || type.loaded == float64_type)
+        return {proto::Tensor::double_data, WireType::fixed64};
     if (type.conversion == wide_unsigned) return {proto::Tensor::uint64_data, WireType::varint};
     if (type.loaded == ElementType::int64) return {proto::Tensor::int64_data, WireType::varint};
     if (type.loaded == ElementType::float32 && type.conversion == none) {
@@ -49,7 +50,9 @@ ZANT_NOINLINE inline Index scan_typed_field(std::string_view message, const Stor
     return count;
 }
 
-ZANT_COLD inline Tensor decode_tensor_proto(std::string_view message, ExternalData& external, const Limits& limits) {
+/// A float64 tensor becomes float32, unless `keeps_doubles`.
+ZANT_COLD inline Tensor decode_tensor_proto(std::string_view message, ExternalData& external, const Limits& limits,
+                                            bool keeps_doubles = false) {
     Shape shape;
     std::int64_t data_type = 0;
     std::string_view raw;
@@ -67,7 +70,8 @@ ZANT_COLD inline Tensor decode_tensor_proto(std::string_view message, ExternalDa
         }
     }
     if (data_type == 0) fail_damaged("the tensor has no element type");
-    const StoredType type = stored_type(data_type);
+    const bool is_kept = keeps_doubles && data_type == static_cast<int>(float64_type);
+    const StoredType type = is_kept ? StoredType{8, float64_type} : stored_type(data_type);
     if (is_external) return external.read(message, type, shape);
 
     const Index needed = stored_bytes(type, shape, limits);

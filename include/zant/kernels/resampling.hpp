@@ -17,6 +17,8 @@ struct ResizedAxis {
     /// What rounding took off the length of an axis that shrinks by a scale. ONNX's tests align corners as if it had
     /// not.
     float shortfall = 0;
+    /// Whether `scale` stands for output / input.
+    bool is_ratio = false;
 };
 
 /// Resize's attributes. Coordinates are floats, as in other runtimes, so that ties round as they do there.
@@ -43,6 +45,15 @@ struct Resampling {
 
     [[nodiscard]] constexpr bool crops() const { return coordinates == Coordinates::tf_crop_and_resize; }
 
+    /// For `half_pixel_symmetric`. Measured from the centres and in doubles, so that it rounds as the exact value does.
+    ZANT_COLD static double symmetric_coordinate(const ResizedAxis& axis, Index position) {
+        const auto twice_from_centre = static_cast<double>(2 * position + 1 - axis.output);
+        const auto input = static_cast<double>(axis.input);
+        const auto output = static_cast<double>(axis.output);
+        // A scale that was worked out from sizes is a ratio which the float only comes near.
+        return (input - 1 + (axis.is_ratio ? twice_from_centre * input / output : twice_from_centre / axis.scale)) / 2;
+    }
+
     /// Where an output lies in the input.
     [[nodiscard]] ZANT_COLD float coordinate(const ResizedAxis& axis, Index position) const {
         const auto at = static_cast<float>(position);
@@ -51,7 +62,7 @@ struct Resampling {
         const float centered = (at + 0.5F) / axis.scale - 0.5F;
         switch (coordinates) {
             case Coordinates::half_pixel: return centered;
-            case Coordinates::half_pixel_symmetric: return input / 2 * (1 - output / (axis.scale * input)) + centered;
+            case Coordinates::half_pixel_symmetric: return static_cast<float>(symmetric_coordinate(axis, position));
             case Coordinates::pytorch_half_pixel: return axis.output > 1 ? centered : 0;
             case Coordinates::align_corners:
                 return axis.output > 1 ? at * (input - 1) / (output + axis.shortfall - 1) : 0;
@@ -64,9 +75,10 @@ struct Resampling {
     }
 
     [[nodiscard]] ZANT_COLD Index nearest(const ResizedAxis& axis, Index position) const {
-        const float at = coordinate(axis, position);
-        float rounded = __builtin_floorf(at);
-        const float fraction = at - rounded;
+        const bool is_symmetric = coordinates == Coordinates::half_pixel_symmetric;
+        const double at = is_symmetric ? symmetric_coordinate(axis, position) : coordinate(axis, position);
+        double rounded = __builtin_floor(at);
+        const double fraction = at - rounded;
         const bool up = rounding == Rounding::ceil || (rounding == Rounding::by_direction && axis.scale < 1);
         if ((up && fraction > 0) || (rounding == Rounding::round_prefer_floor && fraction > 0.5F) ||
             (rounding == Rounding::round_prefer_ceil && fraction >= 0.5F)) {

@@ -14,7 +14,7 @@
 namespace zant::inline ZANT_TARGET::detail {
 
 /// Generated code names the format that it was written in: the members of every kernel, and the packed weights.
-inline constexpr int step_format = 1;
+inline constexpr int step_format = 2;
 
 template <class Kernel, class Activation = NoActivation, class Tail = Chain<>>
 struct Step {

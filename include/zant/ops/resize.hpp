@@ -27,6 +27,7 @@ constexpr void set_scale(ResizedAxis& axis, float scale, float rounding, Fault& 
         return;
     }
     axis.scale = scale;
+    axis.is_ratio = false;
     axis.output = scale == 1 ? axis.input : static_cast<Index>(size);
     if (scale < 1 && rounding == 0) axis.shortfall = size - static_cast<float>(axis.output);
 }
@@ -51,6 +52,7 @@ constexpr void set_sizes(ResizedAxis* axes, const Shape& shape, const Dims& name
             return fault.report("cannot resize axis ", named[i], " of ", shape, " to ", sizes[i]);
         axis.output = static_cast<Index>(sizes[i]);
         axis.scale = axis.input == 0 ? 1 : static_cast<float>(axis.output) / static_cast<float>(axis.input);
+        axis.is_ratio = true;
         if (i == 0 || (axis.scale < common) == (policy == AspectPolicy::not_larger)) common = axis.scale;
     }
     for (Index i = 0; i < named.size() && policy != AspectPolicy::stretch; ++i)

@@ -84,6 +84,8 @@ def indexing(net, rows):
     net.output("scattered", net("ScatterElements", rows, best, net.floats(3, 2), axis=1, reduction="add"))
     net.output("gathered", net("Gather", net.floats(4), net("ArgMax", rows, axis=1)))
     net.output("integers", net("ReduceSum", net("Mul", best, 3), [1]))
+    doubled = net("Cast", rows, to=TensorProto.DOUBLE)
+    net.output("doubles", net("Floor", net("Mul", doubled, doubled)))
     net.output("chosen", net("Where", net("Greater", rows, 0.0), net("Sqrt", net("Abs", rows)), net("Elu", rows)))
 
 

@@ -19,24 +19,36 @@ ZANT_COLD inline void import_binary(Import& in, Operation operation) {
     if (!import_if_float(in)) in.output(arithmetic(in, operation, in.input(0), in.input(1, in.type(0))));
 }
 
+/// Whether float32 holds every element of a value. Beyond 2^24 it has no odd integers, which decide a power's sign.
+ZANT_COLD inline bool fits_float32(const Value& value) {
+    if (value.type == ElementType::float32 || size_of(value.type) < 4) return true;
+    for (Index i = 0; i < value.constant.size(); ++i) {
+        const double element = DoubleMapKernel::read(value.type, value.constant.bytes().data(), i);
+        if (static_cast<double>(static_cast<float>(element)) != element) return false;
+    }
+    return static_cast<bool>(value.constant);
+}
+
 ZANT_COLD inline void import_pow(Import& in) {
     const ValueId base = numeric_input(in, 0);
     const ValueId exponent = numeric_input(in, 1);
-    if (in.type(0) == ElementType::float32) {
-        in.output(apply<Pow>(in, {base, cast(in, exponent, ElementType::float32)}));
-    } else {
+    if (in.type(0) != ElementType::float32) {
         const Operation power = in.type(1) == ElementType::float32 ? Operation::real_power : Operation::power;
         in.output(arithmetic(in, power, base, exponent));
+    } else if (fits_float32(in.builder.graph()[exponent])) {
+        in.output(apply<Pow>(in, {base, cast(in, exponent, ElementType::float32)}));
+    } else {
+        in.output(double_map(in, Operation::power, {base, exponent}, ElementType::float32));
     }
 }
 
 ZANT_COLD inline void import_mod(Import& in) {
     const ValueId a = numeric_input(in, 0);
     const ValueId b = in.input(1, in.type(0));
+    if (is_real(in.type(0)) && !in.flag("fmod")) fail("on floats, fmod must be 1");
     if (in.type(0) != ElementType::float32) {
         in.output(arithmetic(in, in.flag("fmod") ? Operation::remainder : Operation::modulo, a, b));
     } else {
-        if (!in.flag("fmod")) fail("on floats, fmod must be 1");
         in.output(apply<Mod>(in, {a, b}));
     }
 }
@@ -52,10 +64,15 @@ ZANT_COLD inline ValueId fold_inputs(Import& in, const Instance& on_floats, Oper
 }
 
 ZANT_COLD inline void import_sum_or_mean(Import& in) {
-    static_cast<void>(in.float_input(0));
+    if (in.type(0) != float64_type) static_cast<void>(in.float_input(0));
     const ValueId sum = fold_inputs(in, instance_of(Add{}), Operation::add);
-    const auto count = static_cast<float>(in.inputs().size());
-    in.output(in.node.op_type == "Mean" && count > 1 ? apply<Div>(in, {sum, in.builder.scalar(count)}) : sum);
+    const ValueId count = typed_scalar(in, in.type(0), std::ssize(in.inputs()));
+    if (in.node.op_type != "Mean" || in.inputs().size() == 1) {
+        in.output(sum);
+    } else {
+        in.output(in.type(0) == float64_type ? arithmetic(in, Operation::divide, sum, count)
+                                             : apply<Div>(in, {sum, count}));
+    }
 }
 
 ZANT_COLD inline ValueId with_number(Builder& builder, Operation operation, ValueId x, std::int32_t number) {

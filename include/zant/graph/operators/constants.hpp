@@ -11,8 +11,8 @@ ZANT_COLD inline void import_constant(Import& in) {
     const auto shape = [&](std::size_t count) {
         return attribute.name.ends_with('s') || count != 1 ? Shape{count} : Shape{};
     };
-    if (attribute.name == "value" && attribute.tensor) {
-        in.output(in.builder.constant(attribute.tensor));
+    if (attribute.name.ends_with("value") && attribute.tensor) {
+        in.output(in.builder.constant(attribute.tensor, attribute.precision));
     } else if (attribute.name.starts_with("value_float")) {
         in.output(in.builder.constant(shape(attribute.floats.size()), attribute.floats.data()));
     } else if (attribute.name.starts_with("value_int")) {

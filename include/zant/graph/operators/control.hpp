@@ -7,6 +7,10 @@ namespace zant::inline ZANT_TARGET::detail {
 
 /// Only the branch that is taken is translated, so the other need not fit these shapes.
 ZANT_COLD inline void import_if(Import& in) {
+    // With a condition from the data, an unsupported branch is declined now, and not by some later run.
+    for (const SourceAttribute& attribute : in.node.attributes) {
+        if (attribute.graph && !in.builder.is_constant(in.input(0))) in.scope.check(*attribute.graph);
+    }
     const char* name = decisive_integer(in, 0, ElementType::boolean) != 0 ? "then_branch" : "else_branch";
     const SourceGraph* branch = in.attribute(name).graph.get();
     if (branch == nullptr) fail("the attribute ", name, " must be a graph");
@@ -22,7 +26,7 @@ ZANT_COLD inline void import_dropout(Import& in) {
     if (is_training && (!in.has_input(1) || decisive_float(in, 1) != 0)) {
         fail("training_mode is true, but zant only infers; export the model in evaluation mode");
     }
-    in.output(in.float_input(0));
+    in.output(is_real(in.type(0)) ? in.input(0) : in.float_input(0));
     if (!in.wants_output(1)) return;
     const ElementType mask_type = in.opset() < 10 ? ElementType::float32 : ElementType::boolean;
     in.output(expand(in, typed_scalar(in, mask_type, 1), in.shape(0)), 1);

@@ -15,7 +15,8 @@ struct ConvNode : Primitive {
         const Placed bias = lowering.row_major_input(node.input(2));
         const Convolution conv = geometry.over(x.layout, weights.layout);
         // Transforming the weights on every run would cost more than it saves.
-        const bool winograd = lowering.options().winograd && lowering.graph()[node.inputs[1]].constant;
+        const bool winograd = lowering.options().winograd && lowering.graph()[node.inputs[1]].constant &&
+                              !lowering.graph()[node.output()].must_be_exact;
         visit_conv(conv, choose_algorithm(conv, winograd), [&](const auto& kernel) {
             lowering.emit(kernel, by_pixels(x.layout.rank()), {x, lowering.packed(kernel, weights), bias});
         });

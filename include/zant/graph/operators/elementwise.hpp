@@ -21,8 +21,21 @@ ZANT_COLD inline void import_from_vocabulary(Import& in, const Catalog::Named& n
     in.output(elementwise(in, instance, in.inputs()));
 }
 
-ZANT_COLD inline void import_integer_clip(Import& in) {
-    if (in.opset() < 12) fail("the input is ", in.type(0), ", but must be float32 before opset 12");
+/// Translates the node if it is a function of one float64 that `DoubleMapKernel` has.
+ZANT_COLD inline bool import_double_function(Import& in) {
+    // In the order of `DoubleFunction`.
+    constexpr std::string_view names[]{"Abs", "Sign", "Floor", "Ceil", "Round", "Sqrt", "Reciprocal",
+                                       "Exp", "Log",  "Erf",   "Sin",  "Cos",   "Tanh"};
+    const Index position = std::find(std::begin(names), std::end(names), in.node.op_type) - names;
+    if (position == std::ssize(names) || in.inputs().size() != 1 || in.type(0) != float64_type) return false;
+    const auto function = static_cast<DoubleFunction>(static_cast<Index>(DoubleFunction::abs) + position);
+    in.output(double_map(in, function, in.input(0), float64_type));
+    return true;
+}
+
+ZANT_COLD inline void import_typed_clip(Import& in) {
+    if (in.opset() < 12 && in.type(0) != float64_type)
+        fail("the input is ", in.type(0), ", but must be float32 before opset 12");
     ValueId x = numeric_input(in, 0);
     if (in.has_input(1)) x = arithmetic(in, Operation::maximum, x, scalar_input(in, 1, in.type(0)));
     if (in.has_input(2)) x = arithmetic(in, Operation::minimum, x, scalar_input(in, 2, in.type(0)));
@@ -50,13 +63,18 @@ ZANT_COLD inline void import_float_clip(Import& in) {
     }
 }
 
+ZANT_COLD inline void import_clip(Import& in) {
+    const bool in_floats = in.type(0) == ElementType::float32 || (in.type(0) == float64_type && in.opset() < 11);
+    (in_floats ? import_float_clip : import_typed_clip)(in);
+}
+
 ZANT_COLD inline void import_gelu(Import& in) {
     const bool by_tanh = in.choice("approximate", {"none", "tanh"}) == 1;
-    in.output(by_tanh ? apply<GeluTanh>(in, {in.input(0)}) : apply<Gelu>(in, {in.input(0)}));
+    in.output(by_tanh ? apply<GeluTanh>(in, {in.float_input(0)}) : apply<Gelu>(in, {in.float_input(0)}));
 }
 
 inline constexpr OperatorEntry elementwise_operators[]{
-    {"Clip", [](Import& in) { (in.type(0) == ElementType::float32 ? import_float_clip : import_integer_clip)(in); }, 3},
+    {"Clip", import_clip, 3},
     {"Gelu", import_gelu},
 };
 

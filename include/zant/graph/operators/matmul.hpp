@@ -63,7 +63,13 @@ ZANT_COLD inline ValueId integer_matmul(Builder& builder, ValueId a, ValueId b) 
 ZANT_COLD inline void import_matmul(Import& in) {
     const ValueId a = numeric_input(in, 0);
     const ValueId b = in.input(1, in.type(0));
-    in.output(in.type(0) == ElementType::float32 ? matmul(in, a, b) : integer_matmul(in, a, b));
+    // `integer_matmul` stores every product, so large float64 matrices are multiplied in float32.
+    constexpr double most_products = 1 << 22;
+    const auto elements = [&](ValueId id) { return static_cast<double>(in.builder.shape(id).product()); };
+    const double depth = in.shape(0).empty() ? 1 : static_cast<double>(in.shape(0).back());
+    const bool is_large = in.type(0) == float64_type && elements(a) * elements(b) > most_products * depth;
+    in.output(in.type(0) == ElementType::float32 || is_large ? matmul(in, in.float_input(0), in.float_input(1))
+                                                             : integer_matmul(in, a, b));
 }
 
 ZANT_COLD inline void import_gemm(Import& in) {

@@ -25,6 +25,12 @@ ZANT_COLD inline void import_batch_normalization(Import& in) {
     const Shape wanted = shape.size() == 1 ? Shape{1} : part(shape, 1, per_channel ? 2 : shape.size());
     const auto parameter = [&](Index position) { return channel_parameter(in, position, wanted); };
     const ValueId variance = apply<Add>(in, {parameter(4), in.builder.scalar(in.real("epsilon", 1e-5F))});
+    if (in.node.must_be_exact) {
+        const ValueId centered = apply<Sub>(in, {in.float_input(0), parameter(3)});
+        const ValueId normalized = apply<Div>(in, {centered, apply<Sqrt>(in, {variance})});
+        in.output(apply<Add>(in, {apply<Mul>(in, {normalized, parameter(1)}), parameter(2)}));
+        return;
+    }
     const ValueId factor = apply<Div>(in, {parameter(1), apply<Sqrt>(in, {variance})});
     const ValueId shift = apply<Sub>(in, {parameter(2), apply<Mul>(in, {parameter(3), factor})});
     in.output(apply<MulAdd>(in, {in.float_input(0), factor, shift}));

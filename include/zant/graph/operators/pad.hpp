@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../../kernels/pad.hpp"
-#include "../import.hpp"
+#include "typed_map.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
@@ -42,10 +42,7 @@ ZANT_COLD inline ValueId read_pad_value(Import& in) {
         if (in.shape(2).product() != 1) fail("constant_value is ", in.shape(2), ", but must be a scalar");
         return reshape(in, in.input(2, in.type(0)), {});
     }
-    if (in.type(0) == ElementType::float32) return in.builder.scalar(in.real("value", 0));
-    const Tensor zero = in.builder.allocate(in.type(0), {});
-    std::memset(zero.data(), 0, zero.bytes().size());
-    return in.builder.constant(zero);
+    return cast(in, in.builder.scalar(is_real(in.type(0)) ? in.real("value", 0) : 0), in.type(0));
 }
 
 /// Negative pads crop first, so the other modes repeat only what is kept.

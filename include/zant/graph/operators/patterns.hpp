@@ -17,23 +17,24 @@ ZANT_COLD inline ValueId integer_range(Builder& builder, ElementType type, Index
     return builder.constant(result);
 }
 
-ZANT_COLD inline ValueId float_range(Builder& builder, float start, float limit, float delta) {
-    const double steps =
-        std::ceil((static_cast<double>(limit) - static_cast<double>(start)) / static_cast<double>(delta));
+ZANT_COLD inline ValueId double_range(Builder& builder, double start, double limit, double delta) {
+    const double steps = std::ceil((limit - start) / delta);
     if (!std::isfinite(steps)) fail("there is no range from ", start, " to ", limit, " in steps of ", delta);
     const auto count = static_cast<Index>(std::clamp<std::int64_t>(truncated_to_int64(steps), 0, PTRDIFF_MAX));
-    const Tensor result = builder.allocate(ElementType::float32, {count});
+    const Tensor result = builder.allocate(float64_type, {count});
     for (Index i = 0; i < count; ++i) {
-        result.values<float>()[i] =
-            static_cast<float>(static_cast<double>(start) + static_cast<double>(i) * static_cast<double>(delta));
+        // Volatile, so that the product is rounded before the sum on every processor.
+        const volatile double distance = static_cast<double>(i) * delta;
+        store_as(result.bytes().data(), i, start + distance);
     }
     return builder.constant(result);
 }
 
 ZANT_COLD inline void import_range(Import& in) {
     const ElementType type = in.builder.type(numeric_input(in, 0));
-    if (type == ElementType::float32) {
-        in.output(float_range(in, decisive_float(in, 0), decisive_float(in, 1), decisive_float(in, 2)));
+    if (is_real(type)) {
+        const auto operand = [&](Index position) { return decisive_double(in, position, type); };
+        in.output(cast(in, double_range(in, operand(0), operand(1), operand(2)), type));
         return;
     }
     const std::int64_t start = decisive_integer(in, 0, type);
@@ -53,8 +54,10 @@ ZANT_COLD inline void import_constant_of_shape(Import& in) {
     const Shape shape = to_dims(in.decisive_integers(0));
     const SourceAttribute* value = in.find("value");
     if (value != nullptr && value->tensor.size() != 1) fail("the attribute value must be a tensor of one element");
-    in.output(
-        expand(in, value != nullptr ? in.builder.constant(value->tensor.reshaped({})) : in.builder.scalar(0), shape));
+    const ValueId result =
+        expand(in, value != nullptr ? in.builder.constant(value->tensor.reshaped({})) : in.builder.scalar(0), shape);
+    if (value != nullptr) in.builder.graph().values[result].precision = value->precision;
+    in.output(result);
 }
 
 /// For each element of a matrix, the diagonal that it lies on: its column less its row.
@@ -70,7 +73,7 @@ ZANT_COLD inline void import_eye_like(Import& in) {
     if (shape.size() != 2) fail("the input is ", shape, ", but must be a matrix");
     const ValueId k = typed_scalar(in, ElementType::int64, in.integer("k", 0));
     const ValueId eye = compare(in, Operation::equal, diagonals(in, shape[0], shape[1]), k);
-    in.output(cast_to_code(in, eye, in.integer("dtype", static_cast<int>(in.type(0)))));
+    in.output(cast_to_code(in, eye, in.integer("dtype", declared_type(in.builder.graph()[in.input(0)]))));
 }
 
 ZANT_COLD inline void import_trilu(Import& in) {

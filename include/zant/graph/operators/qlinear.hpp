@@ -21,9 +21,13 @@ ZANT_COLD inline void import_qgemm(Import& in) {
     const Quantized b = oriented(in, byte_input(in, 3, {4, 5, in.flag("transB") ? 0 : 1}), in.flag("transB"));
     if (!is_integer_product(in, a, b)) fail("B is ", in.shape(3), ", which is empty");
     const float alpha = in.real("alpha", 1);
-    ValueId c = real_bias(in, 6, a, b);
-    if (c != no_value && alpha != 1) c = apply<Mul>(in, {c, in.builder.scalar(alpha)});
-    const ValueId real = gemm_of_bytes(in, a, b, alpha, c);
+    ValueId scales = sum_scales(in, a, b);
+    if (alpha != 1) scales = apply<Mul>(in, {scales, in.builder.scalar(alpha)});
+    const Shape result{in.builder.shape(a.integers)[0], in.builder.shape(b.integers)[1]};
+    const bool adds_integers = in.has_input(6) && broadcasts_to(in.shape(6), result) &&
+                               needs_integer_bias(in, 6, scales, in.builder.shape(b.integers)[0], 7);
+    const ValueId real = adds_integers ? add_and_scale(in, multiply_bytes(in, a, b, {false}), in.input(6), scales)
+                                       : gemm_of_bytes(in, a, b, alpha, real_bias(in, 6, scales));
     in.has_input(7) ? output_bytes(in, real, 7) : in.output(real);
 }
 
@@ -48,13 +52,21 @@ ZANT_COLD inline void import_qlinear_softmax(Import& in) {
     output_bytes(in, in.builder.add(node, {real_input(in, 0)}, ElementType::float32, in.shape(0)), 3);
 }
 
+/// Unlike AveragePool, this operator also counts the cells that `ceil_mode` lets hang over the padding.
+ZANT_COLD inline PoolNode read_qlinear_pool(const Import& in, const Shape& image) {
+    PoolNode node = read_pool(in, image, true);
+    for (Axis& axis : node.spatial.axes)
+        axis.pad_after = greater(axis.pad_after, axis.span(axis.output) - axis.pad - axis.input);
+    return node;
+}
+
 ZANT_COLD inline void import_qlinear_pool(Import& in) {
     const Index rank = in.shape(0).size();
     if (rank < 3) fail("the input is ", in.shape(0), ", but must have a batch, channels and spatial axes");
     const Dims order = in.flag("channels_last") ? channels_last_order(rank) : row_major_order(rank);
     const ValueId x = transpose(in, real_input(in, 0), inverse(order));
     const ValueId pooled = in.node.op_type == "QLinearAveragePool"
-                               ? pool(in, x, read_pool(in, in.builder.shape(x), true))
+                               ? pool(in, x, read_qlinear_pool(in, in.builder.shape(x)))
                                : along_axes(in, x, GlobalAveragePool{});
     output_bytes(in, transpose(in, pooled, order), 3);
 }

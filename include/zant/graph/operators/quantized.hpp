@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "../quantized/anchors.hpp"
+#include "cast.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
@@ -43,9 +44,11 @@ ZANT_COLD inline void import_quantize(Import& in) {
 ZANT_COLD inline void import_dequantize(Import& in) {
     if (!is_quantized(in.type(0)) && in.type(0) != ElementType::int32)
         fail("the input is ", in.type(0), ", but must be integers of 8, 16 or 32 bits");
-    if (in.integer("output_dtype", 0) > 1)
-        fail("output_dtype is ", in.integer("output_dtype"), "; zant computes in float32");
-    in.output(dequantize(in, {in.input(0), read_quantization(in, in.type(0), in.shape(0), linear_parameters(in)), {}}));
+    const std::int64_t code = in.integer("output_dtype", 0);
+    if (code > 1 && !is_half(precision_of(code))) fail("output_dtype is ", code, ", but must be a float type");
+    const ValueId real =
+        dequantize(in, {in.input(0), read_quantization(in, in.type(0), in.shape(0), linear_parameters(in)), {}});
+    in.output(code > 1 ? round_to_half(in, real, precision_of(code)) : real);
 }
 
 /// An input that is all zeros gets a scale of 1.
@@ -66,21 +69,55 @@ ZANT_COLD inline void import_dynamic_quantize(Import& in) {
     in.output(zero_point, 2);
 }
 
-/// An int32 bias, in units of the two scales.
-ZANT_COLD inline ValueId real_bias(Import& in, Index position, const Quantized& x, const Quantized& weights) {
-    if (!in.has_input(position)) return no_value;
+/// The real value of one unit of a sum, for each output channel or for all.
+ZANT_COLD inline ValueId sum_scales(Builder& builder, const Quantized& x, const Quantized& weights) {
     const ValueId scales =
-        reshape(in, weights.parameters.scale, {in.builder.shape(weights.parameters.scale).product()});
-    return apply<Mul>(in, {cast(in, in.input(position, ElementType::int32), ElementType::float32),
-                           apply<Mul>(in, {x.parameters.scale, scales})});
+        reshape(builder, weights.parameters.scale, {builder.shape(weights.parameters.scale).product()});
+    return apply<Mul>(builder, {x.parameters.scale, scales});
+}
+
+/// Input `position`, an int32 bias in the units of the sums, as floats.
+ZANT_COLD inline ValueId real_bias(Import& in, Index position, ValueId scales) {
+    if (!in.has_input(position)) return no_value;
+    return apply<Mul>(in, {cast(in, in.input(position, ElementType::int32), ElementType::float32), scales});
+}
+
+/// Whether the int32 bias at `position` has to be added to the sums as an integer. The kernels add it as a float, which
+/// is as good unless it is thousands of output steps large and a sum of `depth` products can cancel it.
+ZANT_COLD inline bool needs_integer_bias(Import& in, Index position, ValueId scales, Index depth, Index output_scale) {
+    if (!in.has_input(position)) return false;
+    // Below this many steps, float32 errs by less than a thousandth of a step.
+    constexpr float most_steps = 1 << 13;
+    // A float result has no step, so the bias is held to the integers that float32 has exactly.
+    constexpr float most_units = 1 << 24;
+    ValueId size = apply<Abs>(in, {cast(in, in.input(position, ElementType::int32), ElementType::float32)});
+    size = apply<Min>(in, {size, in.builder.scalar(255 * 255 * static_cast<float>(depth))});
+    const bool is_rounded = in.has_input(output_scale);
+    if (is_rounded) size = apply<Div>(in, {apply<Mul>(in, {size, scales}), in.float_input(output_scale)});
+    const Tensor sizes = in.builder.graph()[size].constant;
+    const auto is_large = [&](float x) { return std::abs(x) > (is_rounded ? most_steps : most_units); };
+    return !sizes || std::ranges::any_of(sizes.values<float>(), is_large);
+}
+
+/// (sums + bias) * scales, where the sum is exact.
+ZANT_COLD inline ValueId add_and_scale(Builder& builder, ValueId sums, ValueId bias, ValueId scales) {
+    return apply<Mul>(builder, {typed_map(builder, Operation::add, {sums, bias}, ElementType::float32), scales});
 }
 
 ZANT_COLD inline void import_qlinear_conv(Import& in) {
     const Quantized x = byte_input(in, 0, {1, 2});
     const Quantized weights = byte_input(in, 3, {4, 5, 0});
-    if (in.has_input(8) && in.shape(8) != part(in.shape(3), 0, 1))
-        fail("the bias is ", in.shape(8), ", but the weights are ", in.shape(3));
-    output_bytes(in, convolve_bytes(in, x, weights, {true, 1, real_bias(in, 8, x, weights)}), 6);
+    const Shape shape = in.shape(3);
+    if (in.has_input(8) && (shape.empty() || in.shape(8) != part(shape, 0, 1)))
+        fail("the bias is ", in.shape(8), ", but the weights are ", shape);
+    const ValueId scales = sum_scales(in, x, weights);
+    if (!needs_integer_bias(in, 8, scales, shape.product(1, shape.size()), 6)) {
+        output_bytes(in, convolve_bytes(in, x, weights, {true, 1, real_bias(in, 8, scales)}), 6);
+        return;
+    }
+    const ValueId sums = convolve_bytes(in, x, weights, {false});
+    const auto by_channel = [&](ValueId id) { return along_axis(in, id, in.builder.shape(sums), 1, "bias"); };
+    output_bytes(in, add_and_scale(in, sums, by_channel(in.input(8)), by_channel(scales)), 6);
 }
 
 ZANT_COLD inline void import_conv_integer(Import& in) {

@@ -8,15 +8,20 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// The `count` positions that `kernel` finds in each line along `axis`.
+/// The `count` positions that `kernel` finds in each line along `axis`. A float64 is ranked by an int64 key.
 template <class Kernel>
 ZANT_COLD ValueId find_positions(Builder& builder, ValueId x, Index axis, Index count, const Kernel& kernel) {
+    if (builder.type(x) == float64_type) x = double_map(builder, DoubleFunction::sort_key, x, ElementType::int64);
     Shape shape = builder.shape(x);
     shape[axis] = count;
     AlongAxesNode<Kernel> node;
     node.axes = {axis};
     node.kernel = kernel;
     return builder.add(node, {x}, ElementType::int64, shape);
+}
+
+inline ElementType ranked_type(const Import& in) {
+    return in.type(0) == float64_type ? ElementType::int64 : in.type(0);
 }
 
 ZANT_COLD inline void import_arg_extreme(Import& in, bool largest) {
@@ -28,8 +33,9 @@ ZANT_COLD inline void import_arg_extreme(Import& in, bool largest) {
     if (fault) fail(std::string_view{fault.text});
     const bool last = in.flag("select_last_index");
     const bool in_vectors = in.type(0) == ElementType::float32 && shape[axis] <= ArgExtremeKernel::longest_line;
-    const ValueId positions = in_vectors ? find_positions(in, x, axis, 1, ArgExtremeKernel{{}, largest, last})
-                                         : find_positions(in, x, axis, 1, TopKKernel{{}, in.type(0), 1, largest, last});
+    const ValueId positions = in_vectors
+                                  ? find_positions(in, x, axis, 1, ArgExtremeKernel{{}, largest, last})
+                                  : find_positions(in, x, axis, 1, TopKKernel{{}, ranked_type(in), 1, largest, last});
     in.output(reshape(in, positions, result));
 }
 
@@ -43,7 +49,7 @@ ZANT_COLD inline void import_top_k(Import& in) {
         fail("k is ", k, ", but axis ", axis, " of ", shape, " has ", shape[axis], " elements");
     const auto count = static_cast<Index>(k);
     const ValueId positions =
-        find_positions(in, x, axis, count, TopKKernel{{}, in.type(0), count, in.flag("largest", true)});
+        find_positions(in, x, axis, count, TopKKernel{{}, ranked_type(in), count, in.flag("largest", true)});
     in.output(gather(in, x, positions, element_axes(shape, in.builder.shape(positions), axis)));
     in.output(positions, 1);
 }

@@ -7,18 +7,40 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// Keeps the reduced axes.
+/// Combines the two halves of each axis until one element is left. Keeps the reduced axes.
+ZANT_COLD inline ValueId reduce_doubles(Builder& builder, ValueId x, const Dims& axes, Operation operation) {
+    if (permuted(builder.shape(x), axes).product() == 0) {
+        const float neutral = operation == Operation::maximum   ? -unbounded
+                              : operation == Operation::minimum ? unbounded
+                                                                : (operation == Operation::multiply ? 1.0F : 0.0F);
+        return expand(builder, cast(builder, builder.scalar(neutral), float64_type),
+                      reduced_shape(builder.shape(x), axes, true));
+    }
+    for (const Index axis : axes) {
+        for (Index size = builder.shape(x)[axis]; size > 1; size -= size / 2) {
+            const Index half = size / 2;
+            const ValueId first = narrow(builder, x, axis, 0, half);
+            const ValueId pairs = arithmetic(builder, operation, first, narrow(builder, x, axis, half, half));
+            x = concat(builder, {pairs, narrow(builder, x, axis, 2 * half, size % 2)}, axis);
+        }
+    }
+    return x;
+}
+
+/// Takes float64 too. Keeps the reduced axes.
 ZANT_COLD inline ValueId reduce_integers(Builder& builder, ValueId x, const Dims& axes, Operation operation,
                                          ElementType result) {
+    if (result == float64_type) return reduce_doubles(builder, x, axes, operation);
     AlongAxesNode<IntegerReduceKernel> node;
     node.axes = axes;
     node.kernel = {{}, operation, builder.type(x), result};
     return builder.add(node, {x}, result, reduced_shape(builder.shape(x), axes, true));
 }
 
-/// Keeps the reduced axes. Means and squares are summed in int64.
+/// Keeps the reduced axes. Means and squares are summed in 64 bits.
 ZANT_COLD inline ValueId reduce_integers(Builder& builder, ValueId x, const Dims& axes, Reduction reduction,
                                          ElementType result) {
+    const ElementType wide = result == float64_type ? result : ElementType::int64;
     switch (reduction) {
         case Reduction::sum: break;
         case Reduction::product: return reduce_integers(builder, x, axes, Operation::multiply, result);
@@ -26,12 +48,12 @@ ZANT_COLD inline ValueId reduce_integers(Builder& builder, ValueId x, const Dims
         case Reduction::smallest: return reduce_integers(builder, x, axes, Operation::minimum, result);
         case Reduction::norm:  // The caller takes the root.
         case Reduction::sum_of_squares:
-            x = cast(builder, x, ElementType::int64);
+            x = cast(builder, x, wide);
             x = arithmetic(builder, Operation::multiply, x, x);
             break;
         case Reduction::mean: {
             const ValueId count = typed_scalar(builder, ElementType::int64, permuted(builder.shape(x), axes).product());
-            const ValueId sum = reduce_integers(builder, x, axes, Operation::add, ElementType::int64);
+            const ValueId sum = reduce_integers(builder, x, axes, Operation::add, wide);
             return typed_map(builder, Operation::divide, {sum, count}, result);
         }
     }
@@ -69,7 +91,8 @@ ZANT_COLD inline void import_reduce(Import& in, const ReduceRule& rule) {
         const ValueId result = axes.empty() ? apply<Mul>(in, {x, x}) : rule.on_floats(in, x, axes, keepdims);
         in.output(rule.takes_root ? apply<Sqrt>(in, {result}) : result);
     } else {
-        ValueId result = reduce_integers(in, x, axes, rule.reduction, rule.takes_root ? ElementType::int64 : type);
+        ValueId result =
+            reduce_integers(in, x, axes, rule.reduction, rule.takes_root && !is_real(type) ? ElementType::int64 : type);
         if (rule.takes_root) result = typed_map(in, Operation::real_power, {result, in.builder.scalar(0.5F)}, type);
         in.output(reshape(in, result, reduced_shape(shape, axes, keepdims)));
     }

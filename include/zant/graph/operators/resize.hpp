@@ -108,14 +108,18 @@ ZANT_COLD inline ValueId resample(Builder& builder, ValueId x, Index axis, const
                      &weights.values<float>()[i * taps]);
     }
     if (builder.type(x) != ElementType::float32) {
-        if (how.mode != Resampling::Mode::nearest)
-            fail("the input is ", builder.type(x), ", which needs mode = nearest");
         return gather(builder, x, builder.constant(sources.reshaped({shape[axis]})), axis);
     }
     InterpolateNode node;
     node.axis = axis;
     node.is_anchor = true;
     return builder.add(node, {x, builder.constant(sources), builder.constant(weights)}, ElementType::float32, shape);
+}
+
+/// Rounds to the nearest integer of `type`, and saturates.
+ZANT_COLD inline ValueId round_to_integers(Builder& builder, ValueId x, ElementType type) {
+    if (is_quantized(type)) x = apply(builder, {x}, Clip{lowest_of(type), highest_of(type)});
+    return cast(builder, apply<Round>(builder, {x}), type);
 }
 
 ZANT_COLD inline void import_resize(Import& in) {
@@ -131,15 +135,20 @@ ZANT_COLD inline void import_resize(Import& in) {
         in.output(in.builder.constant(in.builder.allocate(in.type(0), shape)));
         return;
     }
-    const ValueId beyond = how.crops() ? in.builder.scalar(in.real("extrapolation_value", 0)) : no_value;
-    ValueId x = how.crops() ? in.float_input(0) : in.input(0);
+    const ElementType type = in.type(0);
+    const bool interpolates = how.mode != Resampling::Mode::nearest;
+    ValueId x = interpolates ? cast(in, numeric_input(in, 0), ElementType::float32) : in.input(0);
+    const ValueId beyond = cast(in, in.builder.scalar(in.real("extrapolation_value", 0)), in.builder.type(x));
+    const auto finish = [&](ValueId y) {
+        in.output(interpolates && !is_real(type) ? round_to_integers(in, y, type) : y);
+    };
     Range inside[max_rank];
     Dims before;
     Dims times;
     for (Index axis = 0; axis < rank; ++axis) {
         inside[axis] = how.inside(axes[axis]);
         if (inside[axis].begin == inside[axis].end) {
-            in.output(expand(in, beyond, shape));
+            finish(expand(in, beyond, shape));
             return;
         }
         before.push_back(inside[axis].begin);
@@ -150,7 +159,7 @@ ZANT_COLD inline void import_resize(Import& in) {
         x = resample(in, x, axis, how, axes[axis], inside[axis]);
         times[axis] = 1;
     }
-    in.output(pad(in, repeat_elements(in, x, times), before, shape, beyond));
+    finish(pad(in, repeat_elements(in, x, times), before, shape, beyond));
 }
 
 inline constexpr OperatorEntry resize_operators[]{

@@ -20,7 +20,8 @@ struct ScatterNode : Primitive {
         const Placed result = lowering.placement().choose(node.output(), order_of(data.layout), Fit::same_inner_axis);
         lowering.copy(data, result);
         // Row-major, so that of two updates to one place the later stays.
-        lowering.emit_over(ScatterKernel{shape.product(), data.type, reduction, axes.indexing(result, indices)},
+        lowering.emit_over(ScatterKernel{shape.product(), data.type == float64_type ? ElementType::int64 : data.type,
+                                         reduction, axes.indexing(result, indices)},
                            {row_major_order(shape.size())},
                            {IndexedAxes::spread(result, axes.of_data, shape), updates,
                             IndexedAxes::spread(indices, axes.of_indices, shape)},
@@ -75,6 +76,7 @@ ZANT_COLD inline void import_scatter(Import& in, const IndexedAxes& axes, bool h
     ScatterNode node;
     node.axes = axes;
     node.reduction = reductions[in.choice("reduction", {"none", "add", "mul", "max", "min"})];
+    if (in.type(0) == float64_type && node.reduction != Operation::identity) static_cast<void>(in.float_input(0));
     const Shape shape = in.shape(0);
     const ValueId updates = in.input(2, in.type(0));
     if (const Shape wanted = axes.shape(shape, in.shape(1)); in.shape(2) != wanted) {

@@ -11,11 +11,8 @@ struct TypedMapNode : Primitive {
     Operation operation = Operation::identity;
 
     ZANT_COLD void lower(Lowering& lowering, const Node& node) const override {
-        const Value& result = lowering.graph()[node.output()];
-        const Dims order = order_of_operands(lowering, node.inputs, result.shape);
-        std::vector<Placed> tensors{lowering.placement().choose(node.output(), order, Fit::any)};
-        for (const ValueId id : node.inputs) tensors.push_back(lowering.input(id));
-        TypedMapKernel kernel{{result.shape.product()}, operation, ElementType::int32, {}, std::ssize(tensors)};
+        const std::vector<Placed> tensors = DoubleMapNode::place_map(lowering, node);
+        TypedMapKernel kernel{{tensors[0].shape().product()}, operation, ElementType::int32, {}, std::ssize(tensors)};
         for (Index t = 0; t < kernel.tensors; ++t) {
             const ElementType own = kernel.types[t] = tensors[t].type;
             const bool is_wide = own == ElementType::float32 || own == ElementType::int64;
@@ -27,9 +24,12 @@ struct TypedMapNode : Primitive {
     }
 };
 
-/// Checks that the operands broadcast. Integers of different types may mix.
+/// Checks that the operands broadcast. Integers of different types may mix, and float64 with any type.
 ZANT_COLD inline ValueId typed_map(Builder& builder, Operation operation, const std::vector<ValueId>& operands,
                                    ElementType result) {
+    const auto is_double = [&](ValueId id) { return builder.type(id) == float64_type; };
+    if (result == float64_type || std::any_of(operands.begin(), operands.end(), is_double))
+        return double_map(builder, operation, operands, result);
     TypedMapNode node;
     node.operation = operation;
     return builder.add(node, operands, result, broadcast_shape(builder, operands));
@@ -48,7 +48,8 @@ ZANT_COLD inline ValueId cast(Builder& builder, ValueId x, ElementType type) {
     if (builder.type(x) == type) return x;
     Graph& graph = builder.graph();
     const auto* source = graph.producer<TypedMapNode>(x);
-    if (source == nullptr || source->operation == Operation::identity || builder.type(x) != ElementType::boolean) {
+    if (source == nullptr || source->operation == Operation::identity || builder.type(x) != ElementType::boolean ||
+        type == float64_type) {
         return typed_map(builder, Operation::identity, {x}, type);
     }
     // A comparison writes its zeros and ones in any type, which spares a pass over memory.
@@ -64,6 +65,7 @@ ZANT_COLD inline ValueId cast(Builder& builder, ValueId x, ElementType type) {
 /// A scalar of any type; an integer wraps around.
 ZANT_COLD inline ValueId typed_scalar(Builder& builder, ElementType type, std::int64_t number) {
     if (type == ElementType::float32) return builder.scalar(static_cast<float>(number));
+    if (type == float64_type) return cast(builder, builder.constant({}, &number), type);
     const Tensor tensor = builder.allocate(type, {});
     store_integer(type, tensor.bytes().data(), 0, number);
     return builder.constant(tensor);
@@ -100,9 +102,13 @@ ZANT_COLD inline float decisive_float(const Import& in, Index position) {
     return decisive_scalar(in, position, ElementType::float32).values<float>()[0];
 }
 
+ZANT_COLD inline double decisive_double(const Import& in, Index position, ElementType type) {
+    return DoubleMapKernel::read(type, decisive_scalar(in, position, type).bytes().data(), 0);
+}
+
 /// A float is rounded towards zero.
 ZANT_COLD inline std::int64_t decisive_integer(const Import& in, Index position, ElementType type) {
-    if (type == ElementType::float32) return truncated_to_int64(decisive_float(in, position));
+    if (is_real(type)) return truncated_to_int64(decisive_double(in, position, type));
     return load_integer(type, decisive_scalar(in, position, type).bytes().data(), 0);
 }
 

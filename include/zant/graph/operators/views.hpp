@@ -20,7 +20,19 @@ ZANT_COLD inline void import_reshape(Import& in) {
         }
     }
     checked_bytes(in.type(0), shape);
-    if (inferred >= 0 && shape.product() > 0) shape[inferred] = from.product() / shape.product();
+    if (inferred >= 0 && shape.product() > 0) {
+        shape[inferred] = from.product() / shape.product();
+    } else if (inferred >= 0) {
+        // Any size would do for an empty tensor. It is taken to be the one that the sizes other than 0 give.
+        const auto product_without_zeros = [](const Shape& sizes) {
+            Index product = 1;
+            for (const Index size : sizes) product *= greater(size, 1);
+            return product;
+        };
+        if (in.flag("allowzero") || product_without_zeros(from) % product_without_zeros(shape) != 0)
+            fail("cannot reshape ", from, " to ", wanted);
+        shape[inferred] = product_without_zeros(from) / product_without_zeros(shape);
+    }
     if (shape.product() != from.product()) fail("cannot reshape ", from, " to ", wanted);
     in.output(reshape(in, in.input(0), shape));
 }

@@ -17,12 +17,14 @@ ZANT_COLD inline std::optional<std::int64_t> integer_scalar(const Graph& graph, 
     return load_integer(constant.type(), constant.bytes().data(), 0);
 }
 
+/// A node's list of ONNX nodes is copied only up to this length, or a long run of nodes would take quadratic memory.
+inline constexpr Index most_copied_sources = 64;
+
 /// Lists further ONNX nodes with the node that computes `id`, if there is one.
 ZANT_COLD inline void credit(Graph& graph, ValueId id, const std::vector<Index>& sources) {
     if (graph[id].producer < 0) return;
     std::vector<Index>& own = graph.node_of(id).sources;
-    // A long run of views would otherwise make the lists quadratic.
-    own.insert(own.end(), sources.end() - lesser(std::ssize(sources), 64), sources.end());
+    own.insert(own.end(), sources.end() - lesser(std::ssize(sources), most_copied_sources), sources.end());
 }
 
 /// A scale or a zero point of a tensor of `shape`, as a scalar or so that it broadcasts along `axis`.
@@ -127,7 +129,8 @@ ZANT_COLD inline ValueId dequantize(Builder& builder, const Quantized& x) {
     if (!builder.options().fuse) return result;
     credit(builder.graph(), result, x.sources);
     auto origin = std::make_shared<Quantized>(x);
-    origin->sources.erase(origin->sources.begin(), origin->sources.end() - lesser(std::ssize(x.sources), 64));
+    origin->sources.erase(origin->sources.begin(),
+                          origin->sources.end() - lesser(std::ssize(x.sources), most_copied_sources));
     origin->sources.push_back(builder.source());
     builder.graph().values[result].origin = std::move(origin);
     return result;

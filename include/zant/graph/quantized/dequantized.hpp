@@ -18,6 +18,7 @@ ZANT_COLD inline ValueId dequantized_anew(Builder& builder, ValueId id) {
     const ValueId fresh =
         builder.add_node(first.primitive, first.inputs, {{ElementType::float32, builder.shape(id)}})[0];
     graph.values[fresh].origin = graph[id].origin;
+    graph.values[fresh].precision = graph[id].precision;
     if (graph[fresh].producer >= 0) graph.node_of(fresh).sources = first.sources;
     return fresh;
 }
@@ -124,6 +125,8 @@ ZANT_COLD inline bool import_on_integers(Import& in, const OperatorEntry& entry)
         return in.has_input(position) ? in.builder.graph()[in.input(position)].origin : nullptr;
     };
     const bool is_anchor = entry.name == "Conv" || entry.name == "MatMul" || entry.name == "Gemm";
+    // The integer kernels scale each sum, where the file scales each factor, and the two round differently.
+    if (is_anchor && in.node.must_be_exact) return false;
     if (is_anchor && origin_of(1)) infer_origin(in, in.input(0));
     const std::shared_ptr<const Quantized> x = origin_of(0);
     if (!x || !is_quantized(x->parameters.type) || !entry.domain.empty()) return false;

@@ -38,7 +38,7 @@ private:
     };
 
     ZANT_COLD explicit IntegerPorts(SourceGraph& graph) {
-        for (const auto& [name, tensor] : graph.initializers) constants_[name] = tensor;
+        for (const SourceInitializer& entry : graph.initializers) constants_[entry.name] = entry.tensor;
         for (const Port& port : graph.inputs) {
             constants_[port.name] = {};
             types_[port.name] = port.type;

@@ -12,23 +12,27 @@ namespace zant::inline ZANT_TARGET::detail {
 
 class AffineFolder {
 public:
-    explicit AffineFolder(Builder& builder) : builder_{&builder}, graph_{&builder.graph()} {}
+    explicit AffineFolder(Builder& builder)
+        : builder_{&builder}, graph_{&builder.graph()}, folds_(builder.graph().nodes.size()) {}
 
     /// The anchor takes the place of the elementwise node at `position`, so a run of such nodes folds one by one.
     ZANT_COLD void fold(Index position) {
         const Node follower = graph_->nodes[position];
         const auto* op = follower.as<ElementwiseNode>();
-        if (op == nullptr) return;
+        if (op == nullptr || (*graph_)[follower.output()].must_be_exact) return;
         for (Index side = 0; side < (op->instance.op->link.commutes || op->is<Sub>() ? 2 : 1); ++side) {
             const ValueId x = follower.inputs[side];
             if (graph_->producer<ConvNode>(x) == nullptr && graph_->producer<MatMulNode>(x) == nullptr &&
                 graph_->producer<IntegerNode>(x) == nullptr)
                 continue;
+            const Index folds = folds_[(*graph_)[x].producer];
+            if (folds == most_folds || !graph_->is_private(x)) continue;
             Node anchor = graph_->node_of(x);
-            if (!graph_->is_private(x) || !may_join(anchor, follower, builder_->options().fuse) ||
+            if (!may_join(anchor, follower, builder_->options().fuse) ||
                 builder_->shape(x) != builder_->shape(follower.output()) || !absorb(anchor, follower, side)) {
                 continue;
             }
+            folds_[position] = folds + 1;
             graph_->node_of(x) = {};
             anchor.outputs = follower.outputs;
             anchor.sources.insert(anchor.sources.end(), follower.sources.begin(), follower.sources.end());
@@ -38,6 +42,9 @@ public:
     }
 
 private:
+    /// Each fold makes new weights, so a longer run of arithmetic stays in the anchor's tail.
+    static constexpr Index most_folds = 16;
+
     ZANT_COLD bool absorb(Node& anchor, const Node& follower, Index side) {
         const ElementwiseNode& op = *follower.as<ElementwiseNode>();
         const bool scales = op.is<Mul>() || op.is<Div>() || op.is<MulAdd>() || (op.is<Sub>() && side == 1);
@@ -123,6 +130,8 @@ private:
 
     Builder* builder_;
     Graph* graph_;
+    /// For each node, how many others have been folded into it.
+    std::vector<Index> folds_;
 };
 
 ZANT_COLD inline void fold_affine(Builder& builder) {

@@ -38,7 +38,8 @@ public:
     explicit AttentionMatcher(Graph& graph) : graph_{&graph} {}
 
     ZANT_COLD void fuse(Node& last) {
-        if (!is_plain_product(last) || !graph_->is_private(last.inputs[0])) return;
+        if (!is_plain_product(last) || !graph_->is_private(last.inputs[0]) || (*graph_)[last.output()].must_be_exact)
+            return;
         const auto* softmax = graph_->producer<SoftmaxNode>(last.inputs[0]);
         const Shape shape = (*graph_)[last.inputs[0]].shape;
         if (softmax == nullptr || softmax->kernel.logarithm || softmax->axes != Dims{shape.size() - 1}) return;

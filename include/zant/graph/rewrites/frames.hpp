@@ -106,6 +106,7 @@ ZANT_COLD inline void fold_frames(Builder& builder) {
         const auto* conv = node.as<ConvNode>();
         if (conv == nullptr || !builder.options().fuse || conv->geometry.transposed || conv->geometry.groups > 1)
             continue;
+        if (builder.graph()[node.output()].must_be_exact) continue;
         const Shape image = builder.shape(node.inputs[0]);
         if (image.size() == 4 && image[1] <= most_frame_channels) FrameMatcher{builder.graph(), image[1]}.fuse(node);
     }

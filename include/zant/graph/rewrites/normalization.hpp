@@ -145,7 +145,8 @@ ZANT_COLD inline void fold_normalizations(Builder& builder) {
     if (!builder.options().fuse) return;
     NormalizationFolder folder{builder};
     for (const Node& node : builder.graph().nodes) {
-        if (node.as<ElementwiseNode>() != nullptr) folder.fold(node.output());
+        if (node.as<ElementwiseNode>() != nullptr && !builder.graph()[node.output()].must_be_exact)
+            folder.fold(node.output());
     }
 }
 

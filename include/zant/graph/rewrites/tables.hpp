@@ -41,8 +41,19 @@ public:
     ZANT_COLD void replace(Node& last) {
         if (!reaches_one_input(last, last) || builder_->shape(input_) != builder_->shape(last.output())) return;
         look_up(last, input_, evaluate(last, every_byte(*builder_, builder_->type(input_))));
-        std::ranges::sort(sources_);
-        last.sources.assign(sources_.begin(), std::unique(sources_.begin(), sources_.end()));
+        // The ONNX nodes of the tables that this one replaces. Along a chain of tables that list grows without bound,
+        // so it is moved on, and only its recent end is merged with the new entries.
+        std::vector<Index> sources;
+        for (const ValueId table : tables_) {
+            std::vector<Index>& own = graph_->node_of(table).sources;
+            if (std::ssize(own) > most_copied_sources && sources.empty()) sources = std::exchange(own, {own.back()});
+            sources_.insert(sources_.end(), own.end() - lesser(std::ssize(own), most_copied_sources), own.end());
+        }
+        const Index settled = greater(std::ssize(sources) - most_copied_sources, 0);
+        sources.insert(sources.end(), sources_.begin(), sources_.end());
+        std::sort(sources.begin() + settled, sources.end());
+        sources.erase(std::unique(sources.begin() + settled, sources.end()), sources.end());
+        last.sources = std::move(sources);
     }
 
 private:
@@ -54,8 +65,7 @@ private:
             if (!is_byte(builder_->type(id)))
                 return graph_->producer<ElementwiseNode>(id) != nullptr && reaches_one_input(graph_->node_of(id), last);
             const ValueId found = source_of(id);
-            if (found != id)
-                sources_.insert(sources_.end(), graph_->node_of(id).sources.begin(), graph_->node_of(id).sources.end());
+            if (found != id) tables_.push_back(id);
             if (input_ == no_value) input_ = found;
             return input_ == found;
         });
@@ -86,6 +96,7 @@ private:
     Graph* graph_;
     ValueId input_ = no_value;
     std::vector<Index> sources_;
+    std::vector<ValueId> tables_;
     Index budget_ = 32;
 };
 

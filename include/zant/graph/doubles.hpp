@@ -1,0 +1,44 @@
+// The primitive for elementwise work in float64.
+#pragma once
+
+#include <vector>
+
+#include "../kernels/double_map.hpp"
+#include "builder.hpp"
+
+namespace zant::inline ZANT_TARGET::detail {
+
+struct DoubleMapNode : Primitive {
+    Operation operation = Operation::identity;
+    DoubleFunction function = DoubleFunction::none;
+
+    ZANT_COLD void lower(Lowering& lowering, const Node& node) const override {
+        const std::vector<Placed> tensors = place_map(lowering, node);
+        DoubleMapKernel kernel{{tensors[0].shape().product()}, operation, function, {}, std::ssize(tensors)};
+        for (Index t = 0; t < kernel.tensors; ++t) kernel.types[t] = tensors[t].type;
+        lowering.emit_over(kernel, {order_of(tensors[0].layout)}, tensors, {});
+    }
+
+    /// The result of an elementwise node, in the axis order of its operands, and then those operands.
+    ZANT_COLD static std::vector<Placed> place_map(Lowering& lowering, const Node& node) {
+        const Dims order = order_of_operands(lowering, node.inputs, lowering.graph()[node.output()].shape);
+        std::vector<Placed> tensors{lowering.placement().choose(node.output(), order, Fit::any)};
+        for (const ValueId id : node.inputs) tensors.push_back(lowering.input(id));
+        return tensors;
+    }
+};
+
+/// function(operation(operands...)), computed in float64 and converted to `result`. Checks that the operands broadcast.
+ZANT_COLD inline ValueId double_map(Builder& builder, Operation operation, const std::vector<ValueId>& operands,
+                                    ElementType result, DoubleFunction function = DoubleFunction::none) {
+    DoubleMapNode node;
+    node.operation = operation;
+    node.function = function;
+    return builder.add(node, operands, result, broadcast_shape(builder, operands));
+}
+
+ZANT_COLD inline ValueId double_map(Builder& builder, DoubleFunction function, ValueId x, ElementType result) {
+    return double_map(builder, Operation::identity, {x}, result, function);
+}
+
+}  // namespace zant::inline ZANT_TARGET::detail
