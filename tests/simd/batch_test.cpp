@@ -68,7 +68,8 @@ TEST_CASE("shuffles put each lane in its place") {
     for (Index lane = 0; lane < lanes; ++lane) {
         CHECK(lane_of(detail::evens(first, second), lane) == numbers[2 * lane]);
         CHECK(lane_of(detail::odds(first, second), lane) == numbers[2 * lane + 1]);
-        CHECK(lane_of(detail::sum_of_lanes(first), lane) == std::accumulate(numbers, numbers + lanes, 0.0F));
+        CHECK(lane_of(detail::across_lanes(first, [](Floats a, Floats b) { return a + b; }), lane) ==
+              std::accumulate(numbers, numbers + lanes, 0.0F));
         for (Index i = 0; i < lanes; ++i) CHECK(lane_of(columns[i], lane) == numbers[lane * stride + i]);
     }
 }

@@ -1,4 +1,9 @@
-// Softmax(scale Q K + mask) V, a block of rows at a time, so that the scores never leave the cache.
+// Attention: Softmax(scale Q K + mask) V, a block of rows at a time, so that the scores never leave the cache.
+//
+//     for each matrix of the batch:          K and V are packed into panels
+//       for each block of about 48 queries:  one work item
+//         weights = softmax(mask + Q K)      in scratch, a whole row for each query
+//         multiply weights by V, run the tail
 #pragma once
 
 #include "normalize.hpp"
@@ -9,7 +14,8 @@ namespace zant::inline ZANT_TARGET::detail {
 /// The inputs are Q, K (already transposed), an optional mask, and V.
 struct AttentionKernel {
     static constexpr bool uses_sink = true;
-    /// Q K + mask, with the scale as its alpha; then the weights times V. Both have the same batch and rows.
+    /// `scores` is Q K + mask, with the scale as its alpha, and `mix` is weights times V. They have the same batch and
+    /// rows.
     ProductKernel scores;
     ProductKernel mix;
 
@@ -17,9 +23,10 @@ struct AttentionKernel {
     [[nodiscard]] constexpr Index items() const { return scores.batch.product() * scores.row_blocks(); }
     [[nodiscard]] constexpr double flops() const { return scores.flops() + mix.flops(); }
 
+    // Scratch: [rows of Q][packed K][packed V][weights, with 8 more rows for the register tile to read]
     [[nodiscard]] constexpr Index key_floats() const { return round_up(scores.packed_floats(), 16); }
     [[nodiscard]] constexpr Index value_floats() const { return round_up(mix.packed_floats(), 16); }
-    /// A row of weights; an odd number of cache lines keeps the rows in different sets.
+    /// An odd number of cache lines keeps the rows of weights in different sets of the cache.
     [[nodiscard]] constexpr Index weight_stride() const { return round_up(keys(), 16) | 16; }
     [[nodiscard]] constexpr Index scratch_floats() const {
         return scores.a_floats() + key_floats() + value_floats() + (rows_per_block(scores.rows) + 8) * weight_stride();
@@ -31,29 +38,24 @@ struct AttentionKernel {
         float* const packed_keys = call.scratch + scores.a_floats();
         float* const packed_values = packed_keys + key_floats();
         const Rect weights{packed_values + value_floats(), weight_stride(), 1};
-        RowTable queries;
-        RowTable weight_rows;
-        queries.assign(nullptr, scores.gathers_a() ? scores.depth : scores.a.row, height);
-        weight_rows.assign(weights.data, weights.row_stride, height);
+        const MatrixRows queries{scores.a_stride(), height};
+        const MatrixRows weight_rows{weights.row_stride, height};
         for (Index item = items.begin; item < items.end; ++item) {
             const ProductKernel::Position at{item / scores.row_blocks(), item % scores.row_blocks() * height, 0};
             if (item == items.begin || at.row == 0) {
                 scores.pack_columns(scores.matrix(call.input(1), scores.b, at.matrix), keys(), packed_keys);
                 mix.pack_columns(mix.matrix(call.input(3), mix.b, at.matrix), mix.columns, packed_values);
             }
-            const Index rows = weight_rows.count = lesser(height, scores.rows - at.row);
-            scores.load_a(call, at, rows, queries);
-            Multiplication product{
-                &queries, {no_offset, 1, scores.depth}, {packed_keys, scores.depth, keys()}, nullptr, 0};
+            const Index rows = lesser(height, scores.rows - at.row);
+            auto product = queries.times(scores.load_a(call, at, rows), rows, {packed_keys, scores.depth, keys()});
             if (call.input(2) != nullptr) {
                 copy_rect(scores.matrix(call.input(2), scores.c, at.matrix).from(at.row, 0), weights, rows, keys());
-                product.start = weights.data;
-                product.start_stride = weights.row_stride;
+                product.start = {weights.data, weights.row_stride};
             }
             multiply(product, 0, keys(), weights, NoActivation{});
             for (Index row = 0; row < rows; ++row)
                 softmax(Lengthwise{keys()}, weights.at(row, 0), 1, weights.at(row, 0), 1);
-            product = {&weight_rows, {no_offset, 1, keys()}, {packed_values, keys(), mix.columns}, nullptr, 0};
+            product = weight_rows.times(weights.data, rows, {packed_values, keys(), mix.columns});
             for (Index column = 0; column < mix.columns; column += block_columns) {
                 const Block block{at.matrix * scores.rows + at.row, rows, column,
                                   lesser(block_columns, mix.columns - column)};

@@ -1,4 +1,7 @@
 // Max pooling on bytes.
+//
+//     for each output pixel, and each vector of channels:
+//       take the maximum over the inputs under its window
 #pragma once
 
 #include <cstdint>
@@ -15,55 +18,35 @@ struct ByteMaxPoolKernel {
 
     [[nodiscard]] constexpr Index items() const { return window.batch * window.depth.output * window.height.output; }
     [[nodiscard]] static constexpr Index scratch_floats() { return 0; }
-    [[nodiscard]] constexpr double flops() const {
-        return static_cast<double>(window.outputs() * window.channels) * static_cast<double>(window.taps());
-    }
-
-    /// Steps and counts of the taps that lie on the input, along each axis.
-    struct Taps {
-        Index steps[3];
-        Index counts[3];
-    };
+    [[nodiscard]] constexpr double flops() const { return pooling_flops(window); }
 
     void run(const Call& call, Range items) const {
-        const Grid& grid = *call.epilogue.grid;
-        const Axis width = window.width;
-        const Index channels = window.channels;
+        // A copy, which the compiler need not load again after each store of bytes.
+        const Window w = window;
+        // Signed bytes are compared as unsigned ones, with their sign bits flipped.
         const std::uint8_t sign = is_signed ? 0x80 : 0;
-        Taps taps{};
-        const auto first_tap = [&](const Axis& axis, Index role, Index output) ZANT_LAMBDA_INLINE {
-            const Range within = axis.taps_within(axis.origin(output), 0, axis.input);
-            taps.steps[role] = axis.dilation * axis.step;
-            taps.counts[role] = within.end - within.begin;
-            return axis.origin(output) * axis.step + within.begin * taps.steps[role];
-        };
         for (Index item = items.begin; item < items.end; ++item) {
-            const Index plane = item / window.height.output;
-            const Index row = plane / window.depth.output * window.batch_step +
-                              first_tap(window.depth, 0, plane % window.depth.output) +
-                              first_tap(window.height, 1, item % window.height.output);
-            for (Index x = 0; x < width.output; ++x) {
-                const Index first = row + first_tap(width, 2, x);
-                std::uint8_t* const to = call.output<std::uint8_t>() + grid.offset(0, item * width.output + x, 0);
-                for (Index i = 0; i < channels; i += byte_lanes) {
-                    store_bytes(to + i, largest(call.input<std::uint8_t>(0), first + i, taps, sign, channels - i),
-                                channels - i);
+            const Index plane = item / w.height.output;
+            const std::uint8_t* const image = call.input<std::uint8_t>(0) + plane / w.depth.output * w.batch_step;
+            const Range zs = w.depth.inputs_under(plane % w.depth.output);
+            const Range ys = w.height.inputs_under(item % w.height.output);
+            for (Index output = 0; output < w.width.output; ++output) {
+                const Range xs = w.width.inputs_under(output);
+                auto* const to =
+                    call.output<std::uint8_t>() + call.epilogue.grid->offset(0, item * w.width.output + output, 0);
+                for (Index i = 0; i < w.channels; i += byte_lanes) {
+                    Bytes largest{};
+                    for (Index z = zs.begin; z < zs.end; z += w.depth.dilation) {
+                        for (Index y = ys.begin; y < ys.end; y += w.height.dilation) {
+                            const std::uint8_t* const row = image + (z * w.depth.step + y * w.height.step + i);
+                            for (Index x = xs.begin; x < xs.end; x += w.width.dilation)
+                                largest = larger(largest, load_bytes(row + x * w.width.step, w.channels - i) ^ sign);
+                        }
+                    }
+                    store_bytes(to + i, largest ^ sign, w.channels - i);
                 }
             }
         }
-    }
-
-    ZANT_INLINE static Bytes largest(const std::uint8_t* input, Index first, const Taps& taps, std::uint8_t sign,
-                                     Index count) {
-        Bytes result{};
-        for (Index z = 0; z < taps.counts[0]; ++z) {
-            for (Index y = 0; y < taps.counts[1]; ++y) {
-                const Index row = first + z * taps.steps[0] + y * taps.steps[1];
-                for (Index x = 0; x < taps.counts[2]; ++x)
-                    result = larger(result, load_bytes(input + (row + x * taps.steps[2]), count) ^ sign);
-            }
-        }
-        return result ^ sign;
     }
 };
 ZANT_FIELDS(ByteMaxPoolKernel, window, is_signed)

@@ -3,12 +3,13 @@
 // A kernel is a literal struct of parameters without pointers, made by a constexpr function. Nothing in it depends on
 // the instruction set, so the code generator can print it. It owns nothing, allocates nothing and throws nothing:
 //
-//     Index items() const;             pieces of work that can run in any order, on any thread
-//     Index scratch_floats() const;    for each thread
-//     double flops() const;
+//     Index items() const;             the number of work items, which can run in any order and on any thread
+//     Index scratch_floats() const;    the scratch memory that each thread needs
+//     double flops() const;            an estimate of the work, which decides how many threads it is worth
 //     void run(const Call&, Range items) const;
 //
-// A kernel that keeps its results in registers takes an activation as a third argument, and writes through a `Sink`.
+// A kernel with weights also has `packed_floats()` and `pack(weights, to)`. One that keeps its results in registers
+// takes an activation as a third argument of `run`, and writes through a `Sink`.
 #pragma once
 
 #include <cstdint>
@@ -50,14 +51,18 @@ struct Call {
 inline constexpr Index block_rows = 72;
 inline constexpr Index block_columns = 64;
 
-/// Where a kernel's blocks go: straight to the output, or by way of a buffer in L1 and the tail.
+/// How many of `rows` the next block takes. 48 is a multiple of the height of every register tile.
+constexpr Index rows_per_block(Index rows) { return rows <= block_rows ? greater(rows, 1) : 48; }
+
+/// Where a kernel writes a block of results: `open` it, fill it, and `close` it. A step without a tail writes straight
+/// to its output. Any other writes to a buffer in L1, and `close` runs the tail from there.
 class Sink {
 public:
     explicit Sink(const Call& call) : call_{call}, direct_{call.epilogue.plan->direct} {}
 
     [[nodiscard]] bool direct() const { return direct_; }
 
-    /// The rows to write `block` to. Their column stride is 1.
+    /// Returns the memory for `block`. Its column stride is 1.
     [[nodiscard]] Rect open(const Block& block) const {
         if (!direct_) return {call_.block, block.columns, 1};
         const Index stride = call_.epilogue.grid->strides[0][0];
@@ -78,7 +83,7 @@ struct NoActivation {
     ZANT_INLINE Floats operator()(Floats x) const { return x; }
 };
 
-/// Whether an activation is more than a clamp.
+/// Whether an activation is more than a clamp, and so too much code to repeat for every register of every tile.
 template <class Activation>
 concept IsLong = requires { requires Activation::is_long; };
 
@@ -88,8 +93,7 @@ ZANT_INLINE void activate(Floats (&sums)[Count], Activation activation) {
     for (Index i = 0; i < Count; ++i) sums[i] = activation(sums[i]);
 }
 
-/// The same over results in L1, where copies of the activation for every register would cost more to compile than they
-/// save.
+/// Activates results that are already stored. One vector at a time is enough: interleaving several gains nothing.
 template <class Activation>
 ZANT_NOINLINE void activate(const Rect& results, Index rows, Index columns, Activation activation) {
     if constexpr (!std::is_same_v<Activation, NoActivation>) {
@@ -103,6 +107,17 @@ ZANT_NOINLINE void activate(const Rect& results, Index rows, Index columns, Acti
     }
 }
 
+/// Fills `out` by calling `compute(activation)`. A long activation is held back, and applied to `out` afterwards.
+template <class Activation>
+ZANT_INLINE void compute_activated(const Rect& out, const Block& block, const Activation& activation, auto compute) {
+    if constexpr (IsLong<Activation>) {
+        compute(NoActivation{});
+        activate(out, block.rows, block.columns, activation);
+    } else {
+        compute(activation);
+    }
+}
+
 template <class Kernel>
 concept TakesActivation =
     requires(const Kernel& kernel, const Call& call, Range items) { kernel.run(call, items, NoActivation{}); };
@@ -110,10 +125,10 @@ concept TakesActivation =
 template <class Kernel>
 concept UsesSink = TakesActivation<Kernel> || requires { requires Kernel::uses_sink; };
 
-/// The floats of scratch that hold `count` objects, in whole cache lines.
+/// The floats of scratch, in whole cache lines, for a table of `count` entries made of pointers or indices.
 template <class T>
 constexpr Index floats_for(Index count) {
-    // A table entry is counted as on a 64-bit target, so that a plan is the same everywhere.
+    // An entry is counted as on a 64-bit target, so that a plan is the same everywhere.
     return round_up(count * Index{sizeof(T) / sizeof(void*)} * 2, 16);
 }
 

@@ -1,4 +1,4 @@
-// Conversions between element types. All go by way of int32, which keeps the loops few.
+// Conversions between element types. Types of 8 and 16 bits go by way of int32, which keeps the loops few.
 #pragma once
 
 #include <bit>
@@ -7,7 +7,7 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// Runs are padded to a multiple of this: at -O2, GCC vectorizes only loops that leave no remainder.
+/// A run of elements is padded to a multiple of this, because at -O2 GCC vectorizes only loops that leave no remainder.
 inline constexpr Index run_group = 32;
 
 /// to[i] = function(from[i]...) over a padded run of `From`.
@@ -19,6 +19,7 @@ ZANT_NOINLINE void map_run(Function function, Index count, std::byte* __restrict
 }
 
 /// Rounds towards zero and saturates; NaN gives 0. Without branches, so that a loop of it vectorizes.
+/// 0x4F000000 is 2^31 as a float, and 0x7F800000 is infinity.
 ZANT_INLINE std::int32_t truncated_to_int32(std::int32_t float_bits) {
     const std::int32_t size = float_bits & INT32_MAX;
     const std::int32_t fits = -static_cast<std::int32_t>(size < 0x4F000000);

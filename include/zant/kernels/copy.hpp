@@ -12,7 +12,8 @@ struct CopyKernel {
     Elements elements;
     Index element_bytes = float_bytes;
 
-    /// Follows the target, with the source's fastest axis as the rows, so that a transposition goes by squares.
+    /// The target's own order, except that the source's dense axis is moved to become the grid's rows. A transposition
+    /// then reads and writes whole vectors.
     static constexpr Traversal traversal(const Layout& target, const Layout& source) {
         Dims order = order_of(target);
         Index inner = -1;

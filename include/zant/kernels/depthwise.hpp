@@ -1,10 +1,14 @@
-// Depthwise convolution: one filter for each channel.
+// Depthwise convolution: one filter for each channel. sliding.hpp has the loop nest.
+//
+// It is a step of its own. Running it in bands of rows together with the pointwise convolutions around it would shrink
+// the arena, but is no faster on a processor with a fast L3.
 #pragma once
 
 #include "sliding.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
+/// The reducer of a convolution.
 template <class Activation>
 struct WeightedSum {
     const float* weights;
@@ -17,15 +21,14 @@ struct WeightedSum {
         return read(weights + tap * channels + channel);
     }
     ZANT_INLINE static Floats add(Floats sum, Floats x, Floats weight) { return fma(x, weight, sum); }
-    ZANT_INLINE void finish(Floats (&sums)[slide_width], Index /*position*/) const { activate(sums, activation); }
+    ZANT_INLINE void finish(Floats (&sums)[tile_outputs], Index /*position*/) const { activate(sums, activation); }
 };
 
+/// The inputs are the image, the packed weights and an optional bias.
 struct DepthwiseKernel {
     Convolution conv;
 
-    static constexpr bool suits(const Convolution& conv) {
-        return conv.groups > 1 && conv.groups == conv.window.channels && conv.groups == conv.outputs;
-    }
+    static constexpr bool suits(const Convolution& conv) { return conv.is_depthwise(); }
 
     static constexpr DepthwiseKernel plan(Convolution conv) {
         conv.window = plan_sliding(conv.window);
@@ -34,7 +37,7 @@ struct DepthwiseKernel {
 
     [[nodiscard]] constexpr Index packed_floats() const { return conv.window.taps() * conv.outputs; }
 
-    /// [tap][channel]
+    /// Packed weights: [tap][channel]
     constexpr void pack(const float* weights, float* to) const {
         for (Index tap = 0; tap < conv.window.taps(); ++tap) {
             const Index first = conv.filters.tap(conv.window, tap);
@@ -43,52 +46,50 @@ struct DepthwiseKernel {
         }
     }
 
-    [[nodiscard]] constexpr Index items() const { return conv.window.boxes(); }
+    [[nodiscard]] constexpr Index items() const { return conv.window.tiles(); }
     [[nodiscard]] constexpr Index scratch_floats() const { return sliding_scratch_floats(conv.window); }
     [[nodiscard]] constexpr double flops() const { return conv.flops(); }
 
     template <class Activation>
     void run(const Call& call, Range items, const Activation& activation) const {
-        for_each_slide(conv.window, call, items, 0, [&](const Slide& slide, const Box& /*where*/) {
-            if constexpr (IsLong<Activation>) {
-                run_phases(slide, WeightedSum<NoActivation>{call.input(1), call.input(2), conv.outputs, {}});
-                activate(slide.out, slide.block.rows, slide.block.columns, activation);
-            } else {
-                run_phases(slide, WeightedSum<Activation>{call.input(1), call.input(2), conv.outputs, activation});
-            }
+        for_each_output_run(conv.window, call, items, 0, [&](const OutputRun& outputs, const SpatialTile& /*where*/) {
+            compute_activated(outputs.out, outputs.block, activation, [&]<class Inline>(const Inline& in_registers) {
+                run_phases(outputs, WeightedSum<Inline>{call.input(1), call.input(2), conv.outputs, in_registers});
+            });
         });
     }
 
-    /// The outputs that lie a dilation apart see only inputs that do, and make an undilated slide of their own.
+    /// With a dilation of d, every d-th output sees only every d-th input. So a dilated run is d undilated ones, which
+    /// can use the loops for known windows.
     template <class Reducer>
-    static void run_phases(const Slide& slide, const Reducer& reducer) {
-        const Axis& axis = *slide.axis;
+    static void run_phases(const OutputRun& outputs, const Reducer& reducer) {
+        const Axis& axis = *outputs.axis;
         if (axis.stride > 1 || axis.dilation == 1) {
-            run_slide(slide, reducer);
+            run_phase(outputs, reducer);
             return;
         }
         const Axis undilated{.kernel = axis.kernel};
-        for (Index phase = 0; phase < lesser(axis.dilation, slide.block.rows); ++phase) {
-            run_slide(slide.every(axis.dilation, phase, undilated), reducer);
+        for (Index phase = 0; phase < lesser(axis.dilation, outputs.block.rows); ++phase) {
+            run_phase(outputs.every(axis.dilation, phase, undilated), reducer);
         }
     }
 
     template <class Reducer>
-    ZANT_NOINLINE static void run_slide(const Slide& slide, const Reducer& reducer) {
-        const Axis& axis = *slide.axis;
+    ZANT_NOINLINE static void run_phase(const OutputRun& outputs, const Reducer& reducer) {
+        const Axis& axis = *outputs.axis;
         const auto is = [&](Index kernel, Index stride) {
             return axis.kernel == kernel && axis.stride == stride && axis.dilation == 1;
         };
         if (is(3, 1)) {
-            slide_along<3, 1>(slide, reducer);
+            reduce_run<3, 1>(outputs, reducer);
         } else if (is(3, 2)) {
-            slide_along<3, 2>(slide, reducer);
+            reduce_run<3, 2>(outputs, reducer);
         } else if (is(5, 1)) {
-            slide_along<5, 1>(slide, reducer);
+            reduce_run<5, 1>(outputs, reducer);
         } else if (is(5, 2)) {
-            slide_along<5, 2>(slide, reducer);
+            reduce_run<5, 2>(outputs, reducer);
         } else {
-            slide_along<0, 0>(slide, reducer);
+            reduce_run<0, 0>(outputs, reducer);
         }
     }
 };

@@ -1,7 +1,13 @@
 // Runs a step's elementwise tail over a block of results while that is still in L1.
 //
-// A kernel applies one cheap activation in registers. Whatever follows is a list of passes: one for a typed chain,
-// several where the walker composed the tail. All strides are dealt with here, once, so a pass is one small loop.
+// A kernel, the step's *anchor*, applies one activation in registers. The elementwise operators that follow are the
+// *tail*, and run as a list of *passes*: one if the chain is known as a type, and several if it was put together at run
+// time. This file deals with all strides and broadcasting, so that a pass is one small loop.
+//
+//     for each piece of the block that fits the buffers:
+//       copy the operands that have awkward strides or are integers to dense buffers
+//       for each pass: apply it to the whole piece
+//       copy the result out likewise, if it needs that
 #pragma once
 
 #include <cstdint>
@@ -10,7 +16,7 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// What a pass reads.
+/// One input of a pass: the anchor's result, a tensor of the grid, an earlier pass's result, or a number.
 struct Slot {
     enum class Kind : std::uint8_t { anchor, tensor, temporary, literal };
     Kind kind = Kind::anchor;
@@ -30,7 +36,8 @@ struct Pass {
     Index temporary = 0;
 };
 
-/// Whether a tensor of the grid goes through a dense copy: passes cannot follow its strides, or not quickly.
+/// Whether a tensor of the grid goes through a dense buffer. A pass needs a column stride of 1, or of 0 in an input,
+/// and is slow on short rows that it cannot join.
 constexpr bool is_relaid(const Grid& grid, Index tensor) {
     const Index step = grid.column_stride(tensor);
     const Index row_step = grid.row_stride(tensor);
@@ -39,6 +46,7 @@ constexpr bool is_relaid(const Grid& grid, Index tensor) {
     return step != 1 && (step != 0 || tensor == 0);
 }
 
+/// 4 KiB, so that several buffers fit in L1 beside the block.
 inline constexpr Index tail_buffer_floats = 1024;
 
 /// How a tail uses scratch memory.
@@ -47,7 +55,7 @@ struct TailPlan {
     bool direct = false;
     /// A bit for each tensor of the grid that `is_relaid` or is converted.
     unsigned relaid = 0;
-    /// The buffers between passes; those of the relaid tensors follow them.
+    /// `buffers` counts first the `temporaries` between passes, and then one for each relaid tensor.
     Index temporaries = 0;
     Index buffers = 0;
     Index buffer_floats = 0;
@@ -68,9 +76,10 @@ constexpr TailPlan plan_tail(const Grid& grid, Index passes, Index temporaries) 
     return plan;
 }
 
+/// All that is needed to run a step's tail and to write its output.
 struct Epilogue {
-    /// Converts a block of an operand to `floats`, or one of the result from there. A pointer, so that only steps with
-    /// integer tensors pay for the code.
+    /// Converts a block of an integer operand to `floats`, or a block of an integer result from them. It is called
+    /// through a pointer, so that only steps with such tensors compile the code.
     using Transfer = void (*)(const Epilogue& step, Index tensor, const Block& block, Rect floats);
 
     const Grid* grid;
@@ -103,7 +112,7 @@ struct Epilogue {
     }
 };
 
-/// `block` fits the plan's buffers, if it has any.
+/// Runs every pass over `block`, which fits the plan's buffers if it has any.
 inline void run_passes(const Epilogue& epilogue, Rect anchor, const Block& block) {
     const TailPlan& plan = *epilogue.plan;
     const auto buffer = [&](Index i) { return Rect{epilogue.scratch + i * plan.buffer_floats, block.columns, 1}; };
@@ -144,7 +153,7 @@ ZANT_NOINLINE inline void finish(const Epilogue& epilogue, Rect anchor, const Bl
     Index most_rows = block.rows;
     Index most_columns = block.columns;
     if (plan.buffers > 0 && block.rows * block.columns > plan.buffer_floats) {
-        // A transposing copy needs some rows at a time.
+        // A transposing copy needs 16 rows to fill its vectors.
         const Index rows_wanted = plan.relaid != 0 ? lesser(block.rows, 16) : 1;
         most_columns = lesser(block.columns, plan.buffer_floats / rows_wanted);
         most_rows = plan.buffer_floats / most_columns;
@@ -167,14 +176,11 @@ ZANT_NOINLINE inline void finish(const Epilogue& epilogue, Rect anchor, const Bl
 /// Runs the tail over a range of the output, where the anchor, if there is one, has just left its results.
 inline void finish_in_place(const Epilogue& epilogue, Range range) {
     if (epilogue.pass_count == 0) return;
-    for_each_block(
-        *epilogue.grid, range,
-        [&](const Block& block) {  // An anchor leaves floats, so a converted result means that there is none.
-            finish(epilogue,
-                   epilogue.grid->is_converted(0) ? Rect{epilogue.scratch, 0, 0}
-                                                  : epilogue.rect(0, block.row, block.column),
-                   block);
-        });
+    for_each_block(*epilogue.grid, range, [&](const Block& block) {
+        // An anchor leaves floats, so a step with an integer result has none.
+        const bool is_float = !epilogue.grid->is_converted(0);
+        finish(epilogue, is_float ? epilogue.rect(0, block.row, block.column) : Rect{epilogue.scratch, 0, 0}, block);
+    });
 }
 
 }  // namespace zant::inline ZANT_TARGET::detail

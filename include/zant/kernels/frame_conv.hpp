@@ -1,4 +1,5 @@
-// A first convolution that reads a camera's bytes, and converts each box of them as it stages it.
+// A first convolution that reads a camera frame of bytes. It is the direct convolution (direct_conv.hpp), except that
+// packing the input of a spatial tile also converts it to floats and normalizes it.
 #pragma once
 
 #include <cstdint>
@@ -29,33 +30,30 @@ struct FrameConvKernel {
     [[nodiscard]] constexpr Index packed_floats() const { return direct.packed_floats(); }
     constexpr void pack(const float* weights, float* to) const { direct.pack(weights, to); }
 
-    /// Whether a row is staged as it lies: RGB or BGR, with or without a further byte in each pixel.
+    /// Whether the pixels are RGB or BGR, with or without a fourth byte. A row is then converted as it lies, with that
+    /// byte.
     [[nodiscard]] constexpr bool is_interleaved() const {
         const Window& window = direct.conv.window;
         return magnitude(window.channel_step) == 1 && window.width.step >= window.channels &&
                window.width.step <= most_frame_channels;
     }
 
-    /// The window over the staged floats.
-    [[nodiscard]] constexpr Window staged() const {
+    /// The window over the packed input.
+    [[nodiscard]] constexpr Window packed_window() const {
         Window window = direct.conv.window;
         if (is_interleaved()) window.channels = window.width.step;
         return window;
     }
 
-    [[nodiscard]] constexpr Index items() const { return direct.conv.window.boxes(); }
+    [[nodiscard]] constexpr Index items() const { return direct.conv.window.tiles(); }
     [[nodiscard]] constexpr double flops() const { return direct.flops(); }
 
-    // Scratch: the taps' offsets, the pixels', and the patch.
-    [[nodiscard]] constexpr Index pixels_at() const { return floats_for<Index>(direct.depth()); }
-    [[nodiscard]] constexpr Index patch_at() const {
-        return pixels_at() + floats_for<Index>(staged().box_rows * staged().box_columns);
-    }
-    [[nodiscard]] constexpr Index scratch_floats() const {
-        return patch_at() + staged().patch_floats(staged().box_rows, staged().box_columns);
-    }
+    // Scratch: [indirection][packed input]
+    [[nodiscard]] constexpr Index input_at() const { return indirection_floats(direct.conv.window, direct.depth()); }
+    [[nodiscard]] constexpr Index scratch_floats() const { return input_at() + packed_window().packed_size(); }
 
-    /// The values for a run of a row's bytes, whose length is whole vectors and whole pixels of any size.
+    /// The scale and shift of each byte of an interleaved row. They repeat after `length`, which is a whole number of
+    /// vectors, and of pixels of 1 to 4 bytes.
     struct Pattern {
         static constexpr Index length = 12 * ceil_div(lanes, 4);
         float scales[length]{};
@@ -65,51 +63,38 @@ struct FrameConvKernel {
     template <class Activation>
     void run(const Call& call, Range items, const Activation& activation) const {
         const Window& window = direct.conv.window;
-        const Patch patch = staged().staged_patch(call.scratch + patch_at(), window.box_rows, window.box_columns);
+        const PixelStrides strides = packed_window().strides(true);
+        // A BGR frame has a channel step of -1, so its channel 0 is the last byte of a pixel.
         const Index channel_step = is_interleaved() ? window.channel_step : 1;
         const Index first_channel = channel_step < 0 ? window.channels - 1 : 0;
-        auto* const taps = reinterpret_cast<Index*>(call.scratch);
-        auto* const pixels = reinterpret_cast<Index*>(call.scratch + pixels_at());
-        window.list_pixels(patch, pixels);
-        const DirectConvKernel::Tables tables{
-            {taps, window.list_taps(patch, 1, window.channels, channel_step, taps), 1}, pixels, channel_step};
+        const Indirection indirection =
+            make_indirection(window, strides, {.per_tap = window.channels, .step = channel_step}, call.scratch);
 
         Pattern pattern;
-        for (Index first = first_channel; first < Pattern::length; first += patch.pixel_step) {
+        for (Index first = first_channel; first < Pattern::length; first += strides.pixel) {
             for (Index channel = 0; channel < window.channels; ++channel) {
                 pattern.scales[first + channel * channel_step] = values.scales[channel];
                 pattern.shifts[first + channel * channel_step] = values.shifts[channel];
             }
         }
-        for (Index item = items.begin; item < items.end; ++item) {
-            const Box box = window.box(item);
-            stage_frame(call.input<std::uint8_t>(0) - first_channel, box, patch, pattern);
-            direct.run_box(call, box, patch.data + first_channel, tables, {0, direct.conv.outputs}, activation);
-        }
+        float* const packed = call.scratch + input_at();
+        for_each_tile(window, {}, items, [&](const SpatialTile& tile, Range /*channels*/) ZANT_LAMBDA_INLINE {
+            pack_frame(call.input<std::uint8_t>(0) - first_channel, tile, packed, strides, pattern);
+            direct.run_tile(call, tile, packed + first_channel, indirection, channel_step, {0, direct.conv.outputs},
+                            activation);
+        });
     }
 
-    ZANT_NOINLINE void stage_frame(const std::uint8_t* frame, const Box& box, const Patch& patch,
-                                   const Pattern& pattern) const {
+    ZANT_NOINLINE void pack_frame(const std::uint8_t* frame, const SpatialTile& tile, float* packed,
+                                  const PixelStrides& strides, const Pattern& pattern) const {
         const Window& window = direct.conv.window;
-        const Index size = patch.pixel_step;
-        const Index span = window.width.span(box.columns);
-        const Index left = window.width.origin(box.x);
-        const Index before = clamped(-left, 0, span);
-        for (Index row = 0; row < window.height.span(box.rows); ++row) {
-            const Index y = input_at(window.height, window.height.origin(box.y) + row);
-            const Index count = y < 0 ? 0 : greater(lesser(left + span, window.width.input) - left - before, 0);
-            float* const line = const_cast<float*>(patch.data) + row * patch.row_step;
-            fill(line, before * size, 0);
-            fill(line + (before + count) * size, (span - before - count) * size, 0);
-            if (count == 0) continue;
-            const std::uint8_t* const from =
-                frame + (box.image * window.batch_step + y * window.height.step + (left + before) * window.width.step);
+        pack_rows(window, tile, packed, strides, 0.0F, [&](Index offset, float* to, Index count) ZANT_LAMBDA_INLINE {
             if (is_interleaved()) {
-                convert_run(from, line + before * size, (count - 1) * size + window.channels, pattern);
+                convert_run(frame + offset, to, (count - 1) * strides.pixel + window.channels, pattern);
             } else {
-                convert_pixels(from, line + before * size, count);
+                convert_pixels(frame + offset, to, count);
             }
-        }
+        });
     }
 
     ZANT_INLINE static void convert_run(const std::uint8_t* from, float* to, Index count, const Pattern& pattern) {

@@ -1,14 +1,15 @@
-// Reading and writing at indices that come from a tensor.
+// Gather and scatter: reading and writing at indices that come from a tensor.
 //
-// The grid covers the tensor that is walked in order: a gather's result, a scatter's updates. The indexed tensor has
-// stride 0 there along the axes that the indices choose, so one kernel serves slices, single elements and tuples.
+// The grid has the shape of the tensor that is walked in order: a gather's result, or a scatter's updates. The tensor
+// that is indexed has a stride of 0 in it along the axes that the indices choose, and the indices add the offset. So
+// one kernel serves indices of slices, of single elements and of tuples.
 #pragma once
 
 #include "typed_map.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// Of the threads that find a bad index, the first describes it.
+/// If several threads find a bad index, the first one's is reported.
 inline void report_bad_index(BadIndex& bad, std::int64_t index, Index size) {
     if (__atomic_test_and_set(&bad.found, __ATOMIC_RELAXED)) return;
     bad.index = index;
@@ -25,11 +26,12 @@ struct Indexing {
     ElementType type = ElementType::int64;
     /// From one index of a tuple to the next.
     Index step = 0;
-    /// Those of the indexed axes.
+    /// The sizes and strides of the indexed axes.
     Dims sizes;
     Dims strides;
 
-    /// False, after a report, if an index is out of range. A negative one counts from the end.
+    /// Sets `offset` from the tuple at `position`. A negative index counts from the end. One that is out of range is
+    /// reported, and the result is false.
     ZANT_INLINE bool find(const std::byte* indices, Index position, Index& offset, BadIndex& bad) const {
         offset = 0;
         for (Index i = 0; i < sizes.size(); ++i, position += step) {
@@ -101,7 +103,8 @@ struct GatherKernel {
                               [bytes](RawRect to, RawRect from, Index count) { copy_run(bytes, from, to, count); });
     }
 
-    /// Floats with an index each. All is in locals, because a bytewise store might change any member.
+    /// The fast path for floats that each have their own index. It works on local copies, since the compiler would load
+    /// members again after each bytewise store.
     ZANT_NOINLINE void gather_singly(const Call& call, const Block block) const {
         const bool is_wide = indexing.type == ElementType::int64;
         const Index size = indexing.sizes[0];
@@ -133,7 +136,7 @@ struct ScatterKernel {
     Operation reduction = Operation::identity;
     Indexing indexing;
 
-    /// Indices may repeat, so the updates take turns.
+    /// Indices may repeat, so the updates run in order on one thread.
     [[nodiscard]] static constexpr Index items() { return 1; }
     [[nodiscard]] static constexpr Index scratch_floats() { return 0; }
     [[nodiscard]] static constexpr double flops() { return 0; }

@@ -29,7 +29,7 @@ struct Grid {
     [[nodiscard]] constexpr Index columns() const { return sizes.back(); }
     [[nodiscard]] constexpr Index column_stride(Index tensor) const { return strides[tensor].back(); }
     [[nodiscard]] constexpr Index row_stride(Index tensor) const { return strides[tensor][sizes.size() - 2]; }
-    /// How many rows lie at even steps in every tensor.
+    /// How many rows in succession are a `row_stride` apart.
     [[nodiscard]] constexpr Index run() const { return sizes[sizes.size() - 2]; }
 
     [[nodiscard]] constexpr Index offset(Index tensor, Index row, Index column) const {
@@ -42,11 +42,12 @@ ZANT_FIELDS(Grid, sizes, tensors, strides, types)
 struct Traversal {
     /// The result's axes, slowest first.
     Dims order;
-    /// What the kernel takes for its columns: it has none, the last axis, or one column that the shape omits.
+    /// Which axis must be the grid's columns. `any`: the kernel does not care, so axes merge freely. `last_axis`: the
+    /// last of `order`, unmerged. `omitted`: the kernel has one column, for which the shape has no axis.
     enum class Columns : char { any, last_axis, omitted } columns = Columns::any;
 };
 
-/// Lays the tensors, which broadcast to the first one's shape, over as few axes as their strides allow.
+/// Makes the grid of tensors that broadcast to the first one's shape. Neighbouring axes merge where all strides allow.
 ZANT_NOINLINE constexpr Grid make_grid(const Traversal& traversal, const Layout* tensors, Index count) {
     Grid grid;
     grid.tensors = count;
@@ -95,7 +96,7 @@ struct Range {
     Index end;
 };
 
-/// Covers a range of the grid's elements with blocks whose rows lie at even steps.
+/// Covers a range of the grid's elements with blocks, none of which crosses the end of a `run` of rows.
 template <class Function>
 ZANT_INLINE void for_each_block(const Grid& grid, Range range, Function function) {
     const Index columns = grid.columns();

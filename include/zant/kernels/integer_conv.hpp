@@ -1,15 +1,25 @@
-// Convolution on bytes, and matrix products, which are its pointwise case.
+// Direct convolution on bytes, and matrix products on bytes, which are its pointwise case.
+//
+//     for each spatial tile:                       its input is packed as unsigned bytes, unless it can be read in
+//     place
+//       for each group:
+//         for each block of output channels:       their scales, bias and zero point terms are prepared once
+//           for each block of about 48 pixels:
+//             multiply, requantize, run the tail
+//
+// Those preparations are why the channels are outside the pixels here, and inside them in direct_conv.hpp.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
+#include "indirection.hpp"
+#include "input_packing.hpp"
 #include "integer_tile.hpp"
-#include "window.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// The product of `a` and `b`, two matrices.
+/// The product of two matrices as a pointwise convolution: each row of `a` is a pixel.
 constexpr Convolution product_as_convolution(const Layout& a, const Layout& b) {
     Convolution conv;
     conv.window.channels = a.shape[1];
@@ -27,32 +37,39 @@ struct IntegerConvKernel {
 
     Convolution conv;
     IntegerForm form;
-    /// Small images have few boxes, so their output channels are shared out too.
+    /// Output channels of a group in each work item: see `ChannelSplit`.
     Index item_columns = 0;
 
     static constexpr IntegerConvKernel plan(Convolution conv, const IntegerForm& form) {
-        Window& window = conv.window;
-        window.join_pointwise_rows();
-        window.choose_boxes(window.taps() == 1 ? 96 : 240, window.channels < 64 ? 6 << 10 : 64 << 10);
-        const Index per_group = greater(conv.outputs / conv.groups, 1);
-        return {conv, form, window.boxes() < 8 ? lesser(per_group, block_columns) : per_group};
+        // The reasons are those of `DirectConvKernel::plan`.
+        constexpr Index pointwise_pixels = 96;
+        constexpr Index windowed_pixels = 240;
+        constexpr Index few_channels = 64;
+        constexpr Index bytes_in_l1 = 6 << 10;
+        constexpr Index bytes_in_l2 = 64 << 10;
+        const Index item_columns =
+            conv.split_work({.pixels = conv.window.taps() == 1 ? pointwise_pixels : windowed_pixels,
+                             .input_elements = conv.window.channels < few_channels ? bytes_in_l1 : bytes_in_l2});
+        return {conv, form, item_columns};
     }
 
-    [[nodiscard]] constexpr Index group_inputs() const { return conv.window.channels / conv.groups; }
-    [[nodiscard]] constexpr Index group_outputs() const { return conv.outputs / conv.groups; }
-
-    /// How many taps of a row make one segment. Zero weights fill its last quad.
+    /// How many neighbouring taps make one segment.
     [[nodiscard]] constexpr Index joined() const {
         return conv.groups == 1 && conv.window.width.dilation == 1 ? conv.window.width.kernel : 1;
     }
     [[nodiscard]] constexpr Index segments() const { return conv.window.taps() / joined(); }
-    [[nodiscard]] constexpr Index segment_bytes() const { return round_up(joined() * group_inputs(), 4); }
-    [[nodiscard]] constexpr Index quads() const { return segments() * segment_bytes() / 4; }
+    /// A segment is padded to whole words, with weights of 0.
+    [[nodiscard]] constexpr Index segment_bytes() const { return round_up(joined() * conv.group_inputs(), 4); }
+    /// The rows of a panel.
+    [[nodiscard]] constexpr Index depth_words() const { return segments() * segment_bytes() / 4; }
 
-    // Packed: each group's panels; a column of ones, if the weights have zero points; the columns' sums; and in the
-    // slack, whether all weights are small.
-    [[nodiscard]] constexpr Index ones_at() const { return quads() * conv.outputs; }
-    [[nodiscard]] constexpr Index sums_at() const { return ones_at() + (form.has_weight_zeros ? quads() : 0); }
+    // Packed weights, in words:
+    //     [group][panel][segment][word of it][16]
+    //     a panel of one column of ones, if the weights have zero points
+    //     the sum of each output channel's weights
+    //     the slack, whose first word says whether all weights are within `largest_small_weight`
+    [[nodiscard]] constexpr Index ones_at() const { return depth_words() * conv.outputs; }
+    [[nodiscard]] constexpr Index sums_at() const { return ones_at() + (form.has_weight_zeros ? depth_words() : 0); }
     [[nodiscard]] constexpr Index small_at() const { return sums_at() + conv.outputs; }
     [[nodiscard]] constexpr Index packed_floats() const { return small_at() + packing_slack; }
 
@@ -60,7 +77,7 @@ struct IntegerConvKernel {
         __builtin_memset(to, 0, static_cast<std::size_t>(packed_floats() * float_bytes));
         const Filters filters = conv.filters;
         const IntegerForm own = form;
-        const Panels panels{to, quads(), group_outputs()};
+        const Panels panels{to, depth_words(), conv.group_outputs()};
         for (Index output = 0; output < conv.outputs; ++output) {
             const Index group = output / panels.columns;
             const Index column = output % panels.columns;
@@ -80,11 +97,11 @@ struct IntegerConvKernel {
             pack_column(to + ones_at(), 1, [](Index /*tap*/, Index /*input*/) { return std::int8_t{1}; });
     }
 
-    /// Returns the column's sum.
+    /// Packs one output channel from `weight(offset of the tap, input channel)`, and returns the sum of its weights.
     template <class Weight>
     std::uint32_t pack_column(float* column, Index stride, Weight weight) const {
         auto* const bytes = reinterpret_cast<std::int8_t*>(column);
-        const Index inputs = group_inputs();
+        const Index inputs = conv.group_inputs();
         std::uint32_t sum = 0;
         for (Index tap = 0; tap < conv.window.taps(); ++tap) {
             const Index at = conv.filters.tap(conv.window, tap);
@@ -98,69 +115,65 @@ struct IntegerConvKernel {
         return sum;
     }
 
-    /// In place, the input must be unsigned, and a segment's quads must be its own elements.
-    [[nodiscard]] constexpr bool staged() const {
+    /// To be read in place, the input must be unsigned, and each segment dense and a whole number of words.
+    [[nodiscard]] constexpr bool packs_input() const {
         const Window& window = conv.window;
         return form.signed_input || window.is_padded() || !window.is_channels_last() ||
-               joined() * group_inputs() % 4 != 0 || (joined() > 1 && window.width.step != window.channels);
+               joined() * conv.group_inputs() % 4 != 0 || (joined() > 1 && window.width.step != window.channels);
     }
 
-    [[nodiscard]] constexpr Index shares() const { return ceil_div(group_outputs(), item_columns); }
-    [[nodiscard]] constexpr Index items() const { return conv.window.boxes() * shares(); }
+    [[nodiscard]] constexpr ChannelSplit split() const { return {conv.group_outputs(), item_columns}; }
+    [[nodiscard]] constexpr Index items() const { return conv.window.tiles() * split().items_per_tile(); }
     [[nodiscard]] constexpr double flops() const { return conv.flops(); }
 
-    // Scratch: the segments' offsets, the pixels', the starts of a block, and the patch.
-    [[nodiscard]] constexpr Index pixels_at() const { return floats_for<Index>(segments()); }
-    [[nodiscard]] constexpr Index starts_at() const {
-        return pixels_at() + floats_for<Index>(conv.window.box_rows * conv.window.box_columns);
-    }
-    [[nodiscard]] constexpr Index patch_at() const {
-        const Index rows = lesser(block_rows, conv.window.box_rows * conv.window.box_columns);
-        return starts_at() + (form.has_weight_zeros ? (rows + 9) * block_columns : 0);
+    // Scratch: [indirection][initial sums, if the weights have zero points][packed input]
+    [[nodiscard]] constexpr Index starts_at() const { return indirection_floats(conv.window, segments()); }
+    [[nodiscard]] constexpr Index input_at() const {
+        // One row is the sink's own, and a register tile may read 8 beyond the block.
+        const Index rows = 1 + lesser(block_rows, conv.window.box_rows * conv.window.box_columns) + 8;
+        return starts_at() + (form.has_weight_zeros ? rows * block_columns : 0);
     }
     [[nodiscard]] constexpr Index scratch_floats() const {
-        const Window& window = conv.window;
-        return patch_at() + (staged() ? window.patch_floats(window.box_rows, window.box_columns) / float_bytes : 0);
+        return input_at() + (packs_input() ? conv.window.packed_size() / float_bytes : 0);
     }
 
     void run(const Call& call, Range items) const {
         const Window& window = conv.window;
         IntegerSink sink{call, form};
-        const Patch patch =
-            staged() ? window.staged_patch(nullptr, window.box_rows, window.box_columns)
-                     : Patch{nullptr, window.depth.dilation * window.depth.step, window.height.step, window.width.step};
-        window.list_taps(patch, joined(), 1, 0, reinterpret_cast<Index*>(call.scratch));
-        window.list_pixels(patch, reinterpret_cast<Index*>(call.scratch + pixels_at()));
-
-        const Index columns = group_outputs();
+        const bool packs = packs_input();
+        const PixelStrides strides = window.strides(packs);
+        const Indirection indirection = make_indirection(window, strides, {segment_bytes(), joined()}, call.scratch);
         const auto* const input = call.input<std::uint8_t>(integer_input::x);
-        auto* const staging = reinterpret_cast<std::uint8_t*>(call.scratch + patch_at());
-        const bool stages = staged();
-        Box box = window.box(items.begin / shares());
-        Index column = items.begin % shares() * item_columns;
-        for (Index item = items.begin; item < items.end; box = window.box_after(box), column = 0) {
-            Index last = column;
-            for (; item < items.end && last < columns; ++item) last = lesser(last + item_columns, columns);
-            if (stages) stage_bytes(input, box, patch, sink.padding(), staging);
-            run_box(call, sink, box, stages ? staging : input + window.first_input(box), {column, last});
-        }
+        auto* const packed = reinterpret_cast<std::uint8_t*>(call.scratch + input_at());
+        for_each_tile(window, split(), items, [&](const SpatialTile& tile, Range columns) ZANT_LAMBDA_INLINE {
+            if (packs) pack_bytes(input, tile, packed, strides, sink.padding());
+            run_tile(call, sink, tile, packs ? packed : input + window.first_input(tile), indirection, columns);
+        });
     }
 
-    void run_box(const Call& call, IntegerSink& sink, const Box& box, const std::uint8_t* patch, Range columns) const {
+    /// Computes `columns` of each group's output channels. `input` is where the tile's first window begins.
+    void run_tile(const Call& call, IntegerSink& sink, const SpatialTile& tile, const std::uint8_t* input,
+                  const Indirection& indirection, Range columns) const {
         const float* const packed = call.input(integer_input::packed);
+        const Index pixels = tile.rows * tile.columns;
+        const Index first_pixel = conv.window.first_pixel(tile);
+        const Index outputs = conv.group_outputs();
+        const Index depth = depth_words();
+        const Index inputs = conv.group_inputs();
+        const Index window_size = conv.window.taps() * inputs;
+        float* const starts = call.scratch + starts_at();
         const float* const weight_sums = packed + sums_at();
-        const Index pixels = box.rows * box.columns;
-        const Index first_pixel = conv.window.first_pixel(box);
-        const Index outputs = group_outputs();
-        const Index depth = quads();
-        // Blocks of three panels, where those of four would leave a narrow one.
+        const Index count = columns.end - columns.begin;
+        // Blocks have three panels where that divides the channels and four would leave a narrow block.
         const Index width =
-            (columns.end - columns.begin) % 48 == 0 && (columns.end - columns.begin) % 64 != 0 ? 48 : block_columns;
-        IntegerMultiplication m{};
-        m.segments = {reinterpret_cast<const Index*>(call.scratch), segments(), segment_bytes()};
-        m.has_small_weights = load_as<std::uint32_t>(reinterpret_cast<const std::byte*>(packed), small_at()) != 0;
+            count % (3 * panel_width) == 0 && count % block_columns != 0 ? 3 * panel_width : block_columns;
+        const bool is_small = load_as<std::uint32_t>(reinterpret_cast<const std::byte*>(packed), small_at()) != 0;
+        const auto multiply_block = is_small ? multiply_bytes<SmallWeightArithmetic> : multiply_bytes<ByteArithmetic>;
+        ByteMultiplication m{{}, indirection.segments, {}};
+        const auto sum_inputs = [&](const InitialSums& start, const SumTarget& target) {
+            multiply_block({m.left, m.segments, {packed + ones_at(), depth, 1}, start}, 0, 1, target);
+        };
         for (Index group = 0; group < conv.groups; ++group) {
-            m.left = patch + group * group_inputs();
             m.right = {packed + group * depth * outputs, depth, outputs};
             for (Index column = columns.begin; column < columns.end; column += width) {
                 Block block{0, 0, group * outputs + column, lesser(width, columns.end - column)};
@@ -168,60 +181,29 @@ struct IntegerConvKernel {
                 for (Index pixel = 0; pixel < pixels; pixel += block.rows) {
                     block.row = first_pixel + pixel;
                     block.rows = rows_per_block(pixels - pixel);
-                    m.offsets = reinterpret_cast<const Index*>(call.scratch + pixels_at()) + pixel;
-                    m.start = form.has_weight_zeros ? start_with_weight_zeros(call, sink, m, block) : sink.start();
-                    m.target = sink.open(block);
-                    multiply_integers(m, block.rows, column, block.columns);
-                    sink.close(block, m.target);
+                    m.left = {input + group * inputs, indirection.pixels + pixel, block.rows};
+                    m.start = sink.start(block, window_size, true, starts, sum_inputs);
+                    const SumTarget target = sink.open(block);
+                    multiply_block(m, column, block.columns, target);
+                    sink.close(block, target);
                 }
             }
         }
     }
 
-    ZANT_NOINLINE SumStart start_with_weight_zeros(const Call& call, const IntegerSink& sink, IntegerMultiplication m,
-                                                   const Block& block) const {
-        float* const first = call.scratch + starts_at();
-        float* const sums = first + block_columns;
-        sink.start_window_sums(first, conv.window.taps() * group_inputs());
-        m.right = {call.input(integer_input::packed) + ones_at(), quads(), 1};
-        m.start = {first, 0};
-        m.target = {reinterpret_cast<std::uint8_t*>(sums), block_columns * float_bytes};
-        multiply_integers(m, block.rows, 0, 1);
-        return sink.start(sums, block, true);
-    }
-
-    /// Copies the input under `box` to `to`, unsigned and channels last, with `padding` wherever there is none.
-    ZANT_NOINLINE void stage_bytes(const std::uint8_t* input, const Box& box, const Patch& patch, std::uint8_t padding,
-                                   std::uint8_t* to) const {
+    /// Packs the input of a tile, and makes it unsigned.
+    ZANT_NOINLINE void pack_bytes(const std::uint8_t* input, const SpatialTile& tile, std::uint8_t* packed,
+                                  const PixelStrides& strides, std::uint8_t padding) const {
         const Window& window = conv.window;
         const Index channels = window.channels;
-        const Index span = window.width.span(box.columns);
-        const Index left = window.width.origin(box.x);
-        const Index before = clamped(-left, 0, span);
-        const Index count = greater(lesser(left + span, window.width.input) - left - before, 0);
-        const auto pad = [&](std::uint8_t* at, Index pixels) {
-            if (pixels > 0) __builtin_memset(at, padding, static_cast<std::size_t>(pixels * channels));
-        };
-        for (Index tap = 0; tap < window.depth.kernel; ++tap) {
-            const Index z = input_at(window.depth, window.depth.origin(box.plane) + tap * window.depth.dilation);
-            for (Index row = 0; row < window.height.span(box.rows); ++row) {
-                const Index y = input_at(window.height, window.height.origin(box.y) + row);
-                std::uint8_t* const line = to + tap * patch.plane_step + row * patch.row_step;
-                const Index copied = z < 0 || y < 0 ? 0 : count;
-                pad(line, before);
-                pad(line + (before + copied) * channels, span - before - copied);
-                if (copied > 0) {
-                    const std::uint8_t* const from =
-                        input + (box.image * window.batch_step + z * window.depth.step + y * window.height.step +
-                                 (left + before) * window.width.step);
-                    copy_byte_rect(byte_rect(from, window.width.step, window.channel_step),
-                                   byte_rect(line + before * channels, channels, 1), copied, channels);
-                }
-                for (Index i = 0, size = span * channels; form.signed_input && i < size; i += byte_lanes) {
-                    store_bytes(line + i, load_bytes(line + i, size - i) ^ std::uint8_t{0x80}, size - i);
-                }
-            }
-        }
+        padding ^= form.input_sign();
+        pack_rows(window, tile, packed, strides, padding,
+                  [&](Index offset, std::uint8_t* to, Index count) ZANT_LAMBDA_INLINE {
+                      copy_byte_rect(byte_rect(input + offset, window.width.step, window.channel_step),
+                                     byte_rect(to, channels, 1), count, channels);
+                      for (Index i = 0, size = form.signed_input ? count * channels : 0; i < size; i += byte_lanes)
+                          store_bytes(to + i, load_bytes(to + i, size - i) ^ std::uint8_t{0x80}, size - i);
+                  });
     }
 };
 ZANT_FIELDS(IntegerConvKernel, conv, form, item_columns)

@@ -1,14 +1,24 @@
 // Depthwise convolution on bytes.
 //
-// A quad is one channel of up to four rows of the window, so a 3x3 filter takes three products. A *line* holds such
-// quads for a row of pixels. To move down the image, it shifts the new rows in; the oldest bytes meet zero weights.
+// A dot product instruction sums four bytes of one word, and a depthwise filter has no channels to sum over. So a word
+// holds one channel of up to four *rows* of the window, and a 3x3 filter takes three products. A line buffer holds such
+// words for a row of pixels; a window of more than four rows has several.
+//
+//     line buffer: [pixel][channel], each a word:   | 4th newest | 3rd newest | 2nd newest | newest row |
+//
+//     for each spatial tile, and each block of 64 channels:
+//       for each row of outputs:
+//         shift the new input rows into the line buffers       bytes that are too old meet weights of 0
+//         for each vector of channels, and each 8 outputs:
+//           for each line buffer and column of the window:     packed weights: [line][column][channel]
+//             sums += dot(word of inputs, word of weights)
+//           requantize and store
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
 #include "integer_sink.hpp"
-#include "panels.hpp"
 #include "window.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
@@ -23,33 +33,33 @@ struct IntegerDepthwiseKernel {
     IntegerForm form;
 
     static constexpr bool suits(const Convolution& conv) {
-        const Window& window = conv.window;
-        return conv.groups > 1 && conv.groups == window.channels && conv.groups == conv.outputs &&
-               window.depth.is_pointwise();
+        return conv.is_depthwise() && conv.window.depth.is_pointwise();
     }
 
     static constexpr IntegerDepthwiseKernel plan(const Convolution& conv, const IntegerForm& form) {
-        constexpr Index line_budget = 5 << 10;
+        // The line buffers stay in L1. A tile is tall, since its first row of outputs must fill them from scratch.
+        constexpr Index words_in_l1 = 5 << 10;
+        constexpr Index most_rows = 28;
+        constexpr Index most_columns = 64;
         IntegerDepthwiseKernel kernel{conv, form};
         Window& window = kernel.conv.window;
-        const auto evenly = [](Index size, Index most) {
-            return ceil_div(greater(size, 1), ceil_div(greater(size, 1), most));
-        };
-        const Index fitting = line_budget / (kernel.lines() * kernel.pixel_words()) / window.width.stride;
-        const Index columns = evenly(window.width.output, clamped(fitting / most_outputs, 1, 8) * most_outputs);
-        window.box_columns = round_up(columns, most_outputs);
-        window.box_rows = evenly(window.height.output, 28);
+        const Index fitting = words_in_l1 / (kernel.lines() * kernel.pixel_words()) / window.width.stride;
+        const Index columns = clamped(fitting / most_outputs * most_outputs, most_outputs, most_columns);
+        window.box_columns = round_up(Window::even_size(window.width.output, columns), most_outputs);
+        window.box_rows = Window::even_size(window.height.output, most_rows);
         return kernel;
     }
 
+    /// The number of line buffers, and how many rows of the window one of them holds.
     [[nodiscard]] constexpr Index lines() const { return ceil_div(conv.window.height.kernel, 4); }
     [[nodiscard]] constexpr Index rows_of(Index line) const { return lesser(4, conv.window.height.kernel - 4 * line); }
-    [[nodiscard]] constexpr Index quads() const { return lines() * conv.window.width.kernel; }
+    /// The words of one channel's filter.
+    [[nodiscard]] constexpr Index filter_words() const { return lines() * conv.window.width.kernel; }
 
-    // Packed: quads as [line][tap of a row][channel]; a block of ones alike, if the weights have zero points; the sums.
-    [[nodiscard]] constexpr Index ones_at() const { return quads() * conv.outputs; }
+    // Packed weights: [filters][64 filters of ones, if the weights have zero points][the sum of each filter][slack]
+    [[nodiscard]] constexpr Index ones_at() const { return filter_words() * conv.outputs; }
     [[nodiscard]] constexpr Index sums_at() const {
-        return ones_at() + (form.has_weight_zeros ? quads() * block_columns : 0);
+        return ones_at() + (form.has_weight_zeros ? filter_words() * block_columns : 0);
     }
     [[nodiscard]] constexpr Index packed_floats() const { return sums_at() + conv.outputs + packing_slack; }
 
@@ -59,158 +69,140 @@ struct IntegerDepthwiseKernel {
         auto* const bytes = reinterpret_cast<std::byte*>(to);
         for (Index tap = 0; tap < window.taps(); ++tap) {
             const Index row = tap / window.width.kernel;
-            const Index quad = row / 4 * window.width.kernel + tap % window.width.kernel;
+            const Index word = row / 4 * window.width.kernel + tap % window.width.kernel;
             const Index age = rows_of(row / 4) - 1 - row % 4;
             const auto* const first = static_cast<const std::uint8_t*>(weights) + conv.filters.tap(window, tap);
             for (Index channel = 0; channel < conv.outputs; ++channel) {
                 const std::int8_t weight = form.shifted(first[channel * conv.filters.group]);
-                store_as(bytes, 4 * (quad * conv.outputs + channel) + age, weight);
+                store_as(bytes, 4 * (word * conv.outputs + channel) + age, weight);
                 store_as(bytes, sums_at() + channel,
                          load_as<std::uint32_t>(bytes, sums_at() + channel) + static_cast<std::uint32_t>(weight));
             }
             for (Index channel = 0; form.has_weight_zeros && channel < block_columns; ++channel) {
-                store_as(bytes, 4 * (ones_at() + quad * block_columns + channel) + age, std::int8_t{1});
+                store_as(bytes, 4 * (ones_at() + word * block_columns + channel) + age, std::int8_t{1});
             }
         }
     }
 
-    [[nodiscard]] constexpr Index shares() const { return ceil_div(conv.outputs, block_columns); }
-    [[nodiscard]] constexpr Index items() const { return conv.window.boxes() * shares(); }
+    [[nodiscard]] constexpr ChannelSplit split() const { return {conv.outputs, block_columns}; }
+    [[nodiscard]] constexpr Index items() const { return conv.window.tiles() * split().items_per_tile(); }
+    /// Filling the line buffers and requantizing outweigh the few products.
     [[nodiscard]] constexpr double flops() const { return 4 * conv.flops(); }
 
-    // Scratch: the quads' offsets, the lines, and the starts of a block.
+    // Scratch: [offset of each word of a window][line buffers][initial sums, if the weights have zero points]
     [[nodiscard]] constexpr Index pixel_words() const { return lesser(block_columns, round_up(conv.outputs, 16)); }
     [[nodiscard]] constexpr Index line_words() const {
         return conv.window.width.span(conv.window.box_columns) * pixel_words();
     }
-    [[nodiscard]] constexpr Index lines_at() const { return floats_for<Index>(quads()); }
+    [[nodiscard]] constexpr Index lines_at() const { return floats_for<Index>(filter_words()); }
     [[nodiscard]] constexpr Index starts_at() const { return lines_at() + lines() * line_words(); }
     [[nodiscard]] constexpr Index scratch_floats() const {
         return starts_at() + (form.has_weight_zeros ? (conv.window.box_columns + 1) * block_columns : 0);
     }
 
-    /// One row of outputs, for a block of channels.
+    /// The operands of one row of outputs, for a block of channels.
     struct Row {
         const float* lines;
         /// Words from one output's window to the next.
         Index step;
+        /// Where each of a window's `words` lies in the line buffers.
         const Index* offsets;
-        Index quads;
-        const float* weights;
-        Index weight_stride;
-        SumStart start;
-        SumTarget target;
+        Index words;
+        const float* weights = nullptr;
+        Index weight_stride = 0;
     };
 
     void run(const Call& call, Range items) const {
-        const Window& window = conv.window;
+        const Axis& width = conv.window.width;
         auto* const offsets = reinterpret_cast<Index*>(call.scratch);
-        for (Index quad = 0; quad < quads(); ++quad) {
-            offsets[quad] = quad / window.width.kernel * line_words() +
-                            quad % window.width.kernel * window.width.dilation * pixel_words();
-        }
+        for (Index word = 0; word < filter_words(); ++word)
+            offsets[word] = word / width.kernel * line_words() + word % width.kernel * width.dilation * pixel_words();
         IntegerSink sink{call, form};
-        Row row{call.scratch + lines_at(),
-                window.width.stride * pixel_words(),
-                offsets,
-                quads(),
-                nullptr,
-                conv.outputs,
-                {},
-                {}};
+        const Row row{call.scratch + lines_at(), width.stride * pixel_words(), offsets, filter_words()};
+        for_each_tile(conv.window, split(), items, [&](const SpatialTile& tile, Range channels) ZANT_LAMBDA_INLINE {
+            for (Index channel = channels.begin; channel < channels.end; channel += block_columns)
+                run_tile(call, sink, tile, channel, row);
+        });
+    }
+
+    /// Computes the block of channels that begins at `channel`.
+    void run_tile(const Call& call, IntegerSink& sink, const SpatialTile& tile, Index channel, Row row) const {
+        const Window& window = conv.window;
         const float* const packed = call.input(integer_input::packed);
-        for (Index item = items.begin; item < items.end; ++item) {
-            const Box box = window.box(item / shares());
-            const Index channel = item % shares() * block_columns;
-            Block block{window.first_pixel(box), box.columns, channel, lesser(block_columns, conv.outputs - channel)};
-            sink.select(channel, block.columns, packed + sums_at());
-            row.weights = packed + channel;
-            const Source source = begin_box(call, box, block, sink.padding());
-            for (Index y = 0; y < box.rows; ++y, block.row += window.width.output) {
-                advance(source, window.height.origin(box.y + y), y == 0);
-                row.start = form.has_weight_zeros ? start_with_weight_zeros(call, sink, row, block) : sink.start();
-                row.target = sink.open(block);
-                multiply_row(row, block);
-                sink.close(block, row.target);
-            }
+        Block block{window.first_pixel(tile), tile.columns, channel, lesser(block_columns, conv.outputs - channel)};
+        sink.select(channel, block.columns, packed + sums_at());
+        row.weights = packed + channel;
+        row.weight_stride = conv.outputs;
+        const auto sum_inputs = [&](const InitialSums& start, const SumTarget& target) {
+            multiply_row({row.lines, row.step, row.offsets, row.words, packed + ones_at(), block_columns}, start,
+                         target, block);
+        };
+        const Source source = begin_tile(call, tile, block, sink.padding());
+        for (Index y = 0; y < tile.rows; ++y, block.row += window.width.output) {
+            advance(source, window.height.origin(tile.y + y), y == 0);
+            const InitialSums start = sink.start(block, window.taps(), false, call.scratch + starts_at(), sum_inputs);
+            const SumTarget target = sink.open(block);
+            multiply_row(row, start, target, block);
+            sink.close(block, target);
         }
     }
 
-    ZANT_NOINLINE SumStart start_with_weight_zeros(const Call& call, const IntegerSink& sink, Row row,
-                                                   const Block& block) const {
-        float* const first = call.scratch + starts_at();
-        float* const sums = first + block_columns;
-        sink.start_window_sums(first, conv.window.taps());
-        row.weights = call.input(integer_input::packed) + ones_at();
-        row.weight_stride = block_columns;
-        row.start = {first, 0};
-        row.target = {reinterpret_cast<std::uint8_t*>(sums), block_columns * float_bytes};
-        multiply_row(row, block);
-        return sink.start(sums, block, false);
-    }
-
-    ZANT_NOINLINE static void multiply_row(const Row& given, const Block& block) {
-        constexpr Index width = lesser(most_outputs, quad_sums);
-        // Copies, which the stores of bytes cannot alias.
-        const Row row = given;
-        const Index outputs = block.rows;
-        const Index channels = block.columns;
-        for (Index channel = 0; channel < channels; channel += lanes) {
-            for (Index x = 0; x < outputs; x += width) {
+    /// The arguments are copies, which the compiler need not load again after each store of bytes.
+    ZANT_NOINLINE static void multiply_row(const Row row, const InitialSums start, const SumTarget target,
+                                           const Block block) {
+        constexpr Index width = lesser(most_outputs, dot_accumulators);
+        for (Index channel = 0; channel < block.columns; channel += lanes) {
+            for (Index x = 0; x < block.rows; x += width) {
                 Sums sums[width];
-                start_sums<width, 1>(sums, row.start, x, channel);
+                start_tile<ByteArithmetic, width, 1>(sums, {start.data + channel, start.stride}, x);
                 const float* weights = row.weights + channel;
                 ZANT_NO_UNROLL
-                for (Index quad = 0; quad < row.quads; ++quad, weights += row.weight_stride) {
-                    const Quads filter = right_quads(load_words(weights));
-                    const float* at = row.lines + x * row.step + row.offsets[quad] + channel;
+                for (Index word = 0; word < row.words; ++word, weights += row.weight_stride) {
+                    const DotOperand filter = dot_weights(load_words(weights));
+                    const float* at = row.lines + x * row.step + row.offsets[word] + channel;
                     ZANT_UNROLL
-                    for (Index i = 0; i < width; ++i, at = untracked(at + row.step)) {
-                        sums[i] = add_products(sums[i], left_quads(load_words(at)), filter);
-                    }
+                    for (Index i = 0; i < width; ++i, at = untracked(at + row.step))
+                        sums[i] = add_products(sums[i], dot_inputs(load_words(at)), filter);
                 }
-                write_sums<width, 1>(sums, row.target, x, outputs - x, channel, channels - channel);
+                target.write<width, 1>(sums, {x, block.rows - x, channel, block.columns - channel});
             }
         }
     }
 
-    /// The part of a box's rows that lies on the image, and its place in the first line.
+    /// The columns of the image that a tile reads.
     struct Source {
+        /// Where they begin in row 0 of the image, and in the first line buffer.
         const std::uint8_t* image;
         float* line;
         Index pixels;
         Index channels;
+        /// A pixel that stands in for the rows above and below the image.
         std::uint8_t padding[block_columns];
     };
 
-    /// Fills the lines' ends with padding, which no row will replace.
-    [[nodiscard]] ZANT_NOINLINE Source begin_box(const Call& call, const Box& box, const Block& block,
-                                                 std::uint8_t padding) const {
+    /// Fills the parts of the line buffers that lie left and right of the image with padding.
+    [[nodiscard]] ZANT_NOINLINE Source begin_tile(const Call& call, const SpatialTile& tile, const Block& block,
+                                                  std::uint8_t padding) const {
         const Window& window = conv.window;
-        const Index span = window.width.span(box.columns);
-        const Index left = window.width.origin(box.x);
-        const Index before = clamped(-left, 0, span);
-        const Index pixels = greater(lesser(left + span, window.width.input) - left - before, 0);
+        const Overlap row = window.width.overlap(tile.x, tile.columns);
         float* const first = call.scratch + lines_at();
-        const Words quad = all_words((padding ^ std::uint32_t{form.input_sign()}) * 0x01010101U);
+        const Words padded = all_words((padding ^ std::uint32_t{form.input_sign()}) * 0x01010101U);
         for (Index line = 0; line < lines(); ++line) {
-            for (const Range ends : {Range{0, before}, Range{before + pixels, span}}) {
+            for (const Range ends : {Range{0, row.before}, Range{row.before + row.count, row.span}}) {
                 for (Index i = ends.begin * pixel_words(); i < ends.end * pixel_words(); i += lanes)
-                    store_words(first + line * line_words() + i, quad);
+                    store_words(first + line * line_words() + i, padded);
             }
         }
-        const Index offset = box.image * window.batch_step + box.plane * window.depth.step +
-                             (left + before) * window.width.step + block.column;
-        Source source{call.input<std::uint8_t>(integer_input::x) + (pixels > 0 ? offset : 0),
-                      first + before * pixel_words(),
-                      pixels,
-                      block.columns,
-                      {}};
+        const Index offset = tile.image * window.batch_step + tile.plane * window.depth.step +
+                             row.first * window.width.step + block.column;
+        const auto* const image = call.input<std::uint8_t>(integer_input::x) + (row.count > 0 ? offset : 0);
+        Source source{image, first + row.before * pixel_words(), row.count, block.columns, {}};
         __builtin_memset(source.padding, padding, sizeof source.padding);
         return source;
     }
 
-    /// Brings the lines to the window that begins at row `top`, from the one before unless `afresh`.
+    /// Moves the line buffers down to the window that begins at row `top`. Unless `afresh`, they hold the window
+    /// before.
     void advance(const Source& source, Index top, bool afresh) const {
         const Axis& height = conv.window.height;
         for (Index line = 0; line < lines() && source.pixels > 0; ++line) {
@@ -222,28 +214,30 @@ struct IntegerDepthwiseKernel {
         }
     }
 
-    template <Index Rows>
+    /// Shifts `Count` rows of the image, from `y` on, into a line buffer, and makes them unsigned.
+    template <Index Count>
     ZANT_NOINLINE void shift_in(const Source& source, Index y, float* line) const {
         const Window& window = conv.window;
-        const std::uint8_t* rows[Rows];
-        Index steps[Rows];
+        const std::uint8_t* rows[Count];
+        Index steps[Count];
         ZANT_UNROLL
-        for (Index r = 0; r < Rows; ++r, y += window.height.dilation) {
+        for (Index r = 0; r < Count; ++r, y += window.height.dilation) {
             const bool is_padding = y < 0 || y >= window.height.input;
             rows[r] = is_padding ? source.padding : source.image + y * window.height.step;
             steps[r] = is_padding ? 0 : window.width.step;
         }
-        const Words signs = all_words(form.input_sign() * (Rows == 1 ? 1U : 0x101U));
+        const Words signs = all_words(form.input_sign() * (Count == 1 ? 1U : 0x101U));
         const Index pixels = source.pixels;
         const Index channels = source.channels;
         const Index stride = pixel_words();
         const auto shift = [&](Index channel, Index count) ZANT_LAMBDA_INLINE {
             for (Index x = 0; x < pixels; ++x) {
                 float* const at = line + x * stride + channel;
-                Words quads = load_words(at);
+                Words history = load_words(at);
                 ZANT_UNROLL
-                for (Index r = 0; r < Rows; ++r) quads = quads << 8U | widen(rows[r] + x * steps[r] + channel, count);
-                store_words(at, quads ^ signs);
+                for (Index r = 0; r < Count; ++r)
+                    history = history << 8U | widen(rows[r] + x * steps[r] + channel, count);
+                store_words(at, history ^ signs);
             }
         };
         Index channel = 0;

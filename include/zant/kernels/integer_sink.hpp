@@ -1,21 +1,23 @@
 // What the integer kernels share: their inputs, the zero points' part in a sum, and the way from a sum to a result.
 //
-// The kernels multiply unsigned inputs by signed weights, and shift the other two types into those. With zero points a
-// and b, the sum over a window of K elements is
+// The kernels multiply unsigned inputs x by signed weights w; signed inputs and unsigned weights are shifted by 128.
+// With zero points a and b, the sum over a window of K elements is
 //
 //     sum (x - a)(w - b)  =  sum x w  -  a sum w  -  b (sum x - K a)
 //
-// The last two terms are where a sum starts. The weights' sums are packed with them.
+// The inner loop computes only the first term, and the other two are the value that it starts from. `sum w` is packed
+// with the weights. `sum x` is needed only if b is not 0, and takes a second product, with weights that are all 1.
 #pragma once
 
 #include <cstdint>
 
 #include "../simd/bytes.hpp"
+#include "tile.hpp"
 #include "transfer.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// The positions of an integer kernel's inputs. Zero points are int32; all after the input's may be absent.
+/// The positions of an integer kernel's inputs. Zero points are int32. Those after `x_zero` may be absent.
 namespace integer_input {
 inline constexpr Index x = 0;
 inline constexpr Index packed = 1;
@@ -24,21 +26,22 @@ inline constexpr Index x_zero = 2;
 inline constexpr Index weight_zeros = 3;
 inline constexpr Index scales = 4;
 inline constexpr Index bias = 5;
-/// 256 bytes that replace a rounded result.
+/// A table of 256 bytes, through which each requantized result is passed: any activation, and its own quantization.
 inline constexpr Index table = 6;
 }  // namespace integer_input
 
 /// Up to this many products of bytes, a sum cannot pass 32 bits.
 inline constexpr Index longest_integer_sum = INT32_MAX / (255 * 255);
 
+/// The types of an integer kernel's tensors, and how it requantizes.
 struct IntegerForm {
     bool signed_input = false;
     bool signed_weights = true;
     /// Whether the weights' zero points differ from the middle of their type.
     bool has_weight_zeros = false;
-    /// Whether sum * scale + bias is held between `low` and `high`, rounded, and added to `zero`, to give a byte.
+    /// Whether the result is a byte: round(clamp(sum * scale + bias, low, high)) + zero.
     bool rounds = false;
-    /// Of that byte, and of the table's if there is one.
+    /// Whether that byte is signed, and whether the final one is. They differ only if there is a table.
     bool signed_rounding = false;
     bool signed_result = false;
     float low = 0;
@@ -47,8 +50,8 @@ struct IntegerForm {
 
     [[nodiscard]] constexpr std::uint8_t input_sign() const { return signed_input ? 0x80 : 0; }
 
-    /// Takes a QuantizeLinear to bytes with a positive scale, which the scales and the bias are divided by, and a clamp
-    /// before it.
+    /// Requantizes as `clamp` followed by `quantize` would, which is a QuantizeLinear to bytes with a positive scale.
+    /// The caller divides the kernel's scales and bias by that scale.
     constexpr void round_to(const auto& quantize, const auto& clamp) {
         const auto held = [&](float bound) {
             const float least = quantize.min - quantize.zero_point;
@@ -71,89 +74,71 @@ struct IntegerForm {
 ZANT_FIELDS(IntegerForm, signed_input, signed_weights, has_weight_zeros, rounds, signed_rounding, signed_result, low,
             high, zero)
 
-/// Whether scales or biases are so small that no sum overflows with them, which could make a NaN of it.
+/// Whether these scales or biases are small enough that sum * scale + bias stays finite for every 32-bit sum.
 inline bool can_scale_sums(const auto& numbers) {
     bool small = true;
     for (const float number : numbers) small = small && number > -1e28F && number < 1e28F;
     return small;
 }
 
-/// Where a tile leaves its sums: as words, or with a `rounder` as bytes.
+/// Where a tile leaves its sums: as 32-bit integers or, given a `rounder`, requantized to bytes.
 struct SumTarget {
+    static constexpr Index widest = dot_vectors;
     std::uint8_t* data;
     /// In bytes.
     Index stride;
     const ByteRounder* rounder = nullptr;
-    /// From the block's first column on, in whole vectors.
+    /// These begin at the block's first column, and are readable in whole vectors.
     const float* scales = nullptr;
     const float* bias = nullptr;
-};
 
-/// What the sums start from, in whole vectors and whole tiles.
-struct SumStart {
-    const float* words;
-    Index stride;
-};
-
-/// A tile's starts from `row` and `column` of its block on.
-template <Index Height, Index Vectors>
-ZANT_INLINE void start_sums(Sums (&sums)[Height * Vectors], const SumStart& start, Index row, Index column) {
-    if (start.stride == 0) [[likely]] {
-        ZANT_UNROLL
-        for (Index i = 0; i < Height * Vectors; ++i)
-            sums[i] = sums_from(load_words(start.words + column + i % Vectors * lanes));
-        return;
-    }
-    const float* words = start.words + row * start.stride + column;
-    ZANT_UNROLL
-    for (Index r = 0; r < Height; ++r, words = untracked(words + start.stride)) {
-        ZANT_UNROLL
-        for (Index v = 0; v < Vectors; ++v) sums[r * Vectors + v] = sums_from(load_words(words + v * lanes));
-    }
-}
-
-/// Writes the first `rows` rows of a tile from `row` and `column` of its block on. The last vector has `last` lanes.
-template <Index Height, Index Vectors>
-ZANT_INLINE void write_sums(const Sums (&sums)[Height * Vectors], const SumTarget& target, Index row, Index rows,
-                            Index column, Index last) {
-    const Index stride = target.stride;
-    std::uint8_t* to = target.data + row * stride;
-    if (target.rounder == nullptr) [[unlikely]] {
-        ZANT_UNROLL
-        for (Index r = 0; r < Height; ++r, to = untracked(to + stride)) {
-            if (r >= rows) continue;
+    /// Writes a tile, of which only the part `at` is wanted.
+    template <Index Height, Index Vectors>
+    ZANT_INLINE void write(const Sums (&sums)[Height * Vectors], const Block at) const {
+        const Index last_lanes = at.columns - (Vectors - 1) * lanes;
+        const Index step = stride;
+        std::uint8_t* to = data + at.row * step;
+        if (rounder == nullptr) [[unlikely]] {
             ZANT_UNROLL
-            for (Index v = 0; v < Vectors; ++v) {
-                store_up_to(reinterpret_cast<float*>(to) + column + v * lanes, as_floats(total(sums[r * Vectors + v])),
-                            lanes > 1 && v == Vectors - 1 ? last : lanes);
+            for (Index r = 0; r < Height; ++r, to = untracked(to + step)) {
+                if (r >= at.rows) continue;
+                ZANT_UNROLL
+                for (Index v = 0; v < Vectors; ++v) {
+                    store_up_to(reinterpret_cast<float*>(to) + at.column + v * lanes,
+                                as_floats(total(sums[r * Vectors + v])),
+                                lanes > 1 && v == Vectors - 1 ? last_lanes : lanes);
+                }
+            }
+            return;
+        }
+        // These are copies, which the compiler need not load again after each store of bytes.
+        const float* const factors = scales + at.column;
+        const float* const terms = bias + at.column;
+        const ByteRounder round = *rounder;
+        // The rounder takes four vectors, so a narrow tile gives it several rows. Spare places repeat the last vector.
+        constexpr Index rows_together = 4 / Vectors;
+        to += at.column;
+        ZANT_UNROLL
+        for (Index first = 0; first < Height; first += rows_together) {
+            Floats reals[4];
+            ZANT_UNROLL
+            for (Index i = 0; i < 4; ++i) {
+                const Index sum = lesser(first * Vectors + i, lesser(first + rows_together, Height) * Vectors - 1);
+                const Index column = sum % Vectors * lanes;
+                reals[i] = fma(converted(total(sums[sum])), load(factors + column), load(terms + column));
+            }
+            const RoundedBytes bytes = round(reals);
+            ZANT_UNROLL
+            for (Index r = 0; r < rows_together; ++r, to = untracked(to + step)) {
+                if (first + r < Height && first + r < at.rows)
+                    store_quarters<Vectors>(to, bytes, r * Vectors, last_lanes);
             }
         }
-        return;
     }
-    const float* const scales = target.scales + column;
-    const float* const bias = target.bias + column;
-    const ByteRounder round = *target.rounder;
-    // Four vectors are rounded together, so whole rows of them go in groups.
-    constexpr Index group = Vectors == 1 ? 4 : (Vectors == 2 ? 2 : 1);
-    to += column;
-    ZANT_UNROLL
-    for (Index first = 0; first < Height; first += group) {
-        Floats reals[4];
-        ZANT_UNROLL
-        for (Index i = 0; i < 4; ++i) {
-            const Index at = lesser(first * Vectors + lesser(i, group * Vectors - 1), Height * Vectors - 1);
-            reals[i] =
-                fma(converted(total(sums[at])), load(scales + at % Vectors * lanes), load(bias + at % Vectors * lanes));
-        }
-        const Packed bytes = round(reals);
-        ZANT_UNROLL
-        for (Index r = 0; r < group; ++r, to = untracked(to + stride)) {
-            if (first + r < Height && first + r < rows) store_quarters<Vectors>(to, bytes, r * Vectors, last);
-        }
-    }
-}
+};
 
-/// A `Sink` for sums.
+/// The `Sink` of integer kernels. A kernel calls `select` for some output channels, and then for each block of them
+/// `start`, `open` and `close`.
 class IntegerSink {
 public:
     // NOLINTNEXTLINE(*-member-init): `select` fills the arrays.
@@ -162,12 +147,12 @@ public:
           call_{call},
           form_{form},
           padding_{static_cast<std::uint8_t>(load_as<std::int32_t>(call.input<std::byte>(integer_input::x_zero)))},
-          x_zero_{(padding_ ^ std::uint32_t{form.input_sign()}) - left_offset} {}
+          x_zero_{(padding_ ^ std::uint32_t{form.input_sign()}) - input_offset} {}
 
     /// The input's zero point, as the input stores it.
     [[nodiscard]] std::uint8_t padding() const { return padding_; }
 
-    /// Turns to at most `block_columns` columns. `weight_sums` is readable in whole vectors.
+    /// Prepares for up to `block_columns` output channels. `weight_sums` is readable in whole vectors.
     ZANT_NOINLINE void select(Index column, Index columns, const float* weight_sums) {
         const float* const scales = call_.input(integer_input::scales);
         const float* const bias = call_.input(integer_input::bias);
@@ -178,17 +163,19 @@ public:
         }
     }
 
-    /// For weights without zero points.
-    [[nodiscard]] SumStart start() const { return {start_, 0}; }
-
-    /// Fills a row of a block with -K a, which the sums of a window's inputs start from.
-    void start_window_sums(float* row, Index depth) const {
+    /// Returns what the block's sums start from. The other arguments matter only if the weights have zero points.
+    /// `sum_inputs(start, target)` then multiplies the block's windows, of `depth` elements, by ones. With `one_column`
+    /// it gives one sum for each row, and otherwise one for each channel. `scratch` has `block.rows + 1` rows of 64.
+    ZANT_INLINE InitialSums start(const Block& block, Index depth, bool one_column, float* scratch,
+                                  auto sum_inputs) const {
+        if (!form_.has_weight_zeros) [[likely]]
+            return {start_, 0};
         for (Index i = 0; i < block_columns; i += lanes)
-            store_words(row + i, all_words(0U - x_zero_ * static_cast<std::uint32_t>(depth)));
-    }
+            store_words(scratch + i, all_words(0U - x_zero_ * static_cast<std::uint32_t>(depth)));
+        float* const sums = scratch + block_columns;
+        sum_inputs(InitialSums{scratch, 0},
+                   SumTarget{reinterpret_cast<std::uint8_t*>(sums), block_columns * float_bytes});
 
-    /// Turns the sums of the windows' inputs, in rows of `block_columns`, into starts. They may have one column only.
-    ZANT_NOINLINE SumStart start(float* sums, const Block& block, bool one_column) const {
         const float* const zeros = call_.input(integer_input::weight_zeros) + block.column;
         for (float* row = sums; row != sums + block.rows * block_columns; row += block_columns) {
             const Words first = all_words(load_as<std::uint32_t>(reinterpret_cast<const std::byte*>(row)));
@@ -208,7 +195,7 @@ public:
             target.stride = call_.epilogue.grid->strides[0][0] * size;
             target.data = call_.output<std::uint8_t>() + block.row * target.stride + block.column * size;
         } else {
-            // Bytes stand at the end of the floats that they become.
+            // The tail needs floats. Bytes go at the end of its buffer, so that `close` can widen them in place.
             target.data =
                 reinterpret_cast<std::uint8_t*>(call_.block) + block.rows * block.columns * (float_bytes - size);
         }
@@ -216,8 +203,8 @@ public:
     }
 
     ZANT_NOINLINE void close(const Block& block, const SumTarget& target) const {
-        if (const auto* table = call_.input<std::uint8_t>(integer_input::table)) replace(block, target, table);
-        if (!form_.rounds && call_.input(integer_input::scales) != nullptr) scale(block, target);
+        if (const auto* table = call_.input<std::uint8_t>(integer_input::table)) apply_table(block, target, table);
+        if (!form_.rounds && call_.input(integer_input::scales) != nullptr) dequantize(block, target);
         if (call_.epilogue.plan->direct) return;
         if (form_.rounds)
             bytes_to_floats(target.data, form_.signed_result ? 0x80 : 0, call_.block, block.rows * block.columns);
@@ -225,7 +212,7 @@ public:
     }
 
 private:
-    static void replace(const Block& block, const SumTarget& target, const std::uint8_t* table) {
+    static void apply_table(const Block& block, const SumTarget& target, const std::uint8_t* table) {
         const bool is_dense = target.stride == block.columns;
         for (Index row = 0; row < (is_dense ? 1 : block.rows); ++row) {
             std::uint8_t* const bytes = target.data + row * target.stride;
@@ -233,7 +220,7 @@ private:
         }
     }
 
-    void scale(const Block& block, const SumTarget& target) const {
+    void dequantize(const Block& block, const SumTarget& target) const {
         for (Index i = 0; i < block.columns; i += lanes) {
             const Floats factor = load(scales_ + i);
             const Floats bias = load(bias_ + i);

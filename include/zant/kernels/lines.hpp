@@ -1,4 +1,8 @@
-// Lines of a tensor that are reduced or normalized, whichever way they lie in memory.
+// What reductions and normalizations share. A *line* is the elements that one result combines, such as a row of a
+// softmax. The same formula runs on either of two layouts, through the `fold` and `map` of these types:
+//
+//     Lengthwise: a line is dense            Crosswise: neighbouring lines are
+//     [ a0 a1 a2 a3 ][ a4 a5 a6 a7 ]         [ a0 b0 c0 d0 ] ... [ a1 b1 c1 d1 ] ...
 #pragma once
 
 #include <optional>
@@ -7,7 +11,8 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// An input as [outer][length][inner], with a step of 1 along `inner`. The output is dense in the same order.
+/// An input as [outer][length][inner], with lines along `length` and a stride of 1 along `inner`. The output is dense
+/// in the same order.
 struct Lines {
     Index outer = 1;
     Index outer_step = 0;
@@ -15,7 +20,6 @@ struct Lines {
     Index step = 1;
     Index inner = 1;
 
-    /// Whether a vector holds neighbours within one line, and not one element each of neighbouring lines.
     [[nodiscard]] constexpr bool lengthwise() const { return inner == 1 && step == 1; }
     [[nodiscard]] constexpr double elements() const { return static_cast<double>(outer * length * inner); }
 };
@@ -43,7 +47,8 @@ struct Lengthwise {
 
     ZANT_INLINE static Floats first(const float* x) { return load_one(x); }
 
-    /// `combine` over `term` of every element, in every lane.
+    /// Combines `term(element)` over the line, and returns the result in every lane. Four partial results hide the
+    /// latency.
     template <class Term, class Combine>
     ZANT_INLINE Floats fold(const float* x, Index /*step*/, Floats neutral, Term term, Combine combine) const {
         Floats sum = neutral;
@@ -78,7 +83,8 @@ struct Crosswise {
 
     template <class Term, class Combine>
     ZANT_INLINE Floats fold(const float* x, Index step, Floats neutral, Term term, Combine combine) const {
-        // In bands, or the rounding of a whole image's sum would show in its normalization.
+        // Sums are taken band by band. The rounding error of one long sum over an image would show in its
+        // normalization.
         constexpr Index band = 128;
         Floats total = neutral;
         for (Index first = 0; first < length; first += band) {
@@ -103,29 +109,29 @@ struct Crosswise {
     }
 };
 
-struct AsIs {
-    ZANT_INLINE Floats operator()(Floats x) const { return x; }
-};
+using AsIs = NoActivation;
 struct Plus {
     ZANT_INLINE Floats operator()(Floats a, Floats b) const { return a + b; }
 };
 
-/// Calls `function(line, x, y)` for the lines of `outer` slabs, and then the tail over what it wrote.
+/// Calls `function(line, x, y)` for all lines at the positions `outer`, and runs the tail over what it wrote.
 template <class Function>
 ZANT_INLINE void map_lines(const Lines& lines, const Call& call, Range outer, Function function) {
-    const Index slab = lines.length * lines.inner;
-    Index finished = outer.begin * slab;
+    // The tail waits for this many results, which repay its call and are still in L1.
+    constexpr Index tail_floats = 2048;
+    const Index outer_size = lines.length * lines.inner;
+    Index finished = outer.begin * outer_size;
     for (Index i = outer.begin; i < outer.end; ++i) {
         const float* x = call.input(0) + i * lines.outer_step;
-        float* y = call.output() + i * slab;
+        float* y = call.output() + i * outer_size;
         if (lines.lengthwise()) {
             function(Lengthwise{lines.length}, x, y);
         } else {
             for (Index j = 0; j < lines.inner; j += lanes)
                 function(Crosswise{lines.length, lines.inner - j}, x + j, y + j);
         }
-        const Index written = (i + 1) * slab;
-        if (written - finished < 2048 && i + 1 < outer.end) continue;
+        const Index written = (i + 1) * outer_size;
+        if (written - finished < tail_floats && i + 1 < outer.end) continue;
         finish_in_place(call.epilogue, {finished, written});
         finished = written;
     }

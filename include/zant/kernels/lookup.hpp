@@ -8,7 +8,7 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// The grid's tensor 0 from its tensor 1. The kernel's own input is the table, with an entry for each bit pattern.
+/// Maps the grid's tensor 1 to its tensor 0. The kernel's own input is the table, with an entry for each bit pattern.
 struct LookupKernel {
     static constexpr bool writes_once = true;
 

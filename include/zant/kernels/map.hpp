@@ -5,7 +5,7 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// Elements that are shared out among threads in pieces.
+/// Cuts the elements of a tensor into work items.
 struct Elements {
     static constexpr Index piece = 4096;
     Index count = 0;

@@ -6,7 +6,7 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// A NaN may be lost here; it spreads through the sum.
+/// This may miss a NaN. Softmax still gives NaN for that line, through its sum.
 ZANT_INLINE Floats largest_of(const auto& line, const float* x, Index step) {
     return line.fold(x, step, -infinity(), AsIs{}, [](Floats a, Floats b) { return at_least(a, b); });
 }
@@ -59,8 +59,8 @@ struct NormalizeKernel {
 
     void run(const Call& call, Range items) const {
         map_lines(lines, call, items, [&](const auto& line, const float* x, float* y) ZANT_LAMBDA_INLINE {
-            // Two passes: the mean of the squares, less the squared mean, would cancel where the mean is large.
-            // Measured from the first element, the mean of a constant line is exact.
+            // The variance takes a second pass, since E[x^2] - E[x]^2 cancels where the mean is large. The mean is
+            // taken of the distances from the first element, which makes it exact for a constant line.
             Floats mean = 0;
             if (centered) {
                 const Floats origin = line.first(x);

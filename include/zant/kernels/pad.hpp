@@ -1,4 +1,8 @@
 // Padding of any element type, in one pass that keeps the input's layout.
+//
+//     for each line of the result:     lines run along the last padded axis
+//       find its line of the input, or fill it with the constant
+//       copy that line, and write the padding at both of its ends
 #pragma once
 
 #include <cstddef>
@@ -19,7 +23,7 @@ struct PadKernel {
     Dims strides;
     Dims before;
     Dims padded;
-    /// The dense run of elements that the remaining axes make.
+    /// The elements of the axes after that one. They are dense, and are copied as one unit.
     Index unit = 1;
 
     [[nodiscard]] constexpr Index items() const { return padded.product(0, padded.size() - 1); }
@@ -105,7 +109,7 @@ struct PadKernel {
 };
 ZANT_FIELDS(PadKernel, mode, element_bytes, sizes, strides, before, padded, unit)
 
-/// Pads `input`, which is not empty, to `result`. All three lists of axes are in memory order.
+/// Pads `input`, which is not empty, to `result`. The axes of all three arguments are in memory order.
 constexpr PadKernel plan_pad(const Layout& input, const Dims& before, const Shape& result, PadMode mode,
                              Index element_bytes) {
     PadKernel kernel;

@@ -1,7 +1,11 @@
 // The packed form of a product's right-hand side, which is the same on every instruction set.
 //
-// A matrix of `depth` rows is cut into panels of 16 columns, each stored row after row. The last panel has its true
-// width, so a vector read there runs into the next row; those lanes are computed and dropped.
+// A matrix of `depth` rows is cut into panels of 16 columns, and each panel is stored row after row. For 40 columns:
+//
+//     columns     0 .. 15      16 .. 31     32 .. 39
+//     memory    [depth x 16] [depth x 16] [depth x 8] [slack]
+//
+// The last panel has its true width. A vector read there runs into the next row; those lanes are computed and dropped.
 #pragma once
 
 #include "rect.hpp"
@@ -22,6 +26,7 @@ struct Panels {
 
     [[nodiscard]] static constexpr Index first_of_panel(Index column) { return column & -panel_width; }
 
+    /// The row stride of the panel that holds `column`.
     [[nodiscard]] constexpr Index stride(Index column) const {
         return plain_stride != 0 ? plain_stride : lesser(panel_width, columns - first_of_panel(column));
     }

@@ -1,8 +1,13 @@
-// A first layer: few input channels in planes, and few filters.
+// A network's first layer: a few input channels in planes, and few filters.
 //
-// The register tile would load an input for every multiplication here. Along a row of one plane each input serves
-// several taps, so a tile is eight neighbouring outputs of one vector of filters. Padding is skipped; nothing is
-// staged.
+// The general register tile would load an input for every multiplication here. But along a row of one plane, each input
+// serves several taps, so this kernel keeps 8 neighbouring outputs in registers. It packs no input, and skips padding.
+//
+//     for each row of outputs, and each 8 outputs in it:
+//       for each vector of filters:
+//         for each input channel, and each row of the window:      packed weights: [input channel][tap][filter]
+//           for each input of that row:                            broadcast it, and add it to every output that sees
+//           it
 #pragma once
 
 #include "panels.hpp"
@@ -10,7 +15,7 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// Neighbouring outputs of one row. A row's `tap` is the offset of its weights.
+/// The operands of one row of outputs. Here a `WindowRow`'s `tap` is the offset of its weights.
 struct PlanarRun {
     const WindowRow* rows;
     const WindowRow* rows_end;
@@ -18,17 +23,18 @@ struct PlanarRun {
     const float* bias;
     Index filters;
     Index out_stride;
-    /// Bytes from an input to the one that the next row of outputs reads in its place.
+    /// The distance of the prefetch in bytes: to the input of the next row of outputs.
     Index ahead;
 };
 
-/// `count` outputs whose first window begins at pixel `first`; at an edge, `present` says which pixels exist.
+/// Computes `count` outputs whose first window begins at pixel `first`. At an edge, `present` marks the pixels that are
+/// not padding.
 template <Index Kernel, Index Stride, bool Edge, Index Vectors, class Activation>
 ZANT_NOINLINE void planar_tile(const PlanarRun& run, Index first, unsigned present, float* out, Index count,
                                Activation activation) {
     const Index filters = run.filters;
     for (Index filter = 0; filter < filters; filter += Vectors * lanes) {
-        Floats sums[Vectors][slide_width];
+        Floats sums[Vectors][tile_outputs];
         ZANT_UNROLL
         for (Index v = 0; v < Vectors; ++v) {
             const Index at = filter + v * lanes;
@@ -46,18 +52,13 @@ ZANT_NOINLINE void planar_tile(const PlanarRun& run, Index first, unsigned prese
             }
             const float* pixels = untracked(row->input + first);
             if constexpr (lanes > 1) prefetch(reinterpret_cast<std::uintptr_t>(pixels) + run.ahead);
-            ZANT_UNROLL
-            for (Index i = 0; i < (slide_width - 1) * Stride + Kernel; ++i) {
-                if (Edge && (present >> i & 1U) == 0) continue;
-                const Floats x = load_one(pixels + i);
-                ZANT_UNROLL
-                for (Index k = i % Stride; k < Kernel; k += Stride) {
-                    const Index output = (i - k) / Stride;
-                    if (k > i || output >= slide_width) continue;
+            for_each_tap<Kernel, Stride, Edge>(
+                pixels, present, [](const float* pixel) ZANT_LAMBDA_INLINE { return pixel + 1; },
+                [](const float* pixel) ZANT_LAMBDA_INLINE { return Floats{load_one(pixel)}; },
+                [&](Index i, Index k, Floats x) ZANT_LAMBDA_INLINE {
                     ZANT_UNROLL
-                    for (Index v = 0; v < Vectors; ++v) sums[v][output] = fma(x, weights[k][v], sums[v][output]);
-                }
-            }
+                    for (Index v = 0; v < Vectors; ++v) sums[v][i] = fma(x, weights[k][v], sums[v][i]);
+                });
         }
         ZANT_UNROLL
         for (Index v = 0; v < Vectors; ++v) activate(sums[v], activation);
@@ -65,7 +66,7 @@ ZANT_NOINLINE void planar_tile(const PlanarRun& run, Index first, unsigned prese
         const Index left = filters - filter - (Vectors - 1) * lanes;
         float* to = out + filter;
         ZANT_UNROLL
-        for (Index i = 0; i < slide_width; ++i, to = untracked(to + stride)) {
+        for (Index i = 0; i < tile_outputs; ++i, to = untracked(to + stride)) {
             if (Edge && i >= count) continue;
             if constexpr (Vectors > 1) store(to, sums[0][i]);
             store_up_to(to + (Vectors - 1) * lanes, sums[Vectors - 1][i], left);
@@ -73,8 +74,12 @@ ZANT_NOINLINE void planar_tile(const PlanarRun& run, Index first, unsigned prese
     }
 }
 
+/// The inputs are the image, the packed weights and an optional bias.
 struct PlanarConvKernel {
+    /// The rows of a window, over all channels: enough for 5x5 on four.
     static constexpr Index most_rows = 20;
+    /// With more filters, the general register tile has enough multiplications for each load.
+    static constexpr Index most_filters = 32;
 
     Convolution conv;
 
@@ -82,17 +87,16 @@ struct PlanarConvKernel {
         const Window& window = conv.window;
         const Axis& width = window.width;
         const bool is_known = (width.kernel == 3 && width.stride <= 2) || (width.kernel == 5 && width.stride == 1);
-        return is_known && width.step == 1 && width.dilation == 1 && width.output >= 2 * slide_width &&
+        return is_known && width.step == 1 && width.dilation == 1 && width.output >= 2 * tile_outputs &&
                conv.groups == 1 && window.channels <= 4 && window.channels * window.height.kernel <= most_rows &&
-               conv.outputs > 1 && conv.outputs <= 32 && window.depth.is_pointwise() && window.depth.input == 1 &&
-               !window.is_spaced();
+               conv.outputs > 1 && conv.outputs <= most_filters && window.depth.is_pointwise() &&
+               window.depth.input == 1 && !window.is_spaced();
     }
 
     [[nodiscard]] constexpr Index packed_floats() const {
         return conv.window.taps() * conv.window.channels * conv.outputs + packing_slack;
     }
 
-    /// [input channel][tap][filter]
     constexpr void pack(const float* weights, float* to) const {
         for (Index channel = 0; channel < conv.window.channels; ++channel) {
             for (Index tap = 0; tap < conv.window.taps(); ++tap) {
@@ -114,30 +118,23 @@ struct PlanarConvKernel {
         const Sink sink{call};
         const Axis& width = conv.window.width;
         WindowRow rows[most_rows];
+        const Index ahead = conv.window.height.stride * conv.window.height.step * float_bytes;
+        PlanarRun run{rows, rows, call.input(1), call.input(2), conv.outputs, 0, ahead};
         for (Index item = items.begin; item < items.end; ++item) {
-            PlanarRun run{rows,
-                          find_rows(call.input(0), item, rows),
-                          call.input(1),
-                          call.input(2),
-                          conv.outputs,
-                          0,
-                          conv.window.height.stride * conv.window.height.step * float_bytes};
-            for (Index x = 0; x < width.output; x += slide_run) {
-                const Block block{item * width.output + x, lesser(slide_run, width.output - x), 0, conv.outputs};
+            run.rows_end = find_rows(call.input(0), item, rows);
+            for (Index x = 0; x < width.output; x += run_outputs) {
+                const Block block{item * width.output + x, lesser(run_outputs, width.output - x), 0, conv.outputs};
                 const Rect out = sink.open(block);
                 run.out_stride = out.row_stride;
-                if constexpr (IsLong<Activation>) {
-                    run_block(run, x, block.rows, out.data, NoActivation{});
-                    activate(out, block.rows, block.columns, activation);
-                } else {
-                    run_block(run, x, block.rows, out.data, activation);
-                }
+                compute_activated(out, block, activation, [&](const auto& in_registers) {
+                    run_block(run, x, block.rows, out.data, in_registers);
+                });
                 sink.close(block);
             }
         }
     }
 
-    /// The input rows under an output row, in every plane. Returns their end.
+    /// Lists the input rows under a row of outputs, in every plane, and returns the end of the list.
     WindowRow* find_rows(const float* input, Index item, WindowRow* rows) const {
         const Window& window = conv.window;
         const Axis& height = window.height;
@@ -170,14 +167,12 @@ struct PlanarConvKernel {
     ZANT_INLINE void run_tiles(const PlanarRun& run, Index x, Index outputs, float* out,
                                const Activation& activation) const {
         const Axis& width = conv.window.width;
-        for (Index done = 0; done < outputs; done += slide_width, out += slide_width * run.out_stride) {
-            const Index count = lesser(slide_width, outputs - done);
+        for (Index done = 0; done < outputs; done += tile_outputs, out += tile_outputs * run.out_stride) {
+            const Index count = lesser(tile_outputs, outputs - done);
             const Index first = width.origin(x + done);
-            const bool is_inside =
-                count == slide_width && first >= 0 && first + (slide_width - 1) * Stride + Kernel <= width.input;
-            // Where the registers allow, two vectors of filters share each input.
+            // Where the registers allow, each input serves two vectors of filters.
             constexpr Index widest = lanes == 16 ? 2 : 1;
-            if (!is_inside) {
+            if (count < tile_outputs || first < 0 || first + (tile_outputs - 1) * Stride + Kernel > width.input) {
                 const unsigned present = pixels_present(first, (count - 1) * Stride + Kernel, width.input);
                 planar_tile<Kernel, Stride, true, 1>(run, first, present, out, count, activation);
             } else if (run.filters > lanes) {

@@ -7,8 +7,8 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// The input and the int64 result are row-major. The first of equals wins, and a NaN over any number; a window that
-/// holds only padding gives -1.
+/// The input and the int64 result are row-major. Among equal elements the first wins, and a NaN beats any number.
+/// A window that holds only padding gives -1.
 struct PoolIndicesKernel {
     /// Images times channels.
     Index planes = 0;
@@ -35,18 +35,11 @@ struct PoolIndicesKernel {
         }
     }
 
-    /// The inputs under one window along one axis, `dilation` apart.
-    [[nodiscard]] static constexpr Range covered(const Axis& axis, Index output) {
-        const Index origin = axis.origin(output);
-        const Range taps = axis.taps_within(origin, 0, axis.input);
-        return {origin + taps.begin * axis.dilation, origin + taps.end * axis.dilation};
-    }
-
     [[nodiscard]] Index largest_in(const float* plane, Index output) const {
         const auto& [depth, height, width] = axes;
-        const Range zs = covered(depth, output / width.output / height.output);
-        const Range ys = covered(height, output / width.output % height.output);
-        const Range xs = covered(width, output % width.output);
+        const Range zs = depth.inputs_under(output / width.output / height.output);
+        const Range ys = height.inputs_under(output / width.output % height.output);
+        const Range xs = width.inputs_under(output % width.output);
         Index found = -1;
         float largest = 0;
         for (Index z = zs.begin; z < zs.end; z += depth.dilation) {

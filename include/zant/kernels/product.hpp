@@ -1,9 +1,14 @@
 // Matrix products: Gemm, MatMul and fully connected layers.
+//
+//     for each matrix of the batch:
+//       for each group of columns:             its panels of B stay in L2, and are packed here if B is not a constant
+//         for each block of about 48 rows:     one work item; its rows of A are copied if they are not dense
+//           multiply, activate, run the tail
 #pragma once
 
 #include <type_traits>
 
-#include "tile.hpp"
+#include "multiply.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
@@ -24,7 +29,7 @@ struct ProductKernel {
     Matrices a;
     Matrices b;
     Matrices c;
-    /// Packed, B is one matrix that already holds alpha.
+    /// Whether B comes from `pack`. It is then one matrix for the whole batch, already multiplied by alpha.
     bool packed = false;
     float alpha = 1;
     float beta = 1;
@@ -43,8 +48,11 @@ struct ProductKernel {
 
     /// Columns go in groups whose panels stay in L2 while all the rows pass by.
     [[nodiscard]] constexpr Index group_columns() const {
-        const Index fitting = (Index{48} << 10) / greater(depth, 1) / block_columns * block_columns;
-        return lesser(columns, clamped(fitting, block_columns, rows > block_rows ? 1024 : 256));
+        constexpr Index floats_in_l2 = 48 << 10;
+        // With a single block of rows, the groups are the only work items, so they are narrower.
+        const Index widest = rows > block_rows ? 1024 : 256;
+        const Index fitting = floats_in_l2 / greater(depth, 1) / block_columns * block_columns;
+        return lesser(columns, clamped(fitting, block_columns, widest));
     }
 
     [[nodiscard]] constexpr Index row_blocks() const { return ceil_div(rows, rows_per_block(rows)); }
@@ -56,11 +64,13 @@ struct ProductKernel {
     }
 
     [[nodiscard]] constexpr bool gathers_a() const { return a.column != 1 && depth > 1; }
-    /// Whether the tile can read C as it is: a plain bias.
+    [[nodiscard]] constexpr Index a_stride() const { return gathers_a() ? depth : a.row; }
+    /// Whether C is a plain bias, which the register tile can read as it is.
     [[nodiscard]] constexpr bool c_is_bias() const {
         return c.row == 0 && (c.column == 1 || columns == 1) && beta == 1;
     }
 
+    // Scratch: [rows of A][panels of B][block of beta C, with 8 more rows for the register tile to read]
     [[nodiscard]] constexpr Index a_floats() const {
         return gathers_a() ? round_up(rows_per_block(rows) * depth, 16) : 0;
     }
@@ -76,18 +86,18 @@ struct ProductKernel {
         const Sink sink{call};
         const Index height = rows_per_block(rows);
         const Index width = group_columns();
-        RowTable left;
-        left.assign(nullptr, gathers_a() ? depth : a.row, height);
-        Multiplication m{&left, {no_offset, depth > 0 ? 1 : 0, depth}, {call.input(1), depth, columns}, nullptr, 0};
+        const MatrixRows left{a_stride(), height};
+        Panels right{call.input(1), depth, columns};
         Position at = position_of(items.begin);
         for (Index item = items.begin; item < items.end; ++item) {
             const Index last = lesser(at.column + width, columns);
-            if (!packed && (item == items.begin || at.row == 0)) m.right = load_b(call, at, last - at.column);
-            load_a(call, at, lesser(height, rows - at.row), left);
+            if (!packed && (item == items.begin || at.row == 0)) right = load_b(call, at, last - at.column);
+            const Index count = lesser(height, rows - at.row);
+            Multiplication<float> m = left.times(load_a(call, at, count), count, right);
             const Index step = sink.direct() && c_is_bias() ? width : block_columns;
             for (Index column = at.column; column < last; column += step) {
-                const Block block{at.matrix * rows + at.row, left.count, column, lesser(step, last - column)};
-                if (call.input(2) != nullptr) load_c(call, at, block, m);
+                const Block block{at.matrix * rows + at.row, count, column, lesser(step, last - column)};
+                if (call.input(2) != nullptr) m.start = load_c(call, at, block);
                 multiply(m, packed ? column : column - at.column, block.columns, sink.open(block), activation);
                 sink.close(block);
             }
@@ -96,6 +106,7 @@ struct ProductKernel {
         }
     }
 
+    /// Where a work item begins.
     struct Position {
         Index matrix;
         Index row;
@@ -103,7 +114,7 @@ struct ProductKernel {
     };
 
     [[nodiscard]] Position position_of(Index item) const {
-        if (item == 0) return {0, 0, 0};
+        if (item == 0) return {0, 0, 0};  // Spares a small layer the divisions.
         const Index group = item / row_blocks();
         return {group / groups(), item % row_blocks() * rows_per_block(rows), group % groups() * group_columns()};
     }
@@ -112,21 +123,19 @@ struct ProductKernel {
         return input_rect(data + offset_of(position, batch, strides.batch, batch.size()), strides.row, strides.column);
     }
 
-    void load_a(const Call& call, const Position& at, Index count, Rows& left) const {
-        Rect source = matrix(call.input(0), a, at.matrix).from(at.row, 0);
-        if (gathers_a()) {
-            const Rect gathered{call.scratch, depth, 1};
-            copy_rect(source, gathered, count, depth);
-            source = gathered;
-        }
-        left.base = source.data;
-        left.count = count;
+    /// Returns `count` dense rows of A, which are `a_stride` apart.
+    [[nodiscard]] const float* load_a(const Call& call, const Position& at, Index count) const {
+        const Rect source = matrix(call.input(0), a, at.matrix).from(at.row, 0);
+        if (!gathers_a()) return source.data;
+        copy_rect(source, {call.scratch, depth, 1}, count, depth);
+        return call.scratch;
     }
 
     [[nodiscard]] Panels load_b(const Call& call, const Position& at, Index count) const {
         const Rect source = matrix(call.input(1), b, at.matrix).from(0, at.column);
-        // Few rows would not repay the packing.
-        if (rows <= 12 && b.column == 1 && b.row != 0 && count % panel_width == 0 && alpha == 1) {
+        // Two register tiles of rows would not repay the packing, so they read a row-major B in place.
+        constexpr Index few_rows = 12;
+        if (rows <= few_rows && b.column == 1 && b.row != 0 && count % panel_width == 0 && alpha == 1) {
             return {source.data, depth, count, b.row};
         }
         float* panels = call.scratch + a_floats();
@@ -134,16 +143,14 @@ struct ProductKernel {
         return {panels, depth, count};
     }
 
-    void load_c(const Call& call, const Position& at, const Block& block, Multiplication& m) const {
+    [[nodiscard]] InitialSums load_c(const Call& call, const Position& at, const Block& block) const {
         const Rect source = matrix(call.input(2), c, at.matrix).from(at.row, block.column);
-        m.start = source.data;
-        if (c_is_bias()) return;
+        if (c_is_bias()) return {source.data, 0};
         float* scaled = call.scratch + a_floats() + b_floats();
         const Index count = c.row == 0 ? 1 : block.rows;
         copy_rect(source, {scaled, block_columns, 1}, count, block.columns);
         scale(scaled, count * block_columns, beta);
-        m.start = scaled;
-        m.start_stride = c.row == 0 ? 0 : block_columns;
+        return {scaled, c.row == 0 ? 0 : block_columns};
     }
 
     void pack_columns(Rect source, Index count, float* to) const {
@@ -152,7 +159,7 @@ struct ProductKernel {
         scale(to, depth * count, alpha);
     }
 
-    /// Whole vectors: the caller has room for that.
+    /// Rounds `count` up to whole vectors; the callers' buffers have room for that.
     static void scale(float* values, Index count, float factor) {
         if (factor == 1) return;
         for (Index i = 0; i < count; i += lanes) store(values + i, load(values + i) * factor);
@@ -180,7 +187,7 @@ constexpr ProductKernel plan_product(const Layout& a, const Layout& b, const Lay
     ProductKernel kernel = batched_product(a, b, c);
     kernel.packed = packed;
     if (kernel.rows == 1) kernel.c.row = 0;
-    // Batch axes that share B are just more rows, where the strides of A and C agree.
+    // A batch axis along which B stays the same is just more rows, if A and C continue at their row strides.
     Index axes = kernel.batch.size();
     for (; axes > 0; --axes) {
         const Index axis = axes - 1;

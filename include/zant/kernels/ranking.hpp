@@ -7,7 +7,8 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// The positions of the best `count` elements of each line, the best first. NaN is larger than any number.
+/// The positions of the best `count` elements of each line, the best first. NaN is larger than any number. A heap in
+/// scratch holds the best so far.
 struct TopKKernel {
     Lines lines;
     ElementType type = ElementType::float32;
@@ -26,7 +27,8 @@ struct TopKKernel {
     [[nodiscard]] constexpr Index scratch_floats() const { return count * Index{sizeof(Entry)} / float_bytes; }
     [[nodiscard]] constexpr double flops() const { return 64 * lines.elements(); }
 
-    /// An integer that is larger for a better element.
+    /// An integer that is larger for a better element. A float's bits are turned from sign and size into two's
+    /// complement.
     [[nodiscard]] ZANT_INLINE std::int64_t key(const std::byte* x, Index position) const {
         std::int64_t value = 0;
         if (type == ElementType::float32) {
@@ -75,9 +77,10 @@ struct TopKKernel {
 };
 ZANT_FIELDS(TopKKernel, lines, type, count, largest, prefers_last)
 
-/// The position of the largest or smallest float of each line, or of its NaN. One pass finds it and another its place.
+/// The position of the largest or smallest float of each line, or of its NaN. One pass finds the value, and a second
+/// its position.
 struct ArgExtremeKernel {
-    /// Positions are counted in floats.
+    /// Positions are held in floats, which are exact up to here.
     static constexpr Index longest_line = Index{1} << 24;
     /// How many neighbouring lines make one item.
     static constexpr Index width = 16;
@@ -91,7 +94,8 @@ struct ArgExtremeKernel {
     [[nodiscard]] static constexpr Index scratch_floats() { return 0; }
     [[nodiscard]] constexpr double flops() const { return 8 * lines.elements(); }
 
-    /// What the search minimizes: the position, negated if the last is wanted.
+    /// What the search minimizes. For a match it is the position, negated if the last is wanted; for any other, a large
+    /// number.
     [[nodiscard]] ZANT_INLINE Floats rating(Floats x, Floats extreme, Floats position) const {
         return select((x == extreme) | (x != x), prefers_last ? -position : position, static_cast<float>(longest_line));
     }
@@ -104,12 +108,11 @@ struct ArgExtremeKernel {
     }
 
     [[nodiscard]] Floats search_lengthwise(const float* x) const {
-        static constexpr float offsets[16]{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
         const Floats extreme = extreme_of(Lengthwise{lines.length}, x);
         Floats best = static_cast<float>(longest_line);
         for (Index i = 0; i < lines.length; i += lanes) {
             const Index left = lines.length - i;
-            const Floats found = rating(load_up_to(x + i, left), extreme, load(offsets) + static_cast<float>(i));
+            const Floats found = rating(load_up_to(x + i, left), extreme, lane_numbers() + static_cast<float>(i));
             best = at_most(best, left < lanes ? keep_first(found, left, best) : found);
         }
         return across_lanes(best, [](Floats a, Floats b) { return at_most(a, b); });

@@ -1,11 +1,13 @@
 // Rectangles of floats, and the one routine that moves them between layouts.
 #pragma once
 
+#include <utility>
+
 #include "../simd/batch.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// Rows and columns in memory. A stride of 0 repeats. Inputs are rectangles too, and are never written.
+/// A matrix in memory. A stride of 0 repeats an element. Inputs use this type too, although they are never written.
 struct Rect {
     float* data;
     Index row_stride;
@@ -22,11 +24,12 @@ ZANT_INLINE Rect input_rect(const float* data, Index row_stride, Index column_st
 
 ZANT_INLINE void fill(float* to, Index count, float value) {
     Index i = 0;
-    // Opaque, so that the compiler does not call memset, which is slower on runs this short.
+    // `opaque`, so that the compiler does not call memset, which is slower on runs this short.
     for (const Floats values = opaque(value); i + lanes <= count; i += lanes) store(to + i, values);
     if (i < count) store_first(to + i, value, count - i);
 }
 
+/// The last vector overlaps the one before it, and needs no mask.
 ZANT_INLINE void copy_row(const float* from, float* to, Index count) {
     if (count < lanes) {
         if (count > 0) store_first(to, load_first(from, count), count);
@@ -36,7 +39,7 @@ ZANT_INLINE void copy_row(const float* from, float* to, Index count) {
     store(to + count - lanes, load(from + count - lanes));
 }
 
-/// `count` exceeds `lanes`. The last vector is read one place early, since nothing may follow the last element.
+/// to[i] = from[2 i], for more than `lanes` elements. The last load begins one place early, to stay inside the source.
 ZANT_INLINE void copy_every_other(const float* from, float* to, Index count) {
     for (Index i = 0; i + lanes < count; i += lanes)
         store(to + i, evens(load(from + 2 * i), load(from + 2 * i + lanes)));
@@ -44,9 +47,11 @@ ZANT_INLINE void copy_every_other(const float* from, float* to, Index count) {
     store(to + count - lanes, odds(load(last), load(last + lanes)));
 }
 
-/// `from` runs down the rows and `to` along the columns; both sizes are at least `lanes`.
+/// Transposes in squares of `lanes`. `from` has a row stride of 1, and `to` a column stride of 1. Both sizes are at
+/// least `lanes`.
 inline void transpose_rect(Rect from, Rect to, Index rows, Index columns) {
-    // Bands keep the lines that a square uses in part in cache until the next square uses the rest.
+    // A square uses only part of each cache line. Within a band of columns, the line is still cached for the next
+    // square.
     constexpr Index band = 64;
     for (Index first = 0; first < columns; first += band) {
         for (Index i = 0; i < rows; i += lanes) {
@@ -87,22 +92,23 @@ inline void copy_elements(Rect from, Rect to, Index rows, Index columns) {
     }
 }
 
-/// Copies bits unchanged between rectangles that do not overlap.
-ZANT_NOINLINE inline void copy_rect(Rect from, Rect to, Index rows, Index columns) {
-    if (rows == 0 || columns == 0) return;
+/// Gives a copy the longest inner loop: makes the target's dense axis the columns, and joins rows that follow each
+/// other.
+template <class R>
+ZANT_INLINE void simplify_copy(R& from, R& to, Index& rows, Index& columns) {
     if (columns == 1 || (to.column_stride != 1 && to.row_stride == 1 && rows > 1)) {
         from = from.flipped();
         to = to.flipped();
-        const Index former_rows = rows;
-        rows = columns;
-        columns = former_rows;
+        rows = std::exchange(columns, rows);
     }
-    const bool whole_rows =
-        from.row_stride == columns * from.column_stride && to.row_stride == columns * to.column_stride;
-    if (whole_rows) {
-        columns *= rows;
-        rows = 1;
-    }
+    if (from.row_stride == columns * from.column_stride && to.row_stride == columns * to.column_stride)
+        columns *= std::exchange(rows, 1);
+}
+
+/// Copies bits unchanged between rectangles that do not overlap.
+ZANT_NOINLINE inline void copy_rect(Rect from, Rect to, Index rows, Index columns) {
+    if (rows == 0 || columns == 0) return;
+    simplify_copy(from, to, rows, columns);
     const bool forward = to.column_stride == 1;
     if (forward && from.column_stride == 1) {
         for (Index row = 0; row < rows; ++row) copy_row(from.at(row, 0), to.at(row, 0), columns);
@@ -117,6 +123,7 @@ ZANT_NOINLINE inline void copy_rect(Rect from, Rect to, Index rows, Index column
     } else if (columns >= lesser(rows, 16)) {
         copy_elements(from, to, rows, columns);
     } else {
+        // Short rows are copied column by column, in bands of rows that stay in cache.
         constexpr Index band = 512;
         for (Index row = 0; row < rows; row += band) {
             copy_elements(from.from(row, 0).flipped(), to.from(row, 0).flipped(), columns, lesser(band, rows - row));

@@ -28,7 +28,7 @@ struct CellActivation {
     /// If positive, the argument is first held between -clip and clip.
     float clip = 0;
 
-    // Each place in a cell has its usual function inline, and calls for any other.
+    // A gate is usually a sigmoid, and any other value a tanh. That function is inlined, and the others take a call.
     [[nodiscard]] ZANT_INLINE Floats as_gate(Floats x) const { return is(Kind::sigmoid) ? sigmoid(x) : general(x); }
     [[nodiscard]] ZANT_INLINE Floats as_value(Floats x) const { return is(Kind::tanh) ? tanh(x) : general(x); }
 

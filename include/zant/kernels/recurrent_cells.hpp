@@ -1,99 +1,68 @@
-// One time step of an RNN, GRU or LSTM cell, for one sequence.
+// The formulas of RNN, GRU and LSTM cells: from the sums of the gates to the new state. The kernel of graphs
+// (recurrent.hpp) and that of streams (model/stream/recurrence.hpp) compute those sums in their own ways, and share
+// this.
 #pragma once
 
-#include "recurrent_activation.hpp"
+#include <cstdint>
+
+#include "../simd/batch.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// Every row here holds `hidden` floats. The state's rows lie in scratch and have room for whole vectors, so that the
-/// path from one time step to the next has no partial store.
-struct CellStep {
-    Index hidden;
-    /// ONNX's f, g and h.
-    const CellActivation* activations;
-    /// The input's share of each gate, with the biases.
-    const float* projected;
-    /// The recurrent weights, a row-major matrix for each gate; used if `products` is null.
-    const float* weights;
-    /// The recurrent share of each gate, where a matrix product has computed it already.
-    const float* products;
-    Index product_stride;
-    /// An LSTM's peepholes, or the bias that a GRU adds before its reset; or null.
-    const float* extra;
+/// `gru` is the one with `linear_before_reset`, and `coupled_lstm` the one with `input_forget`.
+enum class Cell : std::uint8_t { rnn, gru, gru_reset_first, lstm, coupled_lstm };
+
+constexpr Index gates_of(Cell cell) { return cell == Cell::rnn ? 1 : (cell >= Cell::lstm ? 4 : 3); }
+
+/// One time step of one sequence. Each function updates the vector of hidden units from `unit` on. It takes the sums of
+/// the gates in ONNX's order, each W x + R h + biases, where h is the state.
+///
+/// `Functions` supplies ONNX's f, g and h: `gate(x)` is f, usually a sigmoid, and `value(i, x)` is the i-th of the
+/// three in a place where it is usually tanh.
+template <class Functions>
+struct CellUpdate {
+    Functions functions;
+    // These rows have room for whole vectors, so that no partial store delays the next time step.
     const float* state;
     float* next;
-    /// An LSTM's cell, or a GRU's update gate between the halves of a step.
+    /// An LSTM's cell, or a GRU's update gate between the two halves of a step.
     float* memory;
 
-    [[nodiscard]] ZANT_INLINE Floats row_of(const float* rows, Index row, Index j) const {
-        return load_up_to(rows + row * hidden + j, hidden - j);
-    }
+    ZANT_INLINE void rnn(Index unit, Floats sum) const { store(next + unit, functions.value(0, sum)); }
 
-    /// Adds `x` times the weights of the gates from `first` on.
-    template <Index Gates>
-    ZANT_INLINE void add_products(const float* x, Index first, Index j, Floats (&sums)[Gates]) const {
-        if (products != nullptr) {
-            ZANT_UNROLL
-            for (Index g = 0; g < Gates; ++g)
-                sums[g] = sums[g] + load_up_to(products + (first + g) * product_stride + j, hidden - j);
-            return;
-        }
-        const Index matrix = hidden * hidden;
-        const float* row = weights + first * matrix + j;
-        ZANT_NO_UNROLL
-        for (Index k = 0; k < hidden; ++k, row += hidden) {
-            const Floats factor = load_one(x + k);
-            ZANT_UNROLL
-            for (Index g = 0; g < Gates; ++g) sums[g] = fma(factor, load(row + g * matrix), sums[g]);
-        }
-    }
-
-    ZANT_INLINE void rnn(Index j) const {
-        Floats sum[]{row_of(projected, 0, j)};
-        add_products(state, 0, j, sum);
-        store(next + j, activations[0].as_value(sum[0]));
-    }
-
-    /// The gates are input, output, forget and cell. If `couples`, it forgets as much as it takes in.
-    ZANT_INLINE void lstm(Index j, bool couples) const {
-        Floats sums[]{row_of(projected, 0, j), row_of(projected, 1, j), row_of(projected, 2, j),
-                      row_of(projected, 3, j)};
-        add_products(state, 0, j, sums);
-        const auto gate = [&](Index g, Floats cell) ZANT_LAMBDA_INLINE {
-            return activations[0].as_gate(extra != nullptr ? fma(row_of(extra, g, j), cell, sums[g]) : sums[g]);
-        };
-        const Floats before = load(memory + j);
+    /// The gates are input, output, forget and cell. `peephole(gate, sum, cell)` returns the sum with its peephole
+    /// term. A coupled cell forgets as much as it takes in.
+    ZANT_INLINE void lstm(Index unit, const Floats* sums, bool is_coupled, auto peephole) const {
+        const auto gate = [&](Index i, Floats cell)
+                              ZANT_LAMBDA_INLINE { return functions.gate(peephole(i, sums[i], cell)); };
+        const Floats before = load(memory + unit);
         const Floats input = gate(0, before);
-        const Floats cell =
-            fma(couples ? 1 - input : gate(2, before), before, input * activations[1].as_value(sums[3]));
-        store(memory + j, cell);
-        store(next + j, gate(1, cell) * activations[2].as_value(cell));
+        const Floats kept = (is_coupled ? 1 - input : gate(2, before)) * before;
+        const Floats cell = fma(input, functions.value(1, sums[3]), kept);
+        store(memory + unit, cell);
+        store(next + unit, gate(1, cell) * functions.value(2, cell));
     }
 
-    /// With `linear_before_reset`. The gates are update, reset and hidden.
-    ZANT_INLINE void gru(Index j) const {
-        Floats sums[]{row_of(projected, 0, j), row_of(projected, 1, j), extra != nullptr ? row_of(extra, 0, j) : 0};
-        add_products(state, 0, j, sums);
-        const Floats reset = activations[0].as_gate(sums[1]);
-        finish_gru(j, activations[0].as_gate(sums[0]), fma(reset, sums[2], row_of(projected, 2, j)));
+    /// The gates are update, reset and candidate. With `linear_before_reset`, the reset gate scales only the recurrent
+    /// part of the candidate, so `sums[2]` is that part, and `projected` is the input's.
+    ZANT_INLINE void gru(Index unit, const Floats* sums, Floats projected) const {
+        const Floats reset = functions.gate(sums[1]);
+        blend(unit, functions.gate(sums[0]), fma(reset, sums[2], projected));
     }
 
-    /// Without it, the last product needs all of the reset state, so a step has two halves.
-    ZANT_INLINE void gru_reset(Index j, float* reset_state) const {
-        Floats sums[]{row_of(projected, 0, j), row_of(projected, 1, j)};
-        add_products(state, 0, j, sums);
-        store(memory + j, activations[0].as_gate(sums[0]));
-        store(reset_state + j, activations[0].as_gate(sums[1]) * load(state + j));
+    /// Without it, the reset gate scales the state before the candidate's product, so a step has two halves. This one
+    /// must have run for all units before the caller multiplies `reset_state` for the second.
+    ZANT_INLINE void gru_first_half(Index unit, const Floats* sums, float* reset_state) const {
+        store(memory + unit, functions.gate(sums[0]));
+        store(reset_state + unit, functions.gate(sums[1]) * load(state + unit));
     }
 
-    ZANT_INLINE void gru_update(Index j, const float* reset_state) const {
-        Floats sum[]{row_of(projected, 2, j)};
-        add_products(reset_state, 2, j, sum);
-        finish_gru(j, load(memory + j), sum[0]);
+    ZANT_INLINE void gru_second_half(Index unit, Floats candidate) const {
+        blend(unit, load(memory + unit), candidate);
     }
 
-    ZANT_INLINE void finish_gru(Index j, Floats update, Floats candidate) const {
-        store(next + j, fma(1 - update, activations[1].as_value(candidate), update * load(state + j)));
+    ZANT_INLINE void blend(Index unit, Floats update, Floats candidate) const {
+        store(next + unit, fma(1 - update, functions.value(1, candidate), update * load(state + unit)));
     }
 };
 

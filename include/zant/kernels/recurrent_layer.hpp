@@ -10,6 +10,7 @@ namespace zant::inline ZANT_TARGET::detail {
 /// The inputs are X and the packed weights. The result is the states of all time steps.
 struct RecurrentLayerKernel {
     ProductKernel projection;
+    /// The grid of the projection's result.
     Grid projected;
     RecurrentKernel recurrence;
 
@@ -20,7 +21,7 @@ struct RecurrentLayerKernel {
         return recurrence.directions * recurrence.sequences * recurrence.hidden;
     }
 
-    // The packed weights are W, R, the summed biases, and the extras.
+    // Packed weights: [W][R][the sums of input and recurrent biases][`RecurrentKernel::extras`]
     [[nodiscard]] constexpr Index recurrence_offset() const { return round_up(projection.packed_floats(), 16); }
     [[nodiscard]] constexpr Index bias_offset() const {
         return recurrence_offset() + round_up(recurrence.packed_floats(), 16);
@@ -30,7 +31,7 @@ struct RecurrentLayerKernel {
         return extras_offset() + recurrence.directions * recurrence.hidden;
     }
 
-    /// From ONNX's W, R and B, all dense. B may be null.
+    /// `arrays` are ONNX's W, R and B, all dense. B may be null.
     constexpr void pack(const float* const* arrays, float* to) const {
         projection.pack(arrays[0], to);
         recurrence.pack(arrays[1], to + recurrence_offset());
@@ -47,7 +48,7 @@ struct RecurrentLayerKernel {
         }
     }
 
-    // Scratch holds the projections, the final state, and then what either kernel needs.
+    // Scratch: [projections][final state][the scratch of whichever kernel is running]
     [[nodiscard]] constexpr Index state_offset() const { return round_up(projected.sizes.product(), 16); }
     [[nodiscard]] constexpr Index work_offset() const { return state_offset() + round_up(state_floats(), 16); }
     [[nodiscard]] constexpr Index scratch_floats() const {

@@ -1,4 +1,9 @@
-// Reductions of float tensors, global pooling among them.
+// Reductions of float tensors, global pooling among them. A dense line is folded at once. Lines that lie side by side
+// go
+//
+//     for each 256 neighbouring lines:      one work item
+//       for each band of 32 rows:
+//         for each vector of lines:         fold the band, and combine it with the result so far
 #pragma once
 
 #include <cstdint>
@@ -52,8 +57,9 @@ struct ReduceKernel {
         // Bands of rows read memory in order, and keep the rounding of long sums small.
         constexpr Index band = 32;
         const Floats divisor = reduction == Reduction::mean ? static_cast<float>(lines.length) : 1.0F;
-        // Beyond the caches, each vector prefetches its share of the next band.
-        const bool is_large = pieces() == 1 && lines.outer * lines.length * lines.inner > (2 << 20) / float_bytes;
+        // If the input is too large for the caches, each vector prefetches its part of the next band.
+        constexpr Index cache_floats = (2 << 20) / float_bytes;
+        const bool is_large = pieces() == 1 && lines.outer * lines.length * lines.inner > cache_floats;
         for (Index item = items.begin; item < items.end; ++item) {
             float* y = call.output() + first_result(item);
             if (lines.lengthwise()) {

@@ -14,8 +14,8 @@ struct ResizedAxis {
     /// The region of interest, as fractions of the input.
     float start = 0;
     float end = 1;
-    /// What rounding took off the length of an axis that shrinks by a scale. ONNX's tests align corners as if it had
-    /// not.
+    /// The fraction that rounding took off `input * scale`, where an axis shrinks. ONNX's tests align corners with the
+    /// unrounded length.
     float shortfall = 0;
     /// Whether `scale` stands for output / input.
     bool is_ratio = false;
@@ -87,7 +87,7 @@ struct Resampling {
         return clamped(static_cast<Index>(rounded), 0, axis.input - 1);
     }
 
-    /// How much wider than usual the filter is.
+    /// The factor by which antialiasing widens the filter.
     [[nodiscard]] constexpr float stretch(const ResizedAxis& axis) const {
         return antialias && axis.scale < 1 ? 1 / axis.scale : 1;
     }

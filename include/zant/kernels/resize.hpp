@@ -1,6 +1,11 @@
 // A whole Resize in one step: an interpolation along each axis in turn, with the tables in scratch.
+//
+//     make the tables of every axis
+//     for each slab:                  one position of the leading axes that keep their size, such as one image
+//       for each resized axis:        interpolate from one buffer into the other, and at last into the output
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 #include "interpolate.hpp"
@@ -8,9 +13,9 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// The input and the result are dense in one order. An item is a slab: one position of the slow axes that stay as is.
+/// The input and the result are dense in one order. An item is a slab.
 struct ResizeKernel {
-    /// One axis of one slab.
+    /// The pass along one axis of one slab.
     struct Sweep {
         InterpolateKernel kernel;
         ResizedAxis axis;
@@ -50,41 +55,23 @@ struct ResizeKernel {
     void run(const Call& call, Range items) const {
         float* const buffers[]{call.scratch, call.scratch + buffer_floats(0)};
         float* table = buffers[1] + buffer_floats(1);
-        void* inputs[max_rank][3]{};
-        for (Index i = 0; i < count; ++i) {
-            inputs[i][1] = table;
-            inputs[i][2] = table + sweeps[i].entries();
-            tabulate(sweeps[i], reinterpret_cast<std::int32_t*>(table), table + sweeps[i].entries());
-            table += 2 * sweeps[i].entries();
+        InterpolateKernel::Tables tables[max_rank]{};
+        for (Index i = 0; i < count; table += 2 * sweeps[i++].entries()) {
+            const Index taps = sweeps[i].kernel.taps;
+            auto* const sources = reinterpret_cast<std::int32_t*>(table);
+            float* const weights = table + sweeps[i].entries();
+            for (Index j = 0; j < sweeps[i].axis.output; ++j)
+                how.tabulate(sweeps[i].axis, j, sources + j * taps, weights + j * taps);
+            tables[i] = {reinterpret_cast<const std::byte*>(sources), weights};
         }
-        Call inner = call;
+        const Sweep& last = sweeps[count - 1];
         for (Index slab = items.begin; slab < items.end; ++slab) {
             const float* x = call.input(0) + slab * sweeps[0].input_floats();
             for (Index i = 0; i < count - 1; ++i) {
-                inner.inputs = inputs[i];
-                sweeps[i].kernel.blend(inner, x, buffers[i % 2], {0, sweeps[i].kernel.rows()});
+                sweeps[i].kernel.blend(tables[i], x, buffers[i % 2], {0, sweeps[i].kernel.rows()});
                 x = buffers[i % 2];
             }
-            inner.inputs = inputs[count - 1];
-            write_slab(inner, x, slab);
-        }
-    }
-
-    void tabulate(const Sweep& sweep, std::int32_t* sources, float* weights) const {
-        const Index taps = sweep.kernel.taps;
-        for (Index i = 0; i < sweep.axis.output; ++i)
-            how.tabulate(sweep.axis, i, sources + i * taps, weights + i * taps);
-    }
-
-    /// The last sweep, in pieces that are still in L1 for the tail.
-    void write_slab(const Call& call, const float* x, Index slab) const {
-        const InterpolateKernel& last = sweeps[count - 1].kernel;
-        const Index first = slab * sweeps[count - 1].output_floats();
-        for (Index item = 0; item < last.items(); ++item) {
-            const Range rows = last.rows_of(item);
-            last.blend(call, x, call.output() + first, rows);
-            finish_in_place(call.epilogue,
-                            {first + rows.begin * last.lines.inner, first + rows.end * last.lines.inner});
+            last.kernel.resample(call, tables[count - 1], x, slab * last.output_floats(), {0, last.kernel.items()});
         }
     }
 };

@@ -1,19 +1,28 @@
 // The loop nest of windows that treat each channel alone: depthwise convolution and pooling.
 //
-// Vectors run along the channels, and a tile is eight neighbouring outputs. Padding is skipped, not multiplied.
-// A *reducer* says what a window computes:
+//     for each spatial tile:                   its input is packed only if it is not channels last
+//       for each run of up to 64 outputs in one row:
+//         for each 8 neighbouring outputs:     one accumulator each
+//           for each vector of channels:
+//             for each row of the window:      padding is skipped, not multiplied
+//               for each input of that row:    add it to every output that sees it
 //
-//     Floats start(channel, read)            Floats weight(tap, channel, read)
-//     Floats add(sum, x, weight)             void finish(sums, their position in the run)
+// A *reducer* says what a window computes. `read` loads a whole or a partial vector.
+//
+//     Floats start(channel, read)              the accumulator's first value
+//     Floats weight(tap, channel, read)
+//     Floats add(accumulator, input, weight)
+//     void finish(accumulators, position)      `position` is that of the first, within its run
 #pragma once
 
-#include "window.hpp"
+#include "input_packing.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
-inline constexpr Index slide_width = 8;
-/// The most outputs of one run.
-inline constexpr Index slide_run = 64;
+/// The outputs that are accumulated together. Eight hide the latency of a multiply-add on two pipelines.
+inline constexpr Index tile_outputs = 8;
+/// The most outputs of one run. A run is one block for the `Sink`.
+inline constexpr Index run_outputs = 64;
 
 /// A row of the window that lies on the input.
 struct WindowRow {
@@ -23,8 +32,8 @@ struct WindowRow {
     Index tap;
 };
 
-/// Neighbouring outputs of one row.
-struct Slide {
+/// Neighbouring outputs of one row, and the input rows that their windows cover.
+struct OutputRun {
     const WindowRow* rows;
     Index row_count;
     const Axis* axis;
@@ -32,6 +41,7 @@ struct Slide {
     Index first;
     Index pixels;
     Index pixel_step;
+    /// The outputs are the block's rows, and the channels its columns.
     Block block;
     Rect out;
     /// Added to every row's pointer.
@@ -39,10 +49,10 @@ struct Slide {
     /// How many floats ahead to prefetch the input, or 0.
     Index ahead = 0;
 
-    /// Every `gap`th output from `phase` on, over every `gap`th input.
-    [[nodiscard]] ZANT_NOINLINE Slide every(Index gap, Index phase, const Axis& new_axis) const {
+    /// The run of every `gap`th output from `phase` on, which sees only every `gap`th input.
+    [[nodiscard]] ZANT_NOINLINE OutputRun every(Index gap, Index phase, const Axis& new_axis) const {
         const Index residue = ((first + phase) % gap + gap) % gap;
-        Slide part = *this;
+        OutputRun part = *this;
         part.axis = &new_axis;
         part.ahead = 0;
         part.first = (first + phase - residue) / gap;
@@ -66,195 +76,211 @@ struct PartialVector {
     ZANT_INLINE void write(float* to, Floats x) const { store_first(to, x, count); }
 };
 
-/// A bit for each of `count` pixels from `first` that lies on a row of `pixels`.
+/// A mask of `count` bits. Bit i is set if pixel `first + i` lies on a row that has `pixels`, and so is not padding.
 ZANT_INLINE unsigned pixels_present(Index first, Index count, Index pixels) {
     return ((1U << clamped(pixels - first, 0, count)) - 1) & ~((1U << clamped(-first, 0, count)) - 1);
 }
 
-/// One row of a window whose shape is known: each input is loaded once and serves every output that sees it.
-template <Index Kernel, Index Stride, bool Edge, class Reducer, class Vector>
-ZANT_INLINE void add_known_row(Floats (&sums)[slide_width], const Reducer& reducer, const WindowRow& row, Index offset,
-                               Index step, Index channel, unsigned present, Vector vector) {
-    Floats weights[Kernel];
+/// One row of the windows of 8 outputs, where the kernel's width and stride are constants. Each input is loaded once,
+/// by `read(pixel)`, and `add(output, tap, input)` is called for every window that holds it. `next` steps a pixel
+/// along.
+template <Index Kernel, Index Stride, bool Edge>
+ZANT_INLINE void for_each_tap(const float* pixel, unsigned present, auto next, auto read, auto add) {
     ZANT_UNROLL
-    for (Index k = 0; k < Kernel; ++k) weights[k] = reducer.weight(row.tap + k, channel, vector);
-    const float* pixel = row.input + offset;
-    ZANT_UNROLL
-    for (Index i = 0; i < (slide_width - 1) * Stride + Kernel; ++i, pixel = untracked(pixel + step)) {
-        if (Edge && (present >> i & 1U) == 0) continue;
-        const Floats x = opaque(vector(pixel));
+    for (Index i = 0; i < (tile_outputs - 1) * Stride + Kernel; ++i, pixel = next(pixel)) {
+        if (Edge && (present >> i & 1U) == 0) [[unlikely]]
+            continue;
+        const Floats x = read(pixel);
         ZANT_UNROLL
         for (Index k = i % Stride; k < Kernel; k += Stride) {
-            const Index output = (i - k) / Stride;
-            if (k <= i && output < slide_width) sums[output] = reducer.add(sums[output], x, weights[k]);
+            if (k <= i && (i - k) / Stride < tile_outputs) add((i - k) / Stride, k, x);
         }
     }
 }
 
+template <Index Kernel, Index Stride, bool Edge, class Reducer, class Vector>
+ZANT_INLINE void add_known_row(Floats (&sums)[tile_outputs], const Reducer& reducer, const WindowRow& row, Index offset,
+                               Index step, Index channel, unsigned present, Vector vector) {
+    Floats weights[Kernel];
+    ZANT_UNROLL
+    for (Index k = 0; k < Kernel; ++k) weights[k] = reducer.weight(row.tap + k, channel, vector);
+    for_each_tap<Kernel, Stride, Edge>(
+        row.input + offset, present, [=](const float* pixel) ZANT_LAMBDA_INLINE { return untracked(pixel + step); },
+        [=](const float* pixel) ZANT_LAMBDA_INLINE { return opaque(vector(pixel)); },
+        [&](Index i, Index k, Floats x) ZANT_LAMBDA_INLINE { sums[i] = reducer.add(sums[i], x, weights[k]); });
+}
+
+/// One row of a window of any shape: an input is loaded again for each tap.
 template <bool Edge, class Reducer, class Vector>
-ZANT_INLINE void add_any_row(Floats (&sums)[slide_width], const Reducer& reducer, const WindowRow& row,
-                             const Slide& slide, Index first, Index count, Index channel, Vector vector) {
-    const Axis& axis = *slide.axis;
-    const Index step = axis.stride * slide.pixel_step;
+ZANT_INLINE void add_any_row(Floats (&sums)[tile_outputs], const Reducer& reducer, const WindowRow& row,
+                             const OutputRun& run, Index first, Index count, Index channel, Vector vector) {
+    const Axis& axis = *run.axis;
+    const Index step = axis.stride * run.pixel_step;
     for (Index k = 0; k < axis.kernel; ++k, first += axis.dilation) {
         const Floats weight = reducer.weight(row.tap + k, channel, vector);
-        const float* pixel = row.input + (slide.offset + first * slide.pixel_step + channel);
+        const float* pixel = row.input + (run.offset + first * run.pixel_step + channel);
         ZANT_UNROLL
-        for (Index i = 0; i < slide_width; ++i, pixel = untracked(pixel + step)) {
+        for (Index i = 0; i < tile_outputs; ++i, pixel = untracked(pixel + step)) {
             const auto position = static_cast<std::size_t>(first + i * axis.stride);
             if (Edge && i >= count) continue;  // Clang does not unroll a loop with a break.
-            if (Edge && position >= static_cast<std::size_t>(slide.pixels)) continue;
+            if (Edge && position >= static_cast<std::size_t>(run.pixels)) continue;
             sums[i] = reducer.add(sums[i], vector(pixel), weight);
         }
     }
 }
 
-/// A vector's share of the input that is new to a later tile. The tiles' order defeats the hardware's prefetcher.
+/// Prefetches the input rows that the next row of outputs adds to the window; each vector of channels takes its part.
+/// The loop order jumps between rows too much for the hardware's prefetcher.
 template <Index Stride>
-ZANT_INLINE void prefetch_new_rows(const Slide& slide, Index offset) {
-    for (Index r = greater(slide.row_count - Stride, 0); r < slide.row_count; ++r) {
-        const auto next = reinterpret_cast<std::uintptr_t>(slide.rows[r].input) + (offset + slide.ahead) * float_bytes;
+ZANT_INLINE void prefetch_new_rows(const OutputRun& run, Index offset) {
+    for (Index r = greater(run.row_count - Stride, 0); r < run.row_count; ++r) {
+        const auto next = reinterpret_cast<std::uintptr_t>(run.rows[r].input) + (offset + run.ahead) * float_bytes;
         ZANT_UNROLL
-        for (Index i = 0; i < slide_width * Stride * lanes; i += 16) prefetch(next + i * float_bytes);
+        for (Index i = 0; i < tile_outputs * Stride * lanes; i += 16) prefetch(next + i * float_bytes);
     }
 }
 
-/// `count` outputs from `position` of the run, for all of the block's channels. A `Kernel` of 0 is any window.
+/// Computes up to 8 outputs from `position` of the run, for all of the block's channels. A `Kernel` of 0 stands for any
+/// window. `Edge` is needed if there are fewer than 8, or their windows touch padding.
 template <Index Kernel, Index Stride, bool Edge, class Vector, class Reducer>
-ZANT_NOINLINE void slide_tile(const Slide& slide, Index position, Index count, Reducer reducer, Vector vector) {
-    const Index first = slide.first + position * slide.axis->stride;
-    const Index step = slide.pixel_step;
-    const unsigned present =
-        Kernel > 0 && Edge ? pixels_present(first, (count - 1) * Stride + Kernel, slide.pixels) : 0;
-    const Index columns = slide.block.columns;
+ZANT_NOINLINE void reduce_tile(const OutputRun& run, Index position, Index count, Reducer reducer, Vector vector) {
+    const Index first = run.first + position * run.axis->stride;
+    const Index step = run.pixel_step;
+    const unsigned present = Kernel > 0 && Edge ? pixels_present(first, (count - 1) * Stride + Kernel, run.pixels) : 0;
+    const Index columns = run.block.columns;
     for (Index done = 0; done < columns; done += lanes) {
         // The last vector overlaps the one before it, and needs no mask.
         const Index column = greater(lesser(done, columns - lanes), 0);
-        const Index channel = slide.block.column + column;
+        const Index channel = run.block.column + column;
         if constexpr (Kernel > 0 && lanes > 1) {
-            if (slide.ahead != 0) prefetch_new_rows<Stride>(slide, first * step + channel * slide_width * Stride);
+            if (run.ahead != 0) prefetch_new_rows<Stride>(run, first * step + channel * tile_outputs * Stride);
         }
-        Floats sums[slide_width];
+        Floats sums[tile_outputs];
         const Floats start = reducer.start(channel, vector);
         ZANT_UNROLL
         for (Floats& sum : sums) sum = start;
         ZANT_NO_UNROLL
-        for (const WindowRow* row = slide.rows; row != slide.rows + slide.row_count; ++row) {
+        for (const WindowRow* row = run.rows; row != run.rows + run.row_count; ++row) {
             if constexpr (Kernel > 0) {
-                add_known_row<Kernel, Stride, Edge>(sums, reducer, *row, slide.offset + first * step + channel, step,
+                add_known_row<Kernel, Stride, Edge>(sums, reducer, *row, run.offset + first * step + channel, step,
                                                     channel, present, vector);
             } else {
-                add_any_row<Edge>(sums, reducer, *row, slide, first, count, channel, vector);
+                add_any_row<Edge>(sums, reducer, *row, run, first, count, channel, vector);
             }
         }
         reducer.finish(sums, position);
-        const Index out_step = slide.out.row_stride;
-        float* out = slide.out.data + position * out_step + column;
+        const Index out_step = run.out.row_stride;
+        float* out = run.out.data + position * out_step + column;
         ZANT_UNROLL
-        for (Index i = 0; i < slide_width; ++i, out = untracked(out + out_step)) {
+        for (Index i = 0; i < tile_outputs; ++i, out = untracked(out + out_step)) {
             if (Edge && i >= count) continue;
             vector.write(out, sums[i]);
         }
     }
 }
 
+/// Computes a whole run.
 template <Index Kernel, Index Stride, class Reducer>
-ZANT_INLINE void slide_along(const Slide& slide, const Reducer& reducer) {
-    const Axis& axis = *slide.axis;
-    for (Index position = 0; position < slide.block.rows; position += slide_width) {
-        const Index count = lesser(slide_width, slide.block.rows - position);
-        const Index first = slide.first + position * axis.stride;
-        if (lanes > 1 && slide.block.columns < lanes) {
-            // Where masked loads are cheap, the narrow layers that open a network get their window's own loop.
+ZANT_INLINE void reduce_run(const OutputRun& run, const Reducer& reducer) {
+    const Axis& axis = *run.axis;
+    for (Index position = 0; position < run.block.rows; position += tile_outputs) {
+        const Index count = lesser(tile_outputs, run.block.rows - position);
+        const Index first = run.first + position * axis.stride;
+        if (lanes > 1 && run.block.columns < lanes) {
+            // Fewer channels than a vector. Only with AVX-512, whose masked loads are cheap, is a 3-wide window worth
+            // a loop of its own here.
             constexpr bool is_known = Kernel == 3 && lanes == 16;
-            slide_tile<is_known ? Kernel : 0, is_known ? Stride : 0, true>(slide, position, count, reducer,
-                                                                           PartialVector{slide.block.columns});
-        } else if (count == slide_width && first >= 0 && first + axis.span(slide_width) <= slide.pixels) {
-            // A wide window hides the tests for edges behind its multiplications.
-            slide_tile<Kernel, Stride, (Kernel > 3)>(slide, position, count, reducer, WholeVector{});
+            reduce_tile<is_known ? Kernel : 0, is_known ? Stride : 0, true>(run, position, count, reducer,
+                                                                            PartialVector{run.block.columns});
+        } else if (count == tile_outputs && first >= 0 && first + axis.span(tile_outputs) <= run.pixels) {
+            // A wide window has so many multiplications that the tests for edges cost nothing, so it has one loop.
+            reduce_tile<Kernel, Stride, (Kernel > 3)>(run, position, count, reducer, WholeVector{});
         } else {
-            slide_tile<Kernel, Stride, true>(slide, position, count, reducer, WholeVector{});
+            reduce_tile<Kernel, Stride, true>(run, position, count, reducer, WholeVector{});
         }
     }
 }
 
-constexpr bool sliding_is_staged(const Window& window) { return !window.is_channels_last() || window.is_spaced(); }
+constexpr bool sliding_packs_input(const Window& window) { return !window.is_channels_last() || window.is_spaced(); }
 
 constexpr Window plan_sliding(Window window) {
-    window.choose_boxes(sliding_is_staged(window) ? 512 : clamped(window.outputs() / 8, 1, 256), 24 << 10);
+    // Large tiles pack less of the halo twice. Without packing, a tile is only a unit of work for the threads.
+    constexpr Index packed_pixels = 512;
+    constexpr Index floats_in_l2 = 24 << 10;
+    const Index in_place_pixels = clamped(window.outputs() / ChannelSplit::few_tiles, 1, 256);
+    window.choose_tiles(
+        {.pixels = sliding_packs_input(window) ? packed_pixels : in_place_pixels, .input_elements = floats_in_l2});
     return window;
 }
 
+// Scratch: [the window's rows][packed input]
 constexpr Index sliding_table_floats(const Window& window) {
     return floats_for<WindowRow>(window.depth.kernel * window.height.kernel);
 }
 
 constexpr Index sliding_scratch_floats(const Window& window) {
-    return sliding_table_floats(window) +
-           (sliding_is_staged(window) ? window.patch_floats(window.box_rows, window.box_columns) : 0);
+    return sliding_table_floats(window) + (sliding_packs_input(window) ? window.packed_size() : 0);
 }
 
-/// Points `slide` at the input rows under row `y` of `box`; `patch` has data if the box was staged.
-ZANT_NOINLINE inline void aim(Slide& slide, WindowRow* rows, const Window& window, const float* input,
-                              const Patch& patch, const Box& box, Index y) {
+/// Lists in `rows` the input rows under row `y` of a tile, and points `run` at them. `packed` is null if the input is
+/// read in place; rows of padding are then left out.
+ZANT_NOINLINE inline void find_window_rows(OutputRun& run, WindowRow* rows, const Window& window, const float* input,
+                                           const float* packed, const SpatialTile& tile, Index y) {
     const Axis& depth = window.depth;
     const Axis& height = window.height;
+    const PixelStrides strides = window.strides(packed != nullptr);
     Range planes{0, depth.kernel};
     Range lines{0, height.kernel};
-    Patch source = patch;
-    Index offset = y * height.stride * patch.row_step;
-    slide.first = 0;
-    slide.pixels = window.width.span(box.columns);
-    if (patch.data == nullptr) {
-        planes = depth.taps_within(depth.origin(box.plane), 0, depth.input);
-        lines = height.taps_within(height.origin(box.y + y), 0, height.input);
-        source = {input, depth.dilation * depth.step, height.step, window.width.step};
-        offset = box.image * window.batch_step + depth.origin(box.plane) * depth.step +
-                 height.origin(box.y + y) * height.step;
-        slide.first = window.width.origin(box.x);
-        slide.pixels = window.width.input;
+    Index offset = y * height.stride * strides.row;
+    run.first = 0;
+    run.pixels = window.width.span(tile.columns);
+    if (packed == nullptr) {
+        planes = depth.taps_within(depth.origin(tile.plane), 0, depth.input);
+        lines = height.taps_within(height.origin(tile.y + y), 0, height.input);
+        offset = tile.image * window.batch_step + depth.origin(tile.plane) * depth.step +
+                 height.origin(tile.y + y) * height.step;
+        run.first = window.width.origin(tile.x);
+        run.pixels = window.width.input;
     }
-    slide.pixel_step = source.pixel_step;
-    slide.row_count = 0;
+    const float* const source = packed != nullptr ? packed : input;
+    run.pixel_step = strides.pixel;
+    run.row_count = 0;
     for (Index z = planes.begin; z < planes.end; ++z) {
         for (Index line = lines.begin; line < lines.end; ++line) {
-            const float* row =
-                source.data + (offset + z * source.plane_step + line * height.dilation * source.row_step);
-            rows[slide.row_count++] = {row, (z * height.kernel + line) * window.width.kernel};
+            const float* row = source + (offset + z * strides.plane + line * height.dilation * strides.row);
+            rows[run.row_count++] = {row, (z * height.kernel + line) * window.width.kernel};
         }
     }
 }
 
-/// Calls `run(slide, where)` for every run of outputs of the boxes `items`; `where` is a box of that run alone.
+/// Calls `compute(run, where)` for every run of outputs in the tiles `items`. `where` is the run's place in the output.
 template <class Function>
-void for_each_slide(const Window& window, const Call& call, Range items, float padding, Function run) {
+void for_each_output_run(const Window& window, const Call& call, Range items, float padding, Function compute) {
+    constexpr Index farthest_prefetch = 4096;
     const Sink sink{call};
     const Index step = sink.direct() ? window.channels : block_columns;
     auto* rows = reinterpret_cast<WindowRow*>(call.scratch);
-    Patch patch{};
-    if (sliding_is_staged(window)) {
-        patch = window.staged_patch(call.scratch + sliding_table_floats(window), window.box_rows, window.box_columns);
-    }
-    Slide slide{rows, 0, &window.width, 0, 0, 0, {}, {}};
-    if (patch.data == nullptr && window.is_large())
-        slide.ahead = lesser(window.height.stride * window.height.step, 4096);
-    Box box = window.box(items.begin);
-    for (Index item = items.begin; item < items.end; ++item, box = window.box_after(box)) {
-        if (patch.data != nullptr) stage(window, call.input(0), box, patch, padding);
-        for (Index y = 0; y < box.rows; ++y) {
-            aim(slide, rows, window, call.input(0), patch, box, y);
-            for (Index x = 0; x < box.columns; x += slide_run, slide.first += slide_run * window.width.stride) {
-                const Box where{box.image, box.plane, box.y + y, 1, box.x + x, lesser(slide_run, box.columns - x)};
+    float* const packed = sliding_packs_input(window) ? call.scratch + sliding_table_floats(window) : nullptr;
+    OutputRun run{rows, 0, &window.width, 0, 0, 0, {}, {}};
+    if (packed == nullptr && window.is_large())
+        run.ahead = lesser(window.height.stride * window.height.step, farthest_prefetch);
+    for_each_tile(window, {}, items, [&](const SpatialTile& tile, Range /*channels*/) ZANT_LAMBDA_INLINE {
+        if (packed != nullptr) pack_input(window, call.input(0), tile, packed, window.strides(true), padding);
+        for (Index y = 0; y < tile.rows; ++y) {
+            find_window_rows(run, rows, window, call.input(0), packed, tile, y);
+            for (Index x = 0; x < tile.columns; x += run_outputs, run.first += run_outputs * window.width.stride) {
+                const SpatialTile where{tile.image, tile.plane, tile.y + y,
+                                        1,          tile.x + x, lesser(run_outputs, tile.columns - x)};
                 for (Index channel = 0; channel < window.channels; channel += step) {
-                    slide.block = {window.first_pixel(where), where.columns, channel,
-                                   lesser(step, window.channels - channel)};
-                    slide.out = sink.open(slide.block);
-                    run(slide, where);
-                    sink.close(slide.block);
+                    run.block = {window.first_pixel(where), where.columns, channel,
+                                 lesser(step, window.channels - channel)};
+                    run.out = sink.open(run.block);
+                    compute(run, where);
+                    sink.close(run.block);
                 }
             }
         }
-    }
+    });
 }
 
 }  // namespace zant::inline ZANT_TARGET::detail

@@ -1,25 +1,30 @@
-// A small fully connected layer whose sizes are known to the compiler: straight-line code, with no tests for tails.
+// A small fully connected layer whose sizes are known to the compiler: straight-line code, with no tests for edges.
+//
+//     for each 8 vectors of columns:     packed weights: [panel][k][16], as for any product
+//       for each k:                      unrolled, if the layer is shallow
+//         sums += broadcast(x[k]) * row k of the weights
 #pragma once
 
 #include "product.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
+/// The code grows with the weights, so their number is limited.
 constexpr bool is_small_dense(const ProductKernel& kernel) {
     return kernel.packed && kernel.batch.product() == 1 && kernel.rows <= 2 && kernel.depth > 0 && kernel.c_is_bias() &&
            kernel.depth * kernel.columns <= 8192;
 }
 
-/// The `Vectors` vectors of columns from `First` on, for one row.
+/// Computes `Vectors` vectors of columns from `First` on, for one row.
 template <const ProductKernel& Kernel, Index First, Index Vectors, bool HasBias, class Finish>
 ZANT_INLINE void small_dense_columns(const float* x, const float* weights, const float* bias, float* y,
                                      const Finish& finish) {
     constexpr Panels panels{nullptr, Kernel.depth, Kernel.columns};
-    // Eight sums keep the multipliers busy; few columns take turns along the depth to have that many.
-    constexpr Index turns = lanes == 1 ? 1 : lesser(8 / Vectors, Kernel.depth);
-    Floats sums[turns][Vectors];
+    // It takes eight independent sums to keep the multipliers busy, so with fewer columns each is split into parts.
+    constexpr Index parts = lanes == 1 ? 1 : lesser(8 / Vectors, Kernel.depth);
+    Floats sums[parts][Vectors];
     ZANT_UNROLL
-    for (Index i = 0; i < turns * Vectors; ++i) {
+    for (Index i = 0; i < parts * Vectors; ++i) {
         const Index column = First + i * lanes;
         sums[i / Vectors][i % Vectors] =
             HasBias && i < Vectors ? load_up_to(bias + column, Kernel.columns - column) : 0;
@@ -32,21 +37,21 @@ ZANT_INLINE void small_dense_columns(const float* x, const float* weights, const
             to[v] = fma(a, load(weights + panels.offset(column) + k * panels.stride(column)), to[v]);
         }
     };
-    // Without vectors, flash is scarcer than time.
+    // A processor without vectors is likely a microcontroller, where code size matters more than unrolling.
     if constexpr (lanes > 1 && Kernel.depth <= 64) {
         ZANT_UNROLL
-        for (Index k = 0; k < Kernel.depth; ++k) add_row(k, sums[k % turns]);
+        for (Index k = 0; k < Kernel.depth; ++k) add_row(k, sums[k % parts]);
     } else {
         ZANT_NO_UNROLL
-        for (Index k = 0; k + turns <= Kernel.depth; k += turns) {
+        for (Index k = 0; k + parts <= Kernel.depth; k += parts) {
             ZANT_UNROLL
-            for (Index turn = 0; turn < turns; ++turn) add_row(k + turn, sums[turn]);
+            for (Index p = 0; p < parts; ++p) add_row(k + p, sums[p]);
         }
         ZANT_UNROLL
-        for (Index turn = 0; turn < Kernel.depth % turns; ++turn) add_row(Kernel.depth - 1 - turn, sums[turn]);
+        for (Index p = 0; p < Kernel.depth % parts; ++p) add_row(Kernel.depth - 1 - p, sums[p]);
     }
     ZANT_UNROLL
-    for (Index i = turns * Vectors - 1; i >= Vectors; --i) {
+    for (Index i = parts * Vectors - 1; i >= Vectors; --i) {
         Floats& sum = sums[i / Vectors / 2][i % Vectors];
         sum = sum + sums[i / Vectors][i % Vectors];
     }
@@ -55,7 +60,7 @@ ZANT_INLINE void small_dense_columns(const float* x, const float* weights, const
         store_up_to(y + First + v * lanes, finish(sums[0][v]), Kernel.columns - First - v * lanes);
 }
 
-/// One row of `Kernel`, from column `First` on; `finish` is everything elementwise that follows.
+/// Computes one row of `Kernel`, from column `First` on; `finish` is everything elementwise that follows.
 template <const ProductKernel& Kernel, bool HasBias, Index First = 0, class Finish>
 ZANT_INLINE void small_dense(const float* x, const float* weights, const float* bias, float* y, const Finish& finish) {
     constexpr Index vectors = lesser(8, ceil_div(Kernel.columns - First, lanes));

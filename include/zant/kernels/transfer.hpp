@@ -14,7 +14,7 @@ constexpr std::uint32_t sign_bit_of(ElementType type) {
     return type == ElementType::int8 ? 0x80U : (type == ElementType::int16 ? 0x8000U : 0U);
 }
 
-/// May run in place, if the bytes end where the floats do.
+/// `sign` is the `sign_bit_of` the bytes' type. It may run in place, if the bytes end where the floats do.
 ZANT_INLINE void bytes_to_floats(const std::uint8_t* from, std::uint32_t sign, float* to, Index count) {
     Index i = 0;
     for (; i + lanes <= count; i += lanes) store(to + i, converted((widen(from + i) ^ sign) - sign));
@@ -45,13 +45,13 @@ ZANT_NOINLINE inline void halves_to_floats(const std::byte* __restrict from, std
 }
 
 ZANT_NOINLINE inline void floats_to_halves(const float* __restrict from, std::byte* __restrict to, Index count) {
-    // The floats are whole already, so the sum is exact under any flags.
+    // The floats are whole numbers already, so the sum is exact even under -ffast-math.
     in_groups(count, [=](Index i) ZANT_LAMBDA_INLINE {
         store_as(to, i, static_cast<std::uint16_t>(__builtin_bit_cast(std::uint32_t, from[i] + integer_rounder)));
     });
 }
 
-/// Both have a column stride of 1.
+/// Converts `integers` to `floats` or, if it `writes`, the reverse. Both have a column stride of 1.
 ZANT_NOINLINE inline void convert_rows(ElementType type, RawRect integers, Rect floats, Index rows, Index columns,
                                        bool writes) {
     if (integers.row_stride == columns && floats.row_stride == columns) columns *= std::exchange(rows, 1);
@@ -88,7 +88,7 @@ inline void transfer_integers(const Epilogue& step, Index tensor, const Block& b
                                                               tensor == 0);
 }
 
-/// The same as a type, by which dispatch/ names it.
+/// The same function as a type, which is how dispatch/ names code.
 struct IntegerTransfer {
     static void apply(const Epilogue& step, Index tensor, const Block& block, Rect floats) {
         transfer_integers(step, tensor, block, floats);

@@ -1,9 +1,8 @@
-// Elements whose type is known only at run time. They are read bytewise, because generated constants are strings.
+// Loads, stores and copies of elements whose type is known only at run time.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
-#include <utility>
 
 #include "../core/element.hpp"
 #include "../simd/bytes.hpp"
@@ -11,19 +10,7 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
-template <class T>
-ZANT_INLINE T load_as(const std::byte* from, Index position = 0) {
-    T value;
-    __builtin_memcpy(&value, from + position * Index{sizeof value}, sizeof value);
-    return value;
-}
-
-template <class T>
-ZANT_INLINE void store_as(std::byte* to, Index position, T value) {
-    __builtin_memcpy(to + position * Index{sizeof value}, &value, sizeof value);
-}
-
-/// `type` is not float32.
+/// Loads an element of any type but float32.
 inline std::int64_t load_integer(ElementType type, const std::byte* from, Index position) {
     switch (type) {
         case ElementType::int64: return load_as<std::int64_t>(from, position);
@@ -35,7 +22,7 @@ inline std::int64_t load_integer(ElementType type, const std::byte* from, Index 
     }
 }
 
-/// Wraps around; `type` is not float32.
+/// Stores an element of any type but float32. A value that does not fit wraps around.
 inline void store_integer(ElementType type, std::byte* to, Index position, std::int64_t value) {
     switch (type) {
         case ElementType::int64: store_as(to, position, value); break;
@@ -88,14 +75,8 @@ void copy_rect_of(RawRect from, RawRect to, Index rows, Index columns) {
 }
 
 ZANT_NOINLINE inline void copy_byte_rect(RawRect from, RawRect to, Index rows, Index columns) {
-    if (columns == 1 || (to.column_stride != 1 && to.row_stride == 1 && rows > 1)) {
-        from = from.flipped();
-        to = to.flipped();
-        rows = std::exchange(columns, rows);
-    }
-    if (from.row_stride == columns * from.column_stride && to.row_stride == columns * to.column_stride) {
-        columns *= std::exchange(rows, 1);
-    }
+    simplify_copy(from, to, rows, columns);
+    // There are shuffles for squares of 16, and for making pixels of three planes.
     const bool transposes = shuffles_bytes && to.column_stride == 1 && from.row_stride == 1 && rows >= 16;
     if (!transposes || (columns < 16 && (columns != 3 || to.row_stride != 3))) {
         copy_rect_of<std::uint8_t>(from, to, rows, columns);
@@ -112,6 +93,7 @@ ZANT_NOINLINE inline void copy_byte_rect(RawRect from, RawRect to, Index rows, I
     }
 }
 
+/// `copy_rect` for elements of 1, 2, 4 or 8 bytes.
 ZANT_NOINLINE inline void copy_raw_rect(Index element_bytes, RawRect from, RawRect to, Index rows, Index columns) {
     const auto floats = [](RawRect rect) {
         return Rect{reinterpret_cast<float*>(rect.data), rect.row_stride, rect.column_stride};

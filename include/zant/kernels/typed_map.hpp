@@ -1,6 +1,9 @@
 // Elementwise work that is not all floats: casts, comparisons and integer arithmetic.
 //
-// A piece of each operand is laid out densely and widened to float, int32 or int64; the result is narrowed again.
+//     for each piece of 1024 elements:
+//       copy each operand to a dense buffer if need be, and widen it to the working type: float, int32 or int64
+//       apply the operation
+//       narrow the result, and copy it out if need be
 #pragma once
 
 #include <type_traits>
@@ -22,7 +25,7 @@ enum class Operation : std::uint8_t {
     minimum,
     select,
     divide,
-    /// With the sign of the dividend, and with that of the divisor.
+    /// `remainder` has the sign of the dividend, and `modulo` that of the divisor.
     remainder,
     modulo,
     power,
@@ -30,7 +33,7 @@ enum class Operation : std::uint8_t {
     real_power,
 };
 
-/// `add` to `minimum`, wrapping around.
+/// Applies an operation from `add` to `minimum`. Overflow wraps around.
 template <class T>
 ZANT_INLINE T combined(Operation operation, T a, T b) {
     using Bits = std::make_unsigned_t<T>;
@@ -54,7 +57,7 @@ inline std::int64_t integer_power(std::int64_t base, std::int64_t exponent) {
     return result;
 }
 
-/// `divide` to `real_power`. Nothing traps: a division by zero gives 0.
+/// Applies an operation from `divide` to `real_power`. Nothing traps: a division by zero gives 0.
 inline std::int64_t divided_or_raised(Operation operation, std::int64_t a, std::int64_t b) {
     if (operation == Operation::power) return integer_power(a, b);
     if (operation == Operation::real_power) {
@@ -67,7 +70,7 @@ inline std::int64_t divided_or_raised(Operation operation, std::int64_t a, std::
     return operation == Operation::modulo && rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
-/// The grid's tensor 0 from its others.
+/// Computes the grid's tensor 0 from its other tensors.
 struct TypedMapKernel {
     static constexpr Index piece = 1024;
 
@@ -75,7 +78,7 @@ struct TypedMapKernel {
     Operation operation = Operation::identity;
     /// The type that the operation works in.
     ElementType working = ElementType::float32;
-    /// Those of the grid's tensors.
+    /// The types of the grid's tensors.
     ElementType types[4]{};
     Index tensors = 0;
 
@@ -113,7 +116,7 @@ struct TypedMapKernel {
         }
     };
 
-    /// The piece where it lies, if it is dense and needs no padding.
+    /// The address of a piece that can be used in place, because it is dense and needs no padding; otherwise null.
     [[nodiscard]] std::byte* in_place(const Epilogue& step, Index tensor, Range range) const {
         const Grid& grid = *step.grid;
         Index stride = 1;
@@ -147,17 +150,17 @@ struct TypedMapKernel {
             runs[t].convert(working, count);
         }
         Run& result = runs[0];
-        std::byte* const home = result.data;
+        std::byte* const destination = result.data;
         if (operation == Operation::identity) {
             result.type = working;
             result.data = runs[1].data;
         } else {
             result.type = working == ElementType::float32 ? ElementType::int32 : working;
-            if (home == nullptr || result.type != types[0]) result.data = result.buffers[0];
+            if (destination == nullptr || result.type != types[0]) result.data = result.buffers[0];
             operate(count, result.data, runs[1].data, runs[2].data, runs[3].data);
         }
-        result.convert(types[0], count, home);
-        if (result.data != home) transfer(call.epilogue, 0, range, result.data);
+        result.convert(types[0], count, destination);
+        if (result.data != destination) transfer(call.epilogue, 0, range, result.data);
     }
 
     void operate(Index count, std::byte* y, const std::byte* a, const std::byte* b, const std::byte* c) const {

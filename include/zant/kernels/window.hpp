@@ -1,11 +1,24 @@
-// The geometry that convolution and pooling share, and the staging that gives them channels-last input.
+// The geometry that convolution and pooling share: a window that slides over images, and the spatial tiles into which
+// its outputs are cut.
+//
+// A *tap* is one position in the window. A *spatial tile* is a rectangle of output pixels that is computed as one piece
+// of work. Its input is larger by a halo, because the windows at its edges reach beyond it.
 #pragma once
 
 #include "call.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// One spatial axis of a sliding window.
+/// How some neighbouring windows lie on one axis of the input. They cover `span` positions: `before` of padding, then
+/// `count` inputs from input `first` on, and then padding again.
+struct Overlap {
+    Index span;
+    Index before;
+    Index first;
+    Index count;
+};
+
+/// One spatial axis of a sliding window. `input`, `output` and `kernel` are sizes.
 struct Axis {
     Index input = 1;
     /// The input's stride in memory.
@@ -30,7 +43,34 @@ struct Axis {
         return kernel == 1 && stride == 1 && pad == 0 && input == output;
     }
 
-    /// The taps of a window from `first` that fall on positions `low` to `high - 1`.
+    /// Whether the windows of `outputs` outputs from `position` on touch no padding.
+    [[nodiscard]] constexpr bool is_inside(Index position, Index outputs) const {
+        return origin(position) >= 0 && origin(position) + span(outputs) <= input;
+    }
+
+    [[nodiscard]] constexpr Overlap overlap(Index position, Index outputs) const {
+        const auto inputs_below = [&](Index at) {
+            return spacing == 1 ? greater(at, 0) : ceil_div(greater(at, 0), spacing);
+        };
+        const Index first = inputs_below(origin(position));
+        const Index end = lesser(inputs_below(origin(position) + span(outputs)), input);
+        return {span(outputs), lesser(first * spacing - origin(position), span(outputs)), first,
+                greater(end - first, 0)};
+    }
+
+    /// The input that stands at `position`, or -1 for padding and for the zeros between spaced inputs.
+    [[nodiscard]] constexpr Index input_at(Index position) const {
+        if (spacing > 1) position = position >= 0 && position % spacing == 0 ? position / spacing : -1;
+        return position >= 0 && position < input ? position : -1;
+    }
+
+    /// The inputs under the window of one output. They are `dilation` apart.
+    [[nodiscard]] constexpr Range inputs_under(Index position) const {
+        const Range taps = taps_within(origin(position), 0, input);
+        return {origin(position) + taps.begin * dilation, origin(position) + taps.end * dilation};
+    }
+
+    /// The taps of a window that begins at `first` which fall on positions `low` to `high - 1`.
     [[nodiscard]] constexpr Range taps_within(Index first, Index low, Index high) const {
         const Index before = greater(low - first, 0);
         const Index room = greater(high - first, 0);
@@ -40,8 +80,8 @@ struct Axis {
 };
 ZANT_FIELDS(Axis, input, step, output, kernel, stride, dilation, pad, pad_after, spacing)
 
-/// Outputs that are neighbours in the result: whole rows of one plane, or a part of one row.
-struct Box {
+/// Whole rows of one plane of the output, or a part of one row. Either way, its pixels are consecutive in the result.
+struct SpatialTile {
     Index image;
     Index plane;
     Index y;
@@ -50,16 +90,22 @@ struct Box {
     Index columns;
 };
 
-/// The input under a box, channels last. `data` is where its first window begins.
-struct Patch {
-    const float* data;
+/// How a kernel steps through the input of a spatial tile, which is either packed or read in place.
+struct PixelStrides {
     /// From one tap along the depth to the next.
-    Index plane_step;
-    Index row_step;
-    Index pixel_step;
+    Index plane;
+    Index row;
+    Index pixel;
 };
 
-/// A window over a batch of images with up to three spatial axes, and the size of the boxes that cover its outputs.
+/// The size that a kernel wants of its spatial tiles.
+struct TileBudget {
+    Index pixels;
+    /// The tile has fewer pixels if its packed input would have more elements than this.
+    Index input_elements;
+};
+
+/// A window over a batch of images with up to three spatial axes.
 struct Window {
     Index batch = 1;
     Index batch_step = 0;
@@ -68,6 +114,7 @@ struct Window {
     Axis depth;
     Axis height;
     Axis width;
+    /// The size of a spatial tile. Stored code knows these two by name.
     Index box_rows = 1;
     Index box_columns = 1;
 
@@ -79,16 +126,30 @@ struct Window {
     [[nodiscard]] constexpr bool is_spaced() const { return depth.spacing * height.spacing * width.spacing > 1; }
     [[nodiscard]] constexpr bool is_channels_last() const { return channel_step == 1 || channels == 1; }
 
-    /// Whether an input of floats is too large for a core's own caches.
+    /// Whether an input of floats is too large for a core's own caches, and so worth prefetching.
     [[nodiscard]] constexpr bool is_large() const {
-        return batch * depth.input * height.input * width.input * channels > (1 << 20) / float_bytes;
+        constexpr Index cache_bytes = 1 << 20;
+        return batch * depth.input * height.input * width.input * channels > cache_bytes / float_bytes;
     }
 
-    [[nodiscard]] constexpr Index patch_floats(Index rows, Index columns) const {
+    /// The elements of the packed input of `rows` by `columns` outputs, with room to read a vector beyond them.
+    [[nodiscard]] constexpr Index packed_size(Index rows, Index columns) const {
         return round_up(depth.kernel * height.span(rows) * width.span(columns) * channels + 16, 16);
     }
+    [[nodiscard]] constexpr Index packed_size() const { return packed_size(box_rows, box_columns); }
 
-    /// Makes one long row of a pointwise window's rows, where they follow each other evenly.
+    [[nodiscard]] constexpr PixelStrides packed_strides(Index rows, Index columns) const {
+        const Index row = width.span(columns) * channels;
+        return {height.span(rows) * row, row, channels};
+    }
+
+    /// The strides of a spatial tile's input: in scratch if it is packed, and otherwise in the image.
+    [[nodiscard]] constexpr PixelStrides strides(bool is_packed) const {
+        if (is_packed) return packed_strides(box_rows, box_columns);
+        return {depth.dilation * depth.step, height.step, width.step};
+    }
+
+    /// Treats the image as one long row, if the window is 1x1 and the rows follow each other without a gap.
     constexpr void join_pointwise_rows() {
         if (!height.is_pointwise() || !width.is_pointwise() || is_spaced()) return;
         if (width.input == 1) width.step = height.step;
@@ -97,139 +158,109 @@ struct Window {
         height = Axis{};
     }
 
-    /// Chooses boxes of about `pixels` outputs, or fewer where a staged patch would pass `patch_budget` floats.
-    ZANT_NOINLINE constexpr void choose_boxes(Index pixels, Index patch_budget) {
+    ZANT_NOINLINE constexpr void choose_tiles(const TileBudget& budget) {
+        // A tile does not shrink below one block of the register tile's rows.
         constexpr Index fewest = 48;
+        const auto fits = [&](Index rows, Index columns) {
+            return packed_size(rows, columns) <= budget.input_elements;
+        };
         box_columns = greater(width.output, 1);
-        const bool too_wide = patch_floats(1, box_columns) > 2 * patch_budget || box_columns > 2 * pixels;
-        if (too_wide) {
-            // A box no narrower than the window, so that no input is staged more than twice.
-            Index columns = greater(pixels, round_up(width.span(1) / width.stride, fewest));
-            while (columns >= 2 * greater(fewest, width.span(1) / width.stride) &&
-                   patch_floats(1, columns) > patch_budget) {
+        // A row is cut only if it is more than twice the budget.
+        if (packed_size(1, box_columns) > 2 * budget.input_elements || box_columns > 2 * budget.pixels) {
+            // A tile is no narrower than the window, so that no input is packed more than twice.
+            const Index window_columns = width.span(1) / width.stride;
+            Index columns = greater(budget.pixels, round_up(window_columns, fewest));
+            while (columns >= 2 * greater(fewest, window_columns) && !fits(1, columns))
                 columns = round_up(columns / 2, fewest);
-            }
             box_columns = lesser(box_columns, columns);
         }
-        box_rows = box_columns < width.output ? 1 : clamped(pixels / box_columns, 1, greater(height.output, 1));
-        while ((box_rows - 1) * box_columns >= fewest && patch_floats(box_rows, box_columns) > patch_budget) --box_rows;
-        box_rows = ceil_div(greater(height.output, 1), ceil_div(greater(height.output, 1), box_rows));
+        box_rows = box_columns < width.output ? 1 : clamped(budget.pixels / box_columns, 1, greater(height.output, 1));
+        while ((box_rows - 1) * box_columns >= fewest && !fits(box_rows, box_columns)) --box_rows;
+        box_rows = even_size(height.output, box_rows);
     }
 
-    [[nodiscard]] constexpr Index boxes() const {
+    /// The size of the fewest equal parts, none larger than `most`, that cover `size`.
+    [[nodiscard]] static constexpr Index even_size(Index size, Index most) {
+        return ceil_div(greater(size, 1), ceil_div(greater(size, 1), most));
+    }
+
+    [[nodiscard]] constexpr Index tiles() const {
         return batch * depth.output * ceil_div(height.output, box_rows) * ceil_div(width.output, box_columns);
     }
 
-    [[nodiscard]] ZANT_NOINLINE constexpr Box box(Index index) const {
-        if (index == 0) return box_at(0, 0, 0, 0);
+    [[nodiscard]] ZANT_NOINLINE constexpr SpatialTile tile(Index index) const {
+        if (index == 0) return tile_at(0, 0, 0, 0);  // Spares a small layer the divisions.
         const Index across = ceil_div(width.output, box_columns);
         const Index down = ceil_div(height.output, box_rows);
         const Index plane = index / across / down;
-        return box_at(plane / depth.output, plane % depth.output, index / across % down * box_rows,
-                      index % across * box_columns);
+        return tile_at(plane / depth.output, plane % depth.output, index / across % down * box_rows,
+                       index % across * box_columns);
     }
 
-    [[nodiscard]] constexpr Box box_after(const Box& box) const {
-        if (box.x + box.columns < width.output) return box_at(box.image, box.plane, box.y, box.x + box.columns);
-        if (box.y + box.rows < height.output) return box_at(box.image, box.plane, box.y + box.rows, 0);
-        return box.plane + 1 < depth.output ? box_at(box.image, box.plane + 1, 0, 0) : box_at(box.image + 1, 0, 0, 0);
+    [[nodiscard]] constexpr SpatialTile tile_after(const SpatialTile& tile) const {
+        if (tile.x + tile.columns < width.output) return tile_at(tile.image, tile.plane, tile.y, tile.x + tile.columns);
+        if (tile.y + tile.rows < height.output) return tile_at(tile.image, tile.plane, tile.y + tile.rows, 0);
+        return tile.plane + 1 < depth.output ? tile_at(tile.image, tile.plane + 1, 0, 0)
+                                             : tile_at(tile.image + 1, 0, 0, 0);
     }
 
-    [[nodiscard]] constexpr Box box_at(Index image, Index plane, Index y, Index x) const {
+    [[nodiscard]] constexpr SpatialTile tile_at(Index image, Index plane, Index y, Index x) const {
         return {image, plane, y, lesser(box_rows, height.output - y), x, lesser(box_columns, width.output - x)};
     }
 
-    /// The position of a box's first output among all.
-    [[nodiscard]] constexpr Index first_pixel(const Box& box) const {
-        return ((box.image * depth.output + box.plane) * height.output + box.y) * width.output + box.x;
+    /// The number of a tile's first pixel, among the output pixels of the whole batch.
+    [[nodiscard]] constexpr Index first_pixel(const SpatialTile& tile) const {
+        return ((tile.image * depth.output + tile.plane) * height.output + tile.y) * width.output + tile.x;
     }
 
-    /// Where a box's first window begins in the input itself.
-    [[nodiscard]] constexpr Index first_input(const Box& box) const {
-        return box.image * batch_step + depth.origin(box.plane) * depth.step + height.origin(box.y) * height.step +
-               width.origin(box.x) * width.step;
-    }
-
-    /// Where each window of a box begins in its patch.
-    ZANT_NOINLINE void list_pixels(const Patch& patch, Index* offsets) const {
-        const Index across = width.stride * patch.pixel_step;
-        for (Index y = 0; y < box_rows; ++y) {
-            Index offset = y * height.stride * patch.row_step;
-            for (const Index* end = offsets + box_columns; offsets != end; offset += across) *offsets++ = offset;
-        }
-    }
-
-    /// Where every `joined`th tap of a row lies in a window, each as `pieces` that are `piece_step` apart. Returns the
-    /// count.
-    ZANT_NOINLINE Index list_taps(const Patch& patch, Index joined, Index pieces, Index piece_step,
-                                  Index* offsets) const {
-        Index count = 0;
-        for (Index z = 0; z < depth.kernel; ++z) {
-            for (Index y = 0; y < height.kernel; ++y) {
-                for (Index x = 0; x < width.kernel; x += joined) {
-                    const Index tap = z * patch.plane_step + y * height.dilation * patch.row_step +
-                                      x * width.dilation * patch.pixel_step;
-                    for (Index piece = 0; piece < pieces; ++piece) offsets[count++] = tap + piece * piece_step;
-                }
-            }
-        }
-        return count;
-    }
-
-    /// The steps of a staged patch that has room for `rows` by `columns` outputs.
-    [[nodiscard]] constexpr Patch staged_patch(const float* scratch, Index rows, Index columns) const {
-        const Index row_step = width.span(columns) * channels;
-        return {scratch, height.span(rows) * row_step, row_step, channels};
+    /// The offset in the input at which a tile's first window begins.
+    [[nodiscard]] constexpr Index first_input(const SpatialTile& tile) const {
+        return tile.image * batch_step + depth.origin(tile.plane) * depth.step + height.origin(tile.y) * height.step +
+               width.origin(tile.x) * width.step;
     }
 };
 ZANT_FIELDS(Window, batch, batch_step, channels, channel_step, depth, height, width, box_rows, box_columns)
 
-/// The input that stands at `position` of a padded, spaced axis, or -1.
-constexpr Index input_at(const Axis& axis, Index position) {
-    if (axis.spacing > 1) position = position >= 0 && position % axis.spacing == 0 ? position / axis.spacing : -1;
-    return position >= 0 && position < axis.input ? position : -1;
-}
+/// How the output channels of each spatial tile are cut into work items.
+struct ChannelSplit {
+    /// A layer with fewer spatial tiles than this cannot keep the threads busy, so it is also split by channel.
+    static constexpr Index few_tiles = 8;
 
-/// Copies the input under `box` into `patch`, from any layout, with `padding` wherever there is no input.
-ZANT_NOINLINE inline void stage(const Window& window, const float* input, const Box& box, const Patch& patch,
-                                float padding) {
-    const Axis& width = window.width;
-    const Index channels = window.channels;
-    const Index span = width.span(box.columns);
-    const Index left = width.origin(box.x);
-    const Index first = width.spacing == 1 ? greater(left, 0) : ceil_div(greater(left, 0), width.spacing);
-    const Index end = width.spacing == 1 ? left + span : ceil_div(greater(left + span, 0), width.spacing);
-    const Index count = lesser(end, width.input) - first;
-    const Index before = first * width.spacing - left;
-    const bool is_dense_row = width.spacing == 1 && width.step == channels && window.channel_step == 1;
-    for (Index tap = 0; tap < window.depth.kernel; ++tap) {
-        const Index z = input_at(window.depth, window.depth.origin(box.plane) + tap * window.depth.dilation);
-        for (Index row = 0; row < window.height.span(box.rows); ++row) {
-            const Index y = input_at(window.height, window.height.origin(box.y) + row);
-            float* to = const_cast<float*>(patch.data) + tap * patch.plane_step + row * patch.row_step;
-            const bool is_padding = z < 0 || y < 0 || count <= 0;
-            if (is_padding || width.spacing > 1) {
-                fill(to, span * channels, padding);
-                if (is_padding) continue;
-            } else {
-                fill(to, before * channels, padding);
-                fill(to + (before + count) * channels, (span - before - count) * channels, padding);
-            }
-            const float* from = input + box.image * window.batch_step + z * window.depth.step + y * window.height.step;
-            if (is_dense_row) {
-                copy_row(from + first * width.step, to + before * channels, count * channels);
-                continue;
-            }
-            copy_rect(input_rect(from + first * width.step, width.step, window.channel_step),
-                      {to + before * channels, width.spacing * channels, 1}, count, channels);
+    Index channels = 1;
+    Index per_item = 1;
+
+    [[nodiscard]] constexpr Index items_per_tile() const { return ceil_div(channels, per_item); }
+
+    /// Calls `function(tile, channels)` once for each tile that `items` touch, with the channels of all its items.
+    ZANT_INLINE void for_each(Range items, auto function) const {
+        Index tile = items.begin / items_per_tile();
+        Index first = items.begin % items_per_tile() * per_item;
+        for (Index item = items.begin; item < items.end; ++tile, first = 0) {
+            Index last = first;
+            for (; item < items.end && last < channels; ++item) last = lesser(last + per_item, channels);
+            function(tile, Range{first, last});
         }
     }
+};
+
+/// The outer loop of convolutions and pools, on floats and on bytes: calls `function(tile, channels)` for `items`.
+ZANT_INLINE void for_each_tile(const Window& window, const ChannelSplit& split, Range items, auto function) {
+    SpatialTile tile = window.tile(items.begin / split.items_per_tile());
+    split.for_each(items, [&](Index /*number*/, Range channels) ZANT_LAMBDA_INLINE {
+        function(tile, channels);
+        tile = window.tile_after(tile);
+    });
+}
+
+constexpr double pooling_flops(const Window& window) {
+    return static_cast<double>(window.outputs() * window.channels) * static_cast<double>(window.taps());
 }
 
 /// The strides of a convolution's weights, as [output channel][input channel of its group][depth][height][width].
 struct Filters {
+    /// The offset of tap 0. It is not 0 where the window is mirrored, as in a transposed convolution.
     Index first = 0;
-    /// Steps by group and within one: a transposed convolution stores its groups along the other axis.
+    /// The step from group to group is separate, since a transposed convolution stores its groups along the input axis.
     Index group = 0;
     Index output = 0;
     Index input = 0;
@@ -237,6 +268,7 @@ struct Filters {
     Index height = 0;
     Index width = 0;
 
+    /// The offset of a tap, where taps are numbered in row-major order.
     [[nodiscard]] constexpr Index tap(const Window& window, Index position) const {
         const Index row = position / window.width.kernel;
         return first + row / window.height.kernel * depth + row % window.height.kernel * height +
@@ -248,13 +280,28 @@ ZANT_FIELDS(Filters, first, group, output, input, depth, height, width)
 /// A convolution, before an algorithm is chosen. Every algorithm reads the input, packed weights and an optional bias.
 struct Convolution {
     Window window;
+    /// Output channels, of all groups.
     Index outputs = 0;
     Index groups = 1;
     Filters filters;
 
+    [[nodiscard]] constexpr Index group_inputs() const { return window.channels / groups; }
+    [[nodiscard]] constexpr Index group_outputs() const { return outputs / groups; }
+    [[nodiscard]] constexpr bool is_depthwise() const {
+        return groups > 1 && groups == window.channels && groups == outputs;
+    }
+
     [[nodiscard]] constexpr double flops() const {
-        const Index per_output = window.taps() * (window.channels / groups);
-        return 2 * static_cast<double>(window.outputs() * outputs) * static_cast<double>(per_output);
+        return 2 * static_cast<double>(window.outputs() * outputs) *
+               static_cast<double>(window.taps() * group_inputs());
+    }
+
+    /// Cuts a direct convolution into spatial tiles, and returns how many output channels of a group an item takes.
+    constexpr Index split_work(const TileBudget& budget) {
+        window.join_pointwise_rows();
+        window.choose_tiles(budget);
+        const Index channels = greater(group_outputs(), 1);
+        return window.tiles() < ChannelSplit::few_tiles ? lesser(channels, block_columns) : channels;
     }
 };
 ZANT_FIELDS(Convolution, window, outputs, groups, filters)

@@ -5,13 +5,14 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// `Size` outputs of a 3-tap filter from `Size + 2` products.
+/// Gives `Size` outputs of a 3-tap filter g from `Size + 2` inputs d, as y = output(input(d) * (filter g)), where the
+/// product is taken point by point.
 template <Index Size>
 struct Winograd;
 
 template <>
 struct Winograd<2> {
-    /// Row i, over `filter_divisors[i]`, gives product i's weight.
+    /// The weight at point i is the dot product of row i with the filter, divided by `filter_divisors[i]`.
     static constexpr int filter[4][3]{{1, 0, 0}, {1, 1, 1}, {1, -1, 1}, {0, 0, 1}};
     static constexpr int filter_divisors[4]{1, 2, 2, 1};
 

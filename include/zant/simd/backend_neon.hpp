@@ -1,4 +1,4 @@
-// AArch64: xsimd's batches, and intrinsics where xsimd only estimates.
+// AArch64: xsimd's batches, and intrinsics where xsimd lacks an operation or some version of it only estimates.
 #pragma once
 
 #include <arm_neon.h>
@@ -24,13 +24,11 @@ ZANT_INLINE Floats opaque(Floats x) {
     return value;
 }
 
-ZANT_INLINE Floats multiply_add(Floats a, Floats b, Floats c) { return vfmaq_f32(c, a, b); }
+ZANT_INLINE Floats multiply_add(Floats a, Floats b, Floats c) { return xsimd::fma(a, b, c); }
 ZANT_INLINE Floats divide(Floats a, Floats b) { return vdivq_f32(a, b); }
 ZANT_INLINE Floats square_root(Floats x) { return vsqrtq_f32(x); }
 ZANT_INLINE Floats at_least(Floats x, Floats bound) { return vmaxq_f32(x, bound); }
 ZANT_INLINE Floats at_most(Floats x, Floats bound) { return vminq_f32(x, bound); }
-ZANT_INLINE Floats evens(Floats a, Floats b) { return vuzp1q_f32(a, b); }
-ZANT_INLINE Floats odds(Floats a, Floats b) { return vuzp2q_f32(a, b); }
 
 ZANT_INLINE Floats load_first(const float* from, Index count) {
     float32x4_t x = vld1q_lane_f32(from, vdupq_n_f32(0), 0);

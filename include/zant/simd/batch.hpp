@@ -2,6 +2,7 @@
 #pragma once
 
 #include <concepts>
+#include <cstddef>
 #include <cstdint>
 #include <type_traits>
 
@@ -103,7 +104,7 @@ ZANT_INLINE void store(float* to, Floats x) { native::store(to, x.raw); }
 ZANT_INLINE Floats load_first(const float* from, Index count) { return Floats::from(native::load_first(from, count)); }
 ZANT_INLINE void store_first(float* to, Floats x, Index count) { native::store_first(to, x.raw, count); }
 
-/// As many lanes as `count` allows, which must be positive.
+/// Loads at most `count` lanes. `count` is positive.
 ZANT_INLINE Floats load_up_to(const float* from, Index count) {
     return count >= lanes ? load(from) : load_first(from, count);
 }
@@ -116,7 +117,7 @@ ZANT_INLINE void store_up_to(float* to, Floats x, Index count) {
     }
 }
 
-/// One float from memory of any declared type: generated weights are string literals.
+/// Loads one float from memory of any declared type, because generated weights are string literals.
 ZANT_INLINE float load_one(const float* from) {
     using Aliasing [[gnu::may_alias]] = float;
     return *static_cast<const Aliasing*>(from);
@@ -127,26 +128,42 @@ ZANT_INLINE void store_one(float* to, float x) {
     *static_cast<Aliasing*>(to) = x;
 }
 
+/// The same for element `position` of an array of any type, which need not be aligned.
+template <class T>
+ZANT_INLINE T load_as(const std::byte* from, Index position = 0) {
+    T value;
+    __builtin_memcpy(&value, from + position * Index{sizeof value}, sizeof value);
+    return value;
+}
+
+template <class T>
+ZANT_INLINE void store_as(std::byte* to, Index position, T value) {
+    __builtin_memcpy(to + position * Index{sizeof value}, &value, sizeof value);
+}
+
 /// `x`, hidden from the optimizer, so that -ffast-math keeps the rounding that produced it.
 ZANT_INLINE Floats opaque(Floats x) { return Floats::from(native::opaque(x.raw)); }
 
-/// A pointer or an index, hidden likewise: a tile then steps one register along, where the compiler would keep twenty
-/// offsets.
+/// Hides a pointer or an index from the optimizer. An unrolled loop then advances it in one register, where the
+/// compiler would otherwise precompute every offset and run out of registers.
 template <class T>
 ZANT_INLINE T untracked(T pointer) {
     asm("" : "+r"(pointer));
     return pointer;
 }
 
-/// A variable that a tile leaves in memory. With AVX-512, GCC's tuning for AMD's cores would keep it in a vector
-/// register and spill the tile's operands instead, which halves the speed.
+/// A scalar that must stay in memory while a register tile runs. With AVX-512, GCC's tuning for AMD's cores would keep
+/// it in a vector register and spill the tile's operands instead, which halves the speed.
 template <class T>
 using InMemory = std::conditional_t<lanes == 16, volatile T, T>;
 
-/// An address and not a pointer, since it may lie outside any object.
+/// Fetches a cache line into L2. It takes a number and not a pointer, since the address may lie outside any object.
 ZANT_INLINE void prefetch(std::uintptr_t address) {
     __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(performance-no-int-to-ptr)
 }
+
+/// Adding this to a float below 2^22 rounds that to the nearest even integer, which then stands in the low bits.
+inline constexpr float integer_rounder = 12582912.0F;
 
 ZANT_INLINE native::Ints bits_of(Floats x) { return __builtin_bit_cast(native::Ints, x.raw); }
 ZANT_INLINE Floats from_bits(native::Ints bits) { return Floats::from(__builtin_bit_cast(native::Floats, bits)); }
@@ -155,7 +172,7 @@ ZANT_INLINE Floats from_bits(native::Ints bits) { return Floats::from(__builtin_
 ZANT_INLINE Floats evens(Floats a, Floats b) { return Floats::from(native::evens(a.raw, b.raw)); }
 ZANT_INLINE Floats odds(Floats a, Floats b) { return Floats::from(native::odds(a.raw, b.raw)); }
 
-/// Loads the columns of a square of `lanes` rows.
+/// Loads a square of `lanes` rows, which are `stride` apart, and gives its columns.
 ZANT_INLINE void load_transposed(const float* from, Index stride, Floats (&columns)[lanes]) {
     native::Floats square[lanes];
 #if defined(ZANT_SIMD_HAS_TRANSPOSE)
@@ -188,20 +205,21 @@ ZANT_INLINE Floats across_lanes(Floats x, Combine combine) {
     return x;
 }
 
-ZANT_INLINE Floats sum_of_lanes(Floats x) {
-    return across_lanes(x, [](Floats a, Floats b) ZANT_LAMBDA_INLINE { return a + b; });
-}
-
 ZANT_INLINE float first_lane(Floats x) {
     float values[lanes];
     store(values, x);
     return values[0];
 }
 
+/// 0, 1, 2, ...
+ZANT_INLINE Floats lane_numbers() {
+    static constexpr float numbers[16]{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return load(numbers);
+}
+
 /// `x` in the first `count` lanes, `other` in the rest.
 ZANT_INLINE Floats keep_first(Floats x, Index count, Floats other) {
-    static constexpr float positions[16]{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    return select(load(positions) < static_cast<float>(count), x, other);
+    return select(lane_numbers() < static_cast<float>(count), x, other);
 }
 
 }  // namespace zant::inline ZANT_TARGET::detail

@@ -1,4 +1,4 @@
-// Vectors of bytes, for the quantized work that needs no arithmetic.
+// Vectors of bytes: loads and stores, rounding from floats, table look-ups and transpositions.
 #pragma once
 
 #include <cstddef>
@@ -12,7 +12,7 @@ using native::Bytes;
 
 inline constexpr Index byte_lanes = sizeof(Bytes);
 
-/// The first `count` lanes, or all if there are fewer. `count` is positive.
+/// Loads a vector from at most `count` bytes. `count` is positive.
 ZANT_INLINE Bytes load_bytes(const std::uint8_t* from, Index count) {
     Bytes x{};
     if (byte_lanes == 1 || count >= byte_lanes) {
@@ -41,12 +41,12 @@ ZANT_INLINE void store_bytes(std::uint8_t* to, Bytes x, Index count) {
 
 ZANT_INLINE Bytes larger(Bytes a, Bytes b) { return a < b ? b : a; }
 
-/// A byte for each lane of four vectors of floats, one vector after the other.
-using Packed [[gnu::vector_size(4 * lanes)]] = std::uint8_t;
+/// Four vectors of floats, rounded to bytes. Each vector becomes one quarter of it.
+using RoundedBytes [[gnu::vector_size(4 * lanes)]] = std::uint8_t;
 
-/// Stores the bytes of `Count` of those vectors from `first` on; of the last one, at most `last` lanes.
+/// Stores `Count` quarters of `x`, from quarter `first` on. Of the last of them, it stores at most `last` bytes.
 template <Index Count>
-ZANT_INLINE void store_quarters(std::uint8_t* to, Packed x, Index first, Index last) {
+ZANT_INLINE void store_quarters(std::uint8_t* to, RoundedBytes x, Index first, Index last) {
 #if defined(ZANT_SIMD_HAS_BYTE_MASKS)
     const Index count = (Count - 1) * lanes + lesser(last, lanes);
     if constexpr (Count > 2) {
@@ -60,58 +60,56 @@ ZANT_INLINE void store_quarters(std::uint8_t* to, Packed x, Index first, Index l
         __builtin_memcpy(to, from, Count * lanes);
         return;
     }
-    // Untracked, or the loop would become a call of memcpy, which spills a tile.
     std::uint8_t bytes[Count * lanes];
     __builtin_memcpy(bytes, from, sizeof bytes);
-    ZANT_NO_UNROLL
-    for (Index i = 0; i < (Count - 1) * lanes + last; ++i) *untracked(to + i) = bytes[i];
+    copy_few_bytes(bytes, to, (Count - 1) * lanes + last);
 #endif
 }
 
-/// Holds floats between two bounds, rounds them to the nearest even integer, and adds a zero point, to give bytes.
+/// Requantizes: clamps floats to [low, high], rounds them to the nearest even integer, and adds the zero point. The
+/// result must fit a byte; `sign` is 0x80 if that byte is signed, and otherwise 0.
 class ByteRounder {
+#if defined(ZANT_SIMD_HAS_PACK)
 public:
-    /// The result, with `zero`, lies within a byte whose sign bit is `sign`, or 0.
-    ZANT_INLINE ByteRounder(float low, float high, std::int32_t zero, [[maybe_unused]] std::uint8_t sign)
+    // `pack_rounded` saturates to unsigned bytes, so signed results are raised by 128 and flipped back afterwards.
+    ZANT_INLINE ByteRounder(Floats low, Floats high, std::int32_t zero, std::uint8_t sign)
         : high_{high},
-#if defined(ZANT_SIMD_HAS_PACK)
           zero_{all_words(static_cast<std::uint32_t>(zero + sign) * 0x10001U)},
-          least_{native::pack_rounded({Floats{low}.raw, Floats{low}.raw, Floats{low}.raw, Floats{low}.raw}, zero_)},
-          signs_{Bytes{} + sign} {
-#else
-          zero_{all_words(static_cast<std::uint32_t>(zero))},
-          low_{low} {
-#endif
-    }
+          least_{native::pack_rounded({low.raw, low.raw, low.raw, low.raw}, zero_)},
+          signs_{Bytes{} + sign} {}
 
-    ZANT_INLINE Packed operator()(const Floats (&x)[4]) const {
-#if defined(ZANT_SIMD_HAS_PACK)
-        // The packing saturates, and so does the conversion below zero.
-        const Bytes packed = native::pack_rounded(
-            {at_most(x[0], high_).raw, at_most(x[1], high_).raw, at_most(x[2], high_).raw, at_most(x[3], high_).raw},
-            zero_);
-        return Packed(larger(packed, least_) ^ signs_);
-#else
-        Packed bytes{};
-        ZANT_UNROLL
-        for (Index i = 0; i < 4; ++i)
-            narrow(reinterpret_cast<std::uint8_t*>(&bytes) + i * lanes, rounded_bits(clamp(x[i], low_, high_)) + zero_);
-        return bytes;
-#endif
+    ZANT_INLINE RoundedBytes operator()(const Floats (&x)[4]) const {
+        // A float that is too low saturates on its way to a byte, so the lower bound is applied once, to the bytes.
+        const auto held = [&](Index i) ZANT_LAMBDA_INLINE { return at_most(x[i], high_).raw; };
+        return RoundedBytes(larger(native::pack_rounded({held(0), held(1), held(2), held(3)}, zero_), least_) ^ signs_);
     }
 
 private:
     Floats high_;
     Words zero_;
-#if defined(ZANT_SIMD_HAS_PACK)
     Bytes least_;
     Bytes signs_;
 #else
+public:
+    ZANT_INLINE ByteRounder(Floats low, Floats high, std::int32_t zero, std::uint8_t /*sign*/)
+        : low_{low}, high_{high}, zero_{all_words(static_cast<std::uint32_t>(zero))} {}
+
+    ZANT_INLINE RoundedBytes operator()(const Floats (&x)[4]) const {
+        RoundedBytes bytes{};
+        ZANT_UNROLL
+        for (Index i = 0; i < 4; ++i)
+            narrow(reinterpret_cast<std::uint8_t*>(&bytes) + i * lanes, rounded_bits(clamp(x[i], low_, high_)) + zero_);
+        return bytes;
+    }
+
+private:
     Floats low_;
+    Floats high_;
+    Words zero_;
 #endif
 };
 
-/// to[i] = table[from[i]], for a table of 256 bytes. The two runs may be the same.
+/// to[i] = table[from[i]], for a table of 256 bytes. `from` and `to` may be the same.
 ZANT_INLINE void look_up(const std::uint8_t* table, const std::uint8_t* from, std::uint8_t* to, Index count) {
 #if defined(ZANT_SIMD_HAS_LOOKUP)
     for (Index i = 0; i < count; i += byte_lanes) {
@@ -142,7 +140,7 @@ ZANT_INLINE void interleave_three(const std::byte* from, Index plane_step, std::
     for (Index i = 0; i < 3; ++i) __builtin_memcpy(to + i * 16, &y[i], 16);
 }
 
-/// Transposes a square of 16 rows.
+/// Transposes 16 x 16 bytes, in four rounds that each zip row i with row i + 8. The two copies of `x` alternate.
 ZANT_INLINE void transpose_sixteen(const std::byte* from, Index from_step, std::byte* to, Index to_step) {
     Sixteen x[2][16];
     ZANT_UNROLL

@@ -12,8 +12,6 @@ inline constexpr float log2_e = 1.44269504F;
 /// ln 2 in two parts; the first has so few bits that its product with an exponent is exact.
 inline constexpr float ln2_high = 0.693359375F;
 inline constexpr float ln2_low = -2.12194440e-4F;
-/// Adding this to a small float rounds it to an integer, which then stands in the low bits.
-inline constexpr float rounder = 12582912.0F;
 inline constexpr std::int32_t sign_bit = INT32_MIN;
 
 ZANT_INLINE Floats with_bits(std::int32_t bits) { return from_bits(native::Ints(bits)); }
@@ -28,16 +26,16 @@ ZANT_INLINE Floats polynomial(Floats x, const float (&c)[Count]) {
     return sum;
 }
 
-/// 2^(x * rate) as `whole` times 2^`fraction`.
+/// Splits 2^(x * rate) into `whole`, a power of two, times 2^`fraction`, with the fraction between -0.5 and 0.5.
 struct PowerOfTwo {
     Floats whole;
     Floats fraction;
 
     /// The product must round to an integer from -127, for which `whole` is 0, to 128, for which it is infinity.
     ZANT_INLINE PowerOfTwo(Floats x, float rate) {
-        const Floats biased = opaque(fma(x, rate, rounder + 127));
+        const Floats biased = opaque(fma(x, rate, integer_rounder + 127));
         whole = from_bits(bits_of(biased) << 23);
-        fraction = fma(x, rate, opaque((rounder + 127) - biased));
+        fraction = fma(x, rate, opaque((integer_rounder + 127) - biased));
     }
 };
 
@@ -73,6 +71,7 @@ ZANT_INLINE Floats copysign(Floats x, Floats sign) {
 
 /// To the nearest integer, halves to even.
 ZANT_INLINE Floats round(Floats x) {
+    // From 2^23 on, every float is an integer.
     constexpr float all_integers = 8388608.0F;
     const Floats size = abs(x);
     return select(size < all_integers, copysign(detail::opaque(size + all_integers) - all_integers, x), x);
@@ -88,6 +87,7 @@ ZANT_INLINE Floats ceil(Floats x) { return -floor(-x); }
 /// 1 / sqrt(x). Relative error below 5e-7.
 ZANT_INLINE Floats rsqrt(Floats x) {
 #if defined(ZANT_SIMD_HAS_ROOT_ESTIMATE)
+    // The estimate takes denormals for 0, so tiny arguments are first scaled by 2^64, and the result by 2^32.
     const Floats lift = select(abs(x) < 1e-30F, 4294967296.0F, 1);
     const Floats lifted = detail::opaque(x * lift) * lift;
     const Floats estimate = Floats::from(detail::native::reciprocal_root_estimate(lifted.raw));
@@ -104,11 +104,11 @@ ZANT_INLINE Floats exp(Floats x) {
     using namespace detail;
     constexpr float series[]{1, 1, 0.49999994F, 0.166665211F, 0.041668389F, 0.0083687352F, 0.00138145592F};
     x = clamp(x, -104.0F, 89.0F);
-    const Floats rounded = opaque(fma(x, log2_e, rounder));
-    const Floats exponent = opaque(rounded - rounder);
+    const Floats rounded = opaque(fma(x, log2_e, integer_rounder));
+    const Floats exponent = opaque(rounded - integer_rounder);
     const Floats rest = fma(exponent, -ln2_low, opaque(fma(exponent, -ln2_high, x)));
     // The power of two comes in two factors, so that the result overflows and underflows as it should.
-    const native::Ints whole = bits_of(rounded) - bits_of(rounder) + native::Ints(254);
+    const native::Ints whole = bits_of(rounded) - bits_of(integer_rounder) + native::Ints(254);
     const native::Ints half = whole >> 1;
     return opaque(polynomial(rest, series) * from_bits(half << 23)) * from_bits((whole - half) << 23);
 }
@@ -124,6 +124,7 @@ ZANT_INLINE Floats log(Floats x) {
     using namespace detail;
     constexpr float series[]{2, 0.666667759F, 0.399775267F, 0.298721522F};
     constexpr std::int32_t root_of_half = 0x3F3504F3;
+    // x = mantissa * 2^exponent, with the mantissa between sqrt(1/2) and sqrt(2). Denormals are first scaled by 2^23.
     const Mask denormal = x < 1.17549435e-38F;
     const native::Ints bits = bits_of(abs(select(denormal, x * 8388608.0F, x)));
     const native::Ints power = (bits - native::Ints(root_of_half)) >> 23;
@@ -144,7 +145,8 @@ ZANT_INLINE Floats log1p(Floats x) {
 
 /// Relative error below 1e-6 for |x| < 4, and below 6e-6 down to -85, where it falls to 0; absolute error below 3e-7.
 ZANT_INLINE Floats sigmoid(Floats x) {
-    // 2^f is nearly (even + odd) / (even - odd), and that division merges with the sigmoid's own.
+    // 2^f is nearly (even + odd) / (even - odd), and that division merges with the sigmoid's own. AVX-512's vscalefps
+    // and vrcp14ps would gain 3% at most, so one formula serves every instruction set.
     const detail::PowerOfTwo power{clamp(x, -88.0F, 88.0F), -detail::log2_e};
     const Floats even = fma(power.fraction, power.fraction, 25.0391121F);
     const Floats below = fma(power.fraction, -8.67784023F, even);

@@ -1,13 +1,16 @@
-// Vectors of integers, for quantized kernels.
+// Vectors of 32-bit integers, and the dot product of bytes that quantized kernels are built on.
 //
-// `Words` has a 32-bit lane for each lane of `Floats`, and wraps around. A *quad* is a word taken as four bytes:
+// `Words` has a lane for each lane of `Floats`, and wraps around. For a dot product, a word is four bytes:
 //
-//     add_products(sums, left_quads(a), right_quads(b))
+//     sums = add_products(sums, dot_inputs(a), dot_weights(b))
 //
-// adds to each lane, exactly, the four products of a's unsigned bytes, less `left_offset`, and b's signed ones. A tile
-// has room for `quad_sums` such `Sums`, in rows of `quad_vectors`.
+// adds to each lane, exactly, the sum over i < 4 of (a.byte[i] - input_offset) * b.byte[i]. The bytes of a are unsigned
+// and those of b signed. Each backend chooses the form of the operands (`DotOperand`) and of the running sums (`Sums`,
+// made by `sums_from` and read by `total`). Its registers have room for `dot_accumulators` sums, in a tile that is
+// `dot_vectors` wide.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 #include "batch.hpp"
@@ -25,40 +28,19 @@ namespace zant::inline ZANT_TARGET::detail {
 using native::Words;
 
 using native::add_products;
-using native::left_offset;
-using native::left_quads;
-using native::quad_sums;
-using native::quad_vectors;
-using native::Quads;
-using native::right_quads;
+using native::dot_accumulators;
+using native::dot_inputs;
+using native::dot_vectors;
+using native::dot_weights;
+using native::DotOperand;
+using native::input_offset;
 using native::Sums;
 using native::sums_from;
 using native::total;
 
-/// With weights up to this size, two products fit in 16 bits. Quantizers keep to it when asked to "reduce the range".
-inline constexpr int largest_small_weight = 64;
-
-/// A quad of each factor, as any weights need them.
-struct AnyWeights {
-    ZANT_INLINE static Quads right(Words x) { return right_quads(x); }
-    ZANT_INLINE static Quads left(Words x) { return left_quads(x); }
-    ZANT_INLINE static Sums add(const Sums& sums, const Quads& a, const Quads& b) { return add_products(sums, a, b); }
-};
-
-/// The same for small weights, where an instruction set has a faster way with those.
-#if defined(ZANT_SIMD_HAS_SMALL_PRODUCTS)
-struct SmallWeights {
-    ZANT_INLINE static Words right(Words x) { return x; }
-    ZANT_INLINE static Words left(Words x) { return x; }
-    ZANT_INLINE static Sums add(Sums sums, Words a, Words b) { return native::add_small_products(sums, a, b); }
-};
-#else
-using SmallWeights = AnyWeights;
-#endif
-
 ZANT_INLINE Words all_words(std::uint32_t value) { return Words{} + value; }
 
-// Words lie in arrays of floats, as packed weights and scratch do.
+// Words are kept in arrays of floats, since that is the type of packed weights and of scratch.
 ZANT_INLINE Words as_words(Floats x) { return __builtin_bit_cast(Words, x.raw); }
 ZANT_INLINE Floats as_floats(Words x) { return Floats::from(__builtin_bit_cast(native::Floats, x)); }
 
@@ -74,26 +56,28 @@ ZANT_INLINE void store_words(float* to, Words x) {
 /// The nearest floats, taking the words as signed.
 ZANT_INLINE Floats converted(Words x) { return Floats::from(native::to_floats(__builtin_bit_cast(native::Ints, x))); }
 
-/// Adding it to a float below 2^22 rounds that to the nearest even integer, which then stands in the low bits.
-inline constexpr float integer_rounder = 12582912.0F;
-
 /// The low 16 bits of each lane are those of the nearest integer.
 ZANT_INLINE Words rounded_bits(Floats x) { return as_words(opaque(opaque(x) + integer_rounder)); }
 
-/// A byte for each of the first `count` lanes, or for all if there are fewer.
+/// Copies a few bytes. `untracked` keeps the loop from becoming a call of memcpy, which would spill a register tile.
+ZANT_INLINE void copy_few_bytes(const std::uint8_t* from, std::uint8_t* to, Index count) {
+    ZANT_NO_UNROLL
+    for (Index i = 0; i < count; ++i) *untracked(to + i) = from[i];
+}
+
+/// Loads one byte into each lane, from at most `count` bytes.
 ZANT_INLINE Words widen(const std::uint8_t* from, Index count = lanes) {
     if (lanes == 1 || count >= lanes) return native::widen(from);
 #if defined(ZANT_SIMD_HAS_BYTE_MASKS)
     return native::widen_first(from, count);
 #else
     std::uint8_t bytes[lanes]{};
-    ZANT_NO_UNROLL
-    for (Index i = 0; i < count; ++i) bytes[i] = *untracked(from + i);
+    copy_few_bytes(from, bytes, count);
     return native::widen(bytes);
 #endif
 }
 
-/// Stores the low bytes of the same lanes.
+/// Stores the low byte of each lane, to at most `count` bytes.
 ZANT_INLINE void narrow(std::uint8_t* to, Words x, Index count = lanes) {
     if (lanes == 1 || count >= lanes) {
         native::narrow(to, x);
@@ -104,10 +88,36 @@ ZANT_INLINE void narrow(std::uint8_t* to, Words x, Index count = lanes) {
 #else
     std::uint8_t bytes[lanes];
     native::narrow(bytes, x);
-    // Untracked, or the loop would become a call of memcpy, which spills a tile.
-    ZANT_NO_UNROLL
-    for (Index i = 0; i < count; ++i) *untracked(to + i) = bytes[i];
+    copy_few_bytes(bytes, to, count);
 #endif
 }
+
+/// With weights up to this size, two products fit in 16 bits. Quantizers keep to it when asked to "reduce the range".
+inline constexpr int largest_small_weight = 64;
+
+/// The arithmetic of a register tile on bytes. It has the members of `FloatArithmetic` in kernels/tile.hpp.
+struct ByteArithmetic {
+    ZANT_INLINE static Words broadcast(const std::uint8_t* inputs) {
+        return all_words(load_as<std::uint32_t>(reinterpret_cast<const std::byte*>(inputs)));
+    }
+
+    ZANT_INLINE static Sums start(const float* words) { return sums_from(load_words(words)); }
+    ZANT_INLINE static DotOperand left(const std::uint8_t* inputs) { return dot_inputs(broadcast(inputs)); }
+    ZANT_INLINE static DotOperand right(Floats weights) { return dot_weights(as_words(weights)); }
+    ZANT_INLINE static Sums add(const Sums& sums, const DotOperand& a, const DotOperand& b) {
+        return add_products(sums, a, b);
+    }
+};
+
+/// The same for weights up to `largest_small_weight`, where an instruction set has a faster way with those.
+#if defined(ZANT_SIMD_HAS_SMALL_PRODUCTS)
+struct SmallWeightArithmetic : ByteArithmetic {
+    ZANT_INLINE static Words left(const std::uint8_t* inputs) { return broadcast(inputs); }
+    ZANT_INLINE static Words right(Floats weights) { return as_words(weights); }
+    ZANT_INLINE static Sums add(Sums sums, Words a, Words b) { return native::add_small_products(sums, a, b); }
+};
+#else
+using SmallWeightArithmetic = ByteArithmetic;
+#endif
 
 }  // namespace zant::inline ZANT_TARGET::detail

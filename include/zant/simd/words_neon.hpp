@@ -1,6 +1,7 @@
-// The integer primitives of AArch64, with and without its dot products.
+// The integer primitives of words.hpp on AArch64, with and without its dot product instructions.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 #include "batch.hpp"
@@ -11,8 +12,7 @@ using Words = uint32x4_t;
 using Bytes = uint8x16_t;
 
 ZANT_INLINE Words widen(const std::uint8_t* from) {
-    std::uint32_t four = 0;
-    __builtin_memcpy(&four, from, sizeof four);
+    const auto four = load_as<std::uint32_t>(reinterpret_cast<const std::byte*>(from));
     return vmovl_u16(vget_low_u16(vmovl_u8(vreinterpret_u8_u32(vdup_n_u32(four)))));
 }
 
@@ -42,22 +42,22 @@ ZANT_INLINE Bytes look_up(const std::uint8_t* table, Bytes x) {
     return found;
 }
 
-// Both factors must be signed.
-inline constexpr std::uint32_t left_offset = 128;
-inline constexpr Index quad_vectors = 4;
-using Quads = int8x16_t;
-ZANT_INLINE Quads left_quads(Words x) { return vreinterpretq_s8_u32(x ^ 0x80808080U); }
-ZANT_INLINE Quads right_quads(Words x) { return vreinterpretq_s8_u32(x); }
+// These instructions need both factors signed, so the inputs are lowered by 128.
+inline constexpr std::uint32_t input_offset = 128;
+inline constexpr Index dot_vectors = 4;
+using DotOperand = int8x16_t;
+ZANT_INLINE DotOperand dot_inputs(Words x) { return vreinterpretq_s8_u32(x ^ 0x80808080U); }
+ZANT_INLINE DotOperand dot_weights(Words x) { return vreinterpretq_s8_u32(x); }
 
 #if defined(__ARM_FEATURE_DOTPROD)
-inline constexpr Index quad_sums = 24;
+inline constexpr Index dot_accumulators = 24;
 using Sums = int32x4_t;
 ZANT_INLINE Sums sums_from(Words start) { return vreinterpretq_s32_u32(start); }
 ZANT_INLINE Words total(Sums sums) { return vreinterpretq_u32_s32(sums); }
-ZANT_INLINE Sums add_products(Sums sums, Quads left, Quads right) { return vdotq_s32(sums, left, right); }
+ZANT_INLINE Sums add_products(Sums sums, DotOperand left, DotOperand right) { return vdotq_s32(sums, left, right); }
 #else
-inline constexpr Index quad_sums = 12;
-/// Two partial sums for each lane.
+inline constexpr Index dot_accumulators = 12;
+/// Two partial sums for each lane: the pairwise add joins only two of a word's four products.
 struct Sums {
     int32x4_t low;
     int32x4_t high;
@@ -66,7 +66,7 @@ ZANT_INLINE Sums sums_from(Words start) {
     return {vreinterpretq_s32_u32(vzip1q_u32(start, Words{})), vreinterpretq_s32_u32(vzip2q_u32(start, Words{}))};
 }
 ZANT_INLINE Words total(const Sums& sums) { return vreinterpretq_u32_s32(vpaddq_s32(sums.low, sums.high)); }
-ZANT_INLINE Sums add_products(const Sums& sums, Quads left, Quads right) {
+ZANT_INLINE Sums add_products(const Sums& sums, DotOperand left, DotOperand right) {
     return {vpadalq_s16(sums.low, vmull_s8(vget_low_s8(left), vget_low_s8(right))),
             vpadalq_s16(sums.high, vmull_high_s8(left, right))};
 }

@@ -1,4 +1,4 @@
-// The integer primitives in plain C++, and on the dual 16-bit multiply-add of Cortex-M4, M7 and M33.
+// The integer primitives of words.hpp in plain C++, and on the dual 16-bit multiply-add of Cortex-M4, M7 and M33.
 #pragma once
 
 #include <cstdint>
@@ -36,36 +36,36 @@ ZANT_INLINE void narrow(std::uint8_t* to, Words x) {
 using Sums = Words;
 ZANT_INLINE Sums sums_from(Words start) { return start; }
 ZANT_INLINE Words total(Sums sums) { return sums; }
-inline constexpr std::uint32_t left_offset = 0;
-inline constexpr Index quad_vectors = lanes == 1 ? 2 : 4;
-inline constexpr Index quad_sums = lanes == 1 ? 4 : 24;
+inline constexpr std::uint32_t input_offset = 0;
+inline constexpr Index dot_vectors = lanes == 1 ? 2 : 4;
+inline constexpr Index dot_accumulators = lanes == 1 ? 4 : 24;
 
 #if defined(__ARM_FEATURE_SIMD32) && defined(ZANT_SIMD_SCALAR)
-struct Quads {
+struct DotOperand {
     int16x2_t even;
     int16x2_t odd;
 };
 
 // The intrinsics have no form that rotates first.
-ZANT_INLINE Quads left_quads(Words x) {
-    Quads quads{static_cast<int16x2_t>(__uxtb16(x)), 0};
+ZANT_INLINE DotOperand dot_inputs(Words x) {
+    DotOperand quads{static_cast<int16x2_t>(__uxtb16(x)), 0};
     asm("uxtb16 %0, %1, ror #8" : "=r"(quads.odd) : "r"(x));
     return quads;
 }
-ZANT_INLINE Quads right_quads(Words x) {
-    Quads quads{__sxtb16(static_cast<int8x4_t>(x)), 0};
+ZANT_INLINE DotOperand dot_weights(Words x) {
+    DotOperand quads{__sxtb16(static_cast<int8x4_t>(x)), 0};
     asm("sxtb16 %0, %1, ror #8" : "=r"(quads.odd) : "r"(x));
     return quads;
 }
-ZANT_INLINE Sums add_products(Sums sums, Quads left, Quads right) {
+ZANT_INLINE Sums add_products(Sums sums, DotOperand left, DotOperand right) {
     return static_cast<Sums>(
         __smlad(left.odd, right.odd, __smlad(left.even, right.even, static_cast<std::int32_t>(sums))));
 }
 #else
-using Quads = Words;
-ZANT_INLINE Quads left_quads(Words x) { return x; }
-ZANT_INLINE Quads right_quads(Words x) { return x ^ 0x80808080U; }
-ZANT_INLINE Sums add_products(Sums sums, Quads left, Quads right) {
+using DotOperand = Words;
+ZANT_INLINE DotOperand dot_inputs(Words x) { return x; }
+ZANT_INLINE DotOperand dot_weights(Words x) { return x ^ 0x80808080U; }
+ZANT_INLINE Sums add_products(Sums sums, DotOperand left, DotOperand right) {
     ZANT_UNROLL
     for (unsigned shift = 0; shift < 32; shift += 8)
         sums += (left >> shift & 0xFFU) * ((right >> shift & 0xFFU) - 128U);

@@ -1,20 +1,27 @@
 // LSTM, GRU and RNN layers of a stream. The gates stay in registers from the product to the new state.
+//
+//     for each few frames:
+//       project their inputs, W x + biases, into scratch
+//       for each of those frames:
+//         for each panel of hidden units:
+//           add R h for all the gates of those units, and update the cell (kernels/recurrent_cells.hpp)
 #pragma once
 
-#include "../../kernels/recurrent.hpp"
+#include "../../kernels/recurrent_cells.hpp"
+#include "../../simd/math.hpp"
 #include "sums.hpp"
 
 namespace zant::inline ZANT_TARGET::detail::network {
 
-/// The recurrent weights of `Gates` gates, in strips that each hold all the gates of some units.
+/// The recurrent weights of `Gates` gates. A panel holds all the gates of some units: [panel][k][vector][gate][lane].
 template <Index Gates, Index Hidden>
 struct GateMatrix {
     static constexpr Index vectors = ceil_div(Hidden, lanes);
-    /// A strip's vectors of units; the last may have fewer.
+    /// The vectors of units in a panel: as many as keep its sums within 12 registers. The last panel may have fewer.
     static constexpr Index together = even_part(vectors, (lanes == 1 ? 4 : 12) / Gates);
     static constexpr Index floats = Hidden * Gates * row_floats(Hidden);
 
-    /// From Gates x Hidden x Hidden.
+    /// `weights` is [gate][unit][k].
     static constexpr void pack(const float* weights, float* to) {
         for (Index first = 0; first < vectors; first += together) {
             const Index count = lesser(together, vectors - first) * Gates * lanes;
@@ -32,13 +39,14 @@ struct GateMatrix {
         constexpr Index whole = vectors / together * together * lanes;
         ZANT_NO_UNROLL
         for (Index first = 0; first < whole; first += together * lanes)
-            strip<together>(state, packed, first, start, finish);
-        if constexpr (vectors % together > 0) strip<vectors % together>(state, packed, whole, start, finish);
+            multiply_panel<together>(state, packed, first, start, finish);
+        if constexpr (vectors % together > 0) multiply_panel<vectors % together>(state, packed, whole, start, finish);
     }
 
 private:
     template <Index Count>
-    ZANT_INLINE static void strip(const float* state, const float* packed, Index first, auto start, auto finish) {
+    ZANT_INLINE static void multiply_panel(const float* state, const float* packed, Index first, auto start,
+                                           auto finish) {
         Sums<1, Count * Gates, turns_for(Count * Gates, Hidden, 8)> sums{
             [&](Index v) ZANT_LAMBDA_INLINE { return start(v % Gates, first + v / Gates * lanes); }};
         sums.template add<Hidden>(state, packed + first * Gates * Hidden);
@@ -50,6 +58,16 @@ private:
             finish(gates, first + v * lanes);
         }
     }
+};
+
+/// The `Functions` of a `CellUpdate` in a stream: ONNX's defaults. `clip` bounds the gates' sums, and not the cell.
+template <bool Clips>
+struct DefaultFunctions {
+    float clip;
+
+    [[nodiscard]] ZANT_INLINE Floats clipped(Floats x) const { return Clips ? clamp(x, -clip, clip) : x; }
+    [[nodiscard]] ZANT_INLINE Floats gate(Floats x) const { return sigmoid(clipped(x)); }
+    [[nodiscard]] ZANT_INLINE Floats value(Index i, Floats x) const { return tanh(i == 2 ? x : clipped(x)); }
 };
 
 /// The state is the last output, and then an LSTM's cell. Gates are in ONNX's order.
@@ -64,7 +82,7 @@ struct RecurFrames : FrameKernel {
     using Early = GateMatrix<early_gates, Hidden>;
     using Late = GateMatrix<1, Hidden>;
 
-    /// After both matrices comes a GRU's last gate: its weights, or the bias that is added before the reset.
+    /// Packed weights: [W and biases][R of the early gates][a GRU's last gate: its R, or the bias before its reset]
     static constexpr Index last_offset = Projection::floats + Early::floats;
     static constexpr Index weight_floats =
         last_offset + (Kind == Cell::gru ? width : (gates - early_gates) * Late::floats);
@@ -110,7 +128,7 @@ struct RecurFrames : FrameKernel {
     }
 
 private:
-    /// A few frames at a time: those of a whole block would push the weights out of L1.
+    /// Projects only a few frames at a time, since the results for a whole block would push the weights out of L1.
     ZANT_INLINE static void project(const FrameCall& call, Index first, Index count) {
         for_each_group(count, [&]<Index Rows>(Index frame) ZANT_LAMBDA_INLINE {
             const float* const x = call.x + (first + frame) * row_floats(Depth);
@@ -122,40 +140,31 @@ private:
         });
     }
 
-    [[nodiscard]] ZANT_INLINE Floats clipped(Floats x) const { return Clips ? clamp(x, -clip, clip) : x; }
-
     ZANT_INLINE void advance(const FrameCall& call, const float* projected, const float* state, float* next) const {
         const float* const early = call.weights + Projection::floats;
         const float* const last = call.weights + last_offset;
         const auto start = [&](Index gate, Index unit) ZANT_LAMBDA_INLINE {
             return load(Kind == Cell::gru && gate == 2 ? last + unit : projected + gate * width + unit);
         };
-        const auto blend = [&](Floats update, Floats candidate, Index unit) ZANT_LAMBDA_INLINE {
-            store(next + unit, fma(1 - update, tanh(clipped(candidate)), update * load(state + unit)));
-        };
-        float* const cells = call.state + width;
+        // A GRU has no cell, and keeps its update gate in `next` until the new state replaces it.
+        const CellUpdate<DefaultFunctions<Clips>> update{{clip}, state, next, gates == 4 ? call.state + width : next};
         float* const reset_state = call.scratch + frames_together * gates * width;
         Early::multiply(state, early, start, [&](const Floats* sums, Index unit) ZANT_LAMBDA_INLINE {
-            const auto gate = [&](Index i) ZANT_LAMBDA_INLINE { return sigmoid(clipped(sums[i])); };
             if constexpr (Kind == Cell::rnn) {
-                store(next + unit, tanh(clipped(sums[0])));
+                update.rnn(unit, sums[0]);
             } else if constexpr (Kind == Cell::gru) {
-                blend(gate(0), fma(gate(1), sums[2], load(projected + 2 * width + unit)), unit);
+                update.gru(unit, sums, load(projected + 2 * width + unit));
             } else if constexpr (Kind == Cell::gru_reset_first) {
-                store(next + unit, gate(0));
-                store(reset_state + unit, gate(1) * load(state + unit));
+                update.gru_first_half(unit, sums, reset_state);
             } else {
-                const Floats input = gate(0);
-                const Floats kept = (Kind == Cell::coupled_lstm ? 1 - input : gate(2)) * load(cells + unit);
-                const Floats cell = fma(input, tanh(clipped(sums[3])), kept);
-                store(cells + unit, cell);
-                store(next + unit, gate(1) * tanh(cell));
+                const auto no_peephole = [](Index /*gate*/, Floats sum, Floats /*cell*/) { return sum; };
+                update.lstm(unit, sums, Kind == Cell::coupled_lstm, no_peephole);
             }
         });
         if constexpr (Kind == Cell::gru_reset_first) {
             Late::multiply(
                 reset_state, last, [&](Index /*gate*/, Index unit) ZANT_LAMBDA_INLINE { return start(2, unit); },
-                [&](const Floats* sums, Index unit) ZANT_LAMBDA_INLINE { blend(load(next + unit), sums[0], unit); });
+                [&](const Floats* sums, Index unit) ZANT_LAMBDA_INLINE { update.gru_second_half(unit, sums[0]); });
         }
     }
 };
