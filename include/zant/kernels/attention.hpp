@@ -14,8 +14,7 @@ namespace zant::inline ZANT_TARGET::detail {
 /// The inputs are Q, K (already transposed), an optional mask, and V.
 struct AttentionKernel {
     static constexpr bool uses_sink = true;
-    /// `scores` is Q K + mask, with the scale as its alpha, and `mix` is weights times V. They have the same batch and
-    /// rows.
+    /// `scores` is Q K + mask, with the scale as its alpha, and `mix` is weights times V. Their rows are the same.
     ProductKernel scores;
     ProductKernel mix;
 

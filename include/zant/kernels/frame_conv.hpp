@@ -30,8 +30,7 @@ struct FrameConvKernel {
     [[nodiscard]] constexpr Index packed_floats() const { return direct.packed_floats(); }
     constexpr void pack(const float* weights, float* to) const { direct.pack(weights, to); }
 
-    /// Whether the pixels are RGB or BGR, with or without a fourth byte. A row is then converted as it lies, with that
-    /// byte.
+    /// Whether the pixels are RGB or BGR, with or without a fourth byte. A row is then converted as it lies.
     [[nodiscard]] constexpr bool is_interleaved() const {
         const Window& window = direct.conv.window;
         return magnitude(window.channel_step) == 1 && window.width.step >= window.channels &&

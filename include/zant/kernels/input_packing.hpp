@@ -19,8 +19,7 @@ ZANT_INLINE void fill(std::uint8_t* to, Index count, std::uint8_t value) {
     if (count > 0) __builtin_memset(to, value, static_cast<std::size_t>(count));
 }
 
-/// Writes the padding, and for each row calls `copy(offset, to, count)` to pack `count` pixels from `offset` of the
-/// input.
+/// Writes the padding. For each row, `copy(offset, to, count)` packs `count` pixels from `offset` of the input.
 template <class T>
 ZANT_INLINE void pack_rows(const Window& window, const SpatialTile& tile, T* packed, const PixelStrides& strides,
                            T padding, auto copy) {

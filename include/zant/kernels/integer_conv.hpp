@@ -168,6 +168,7 @@ struct IntegerConvKernel {
         const Index width =
             count % (3 * panel_width) == 0 && count % block_columns != 0 ? 3 * panel_width : block_columns;
         const bool is_small = load_as<std::uint32_t>(reinterpret_cast<const std::byte*>(packed), small_at()) != 0;
+        // NOLINTNEXTLINE(misc-redundant-expression): the two differ only on some instruction sets.
         const auto multiply_block = is_small ? multiply_bytes<SmallWeightArithmetic> : multiply_bytes<ByteArithmetic>;
         ByteMultiplication m{{}, indirection.segments, {}};
         const auto sum_inputs = [&](const InitialSums& start, const SumTarget& target) {

@@ -201,8 +201,7 @@ struct IntegerDepthwiseKernel {
         return source;
     }
 
-    /// Moves the line buffers down to the window that begins at row `top`. Unless `afresh`, they hold the window
-    /// before.
+    /// Moves the line buffers down to the window that begins at row `top`. Unless `afresh`, they hold the last.
     void advance(const Source& source, Index top, bool afresh) const {
         const Axis& height = conv.window.height;
         for (Index line = 0; line < lines() && source.pixels > 0; ++line) {

@@ -47,8 +47,7 @@ struct Lengthwise {
 
     ZANT_INLINE static Floats first(const float* x) { return load_one(x); }
 
-    /// Combines `term(element)` over the line, and returns the result in every lane. Four partial results hide the
-    /// latency.
+    /// Combines `term(element)` over the line, and returns the result in every lane.
     template <class Term, class Combine>
     ZANT_INLINE Floats fold(const float* x, Index /*step*/, Floats neutral, Term term, Combine combine) const {
         Floats sum = neutral;
@@ -83,8 +82,7 @@ struct Crosswise {
 
     template <class Term, class Combine>
     ZANT_INLINE Floats fold(const float* x, Index step, Floats neutral, Term term, Combine combine) const {
-        // Sums are taken band by band. The rounding error of one long sum over an image would show in its
-        // normalization.
+        // Sums are taken in bands, since one long sum over an image has a rounding error that would show.
         constexpr Index band = 128;
         Floats total = neutral;
         for (Index first = 0; first < length; first += band) {

@@ -27,8 +27,7 @@ struct TopKKernel {
     [[nodiscard]] constexpr Index scratch_floats() const { return count * Index{sizeof(Entry)} / float_bytes; }
     [[nodiscard]] constexpr double flops() const { return 64 * lines.elements(); }
 
-    /// An integer that is larger for a better element. A float's bits are turned from sign and size into two's
-    /// complement.
+    /// An integer that is larger for a better element. A float's sign and magnitude become two's complement.
     [[nodiscard]] ZANT_INLINE std::int64_t key(const std::byte* x, Index position) const {
         std::int64_t value = 0;
         if (type == ElementType::float32) {
@@ -94,8 +93,7 @@ struct ArgExtremeKernel {
     [[nodiscard]] static constexpr Index scratch_floats() { return 0; }
     [[nodiscard]] constexpr double flops() const { return 8 * lines.elements(); }
 
-    /// What the search minimizes. For a match it is the position, negated if the last is wanted; for any other, a large
-    /// number.
+    /// What the search minimizes: the position of a match, negated if the last is wanted, or else a large number.
     [[nodiscard]] ZANT_INLINE Floats rating(Floats x, Floats extreme, Floats position) const {
         return select((x == extreme) | (x != x), prefers_last ? -position : position, static_cast<float>(longest_line));
     }

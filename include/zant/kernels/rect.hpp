@@ -47,11 +47,9 @@ ZANT_INLINE void copy_every_other(const float* from, float* to, Index count) {
     store(to + count - lanes, odds(load(last), load(last + lanes)));
 }
 
-/// Transposes in squares of `lanes`. `from` has a row stride of 1, and `to` a column stride of 1. Both sizes are at
-/// least `lanes`.
+/// Transposes in squares of `lanes`, which both sizes must reach. `from` has dense columns, and `to` dense rows.
 inline void transpose_rect(Rect from, Rect to, Index rows, Index columns) {
-    // A square uses only part of each cache line. Within a band of columns, the line is still cached for the next
-    // square.
+    // A square uses only part of each cache line. Bands of columns keep the rest cached for the next square.
     constexpr Index band = 64;
     for (Index first = 0; first < columns; first += band) {
         for (Index i = 0; i < rows; i += lanes) {
@@ -92,8 +90,7 @@ inline void copy_elements(Rect from, Rect to, Index rows, Index columns) {
     }
 }
 
-/// Gives a copy the longest inner loop: makes the target's dense axis the columns, and joins rows that follow each
-/// other.
+/// Gives a copy the longest inner loop: makes the target's dense axis the columns, and joins adjacent rows.
 template <class R>
 ZANT_INLINE void simplify_copy(R& from, R& to, Index& rows, Index& columns) {
     if (columns == 1 || (to.column_stride != 1 && to.row_stride == 1 && rows > 1)) {

@@ -1,6 +1,5 @@
 // The formulas of RNN, GRU and LSTM cells: from the sums of the gates to the new state. The kernel of graphs
-// (recurrent.hpp) and that of streams (model/stream/recurrence.hpp) compute those sums in their own ways, and share
-// this.
+// (recurrent.hpp) and that of streams (model/stream/recurrence.hpp) differ only in how they compute the sums.
 #pragma once
 
 #include <cstdint>

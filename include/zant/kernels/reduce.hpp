@@ -1,5 +1,5 @@
-// Reductions of float tensors, global pooling among them. A dense line is folded at once. Lines that lie side by side
-// go
+// Reductions of float tensors, global pooling among them. A dense line is folded in one go.
+// For lines that lie side by side:
 //
 //     for each 256 neighbouring lines:      one work item
 //       for each band of 32 rows:

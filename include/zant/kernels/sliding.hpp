@@ -82,8 +82,7 @@ ZANT_INLINE unsigned pixels_present(Index first, Index count, Index pixels) {
 }
 
 /// One row of the windows of 8 outputs, where the kernel's width and stride are constants. Each input is loaded once,
-/// by `read(pixel)`, and `add(output, tap, input)` is called for every window that holds it. `next` steps a pixel
-/// along.
+/// by `read(pixel)`, and `add(output, tap, input)` is called for every window that holds it.
 template <Index Kernel, Index Stride, bool Edge>
 ZANT_INLINE void for_each_tap(const float* pixel, unsigned present, auto next, auto read, auto add) {
     ZANT_UNROLL

@@ -48,14 +48,14 @@ struct DotOperand {
 
 // The intrinsics have no form that rotates first.
 ZANT_INLINE DotOperand dot_inputs(Words x) {
-    DotOperand quads{static_cast<int16x2_t>(__uxtb16(x)), 0};
-    asm("uxtb16 %0, %1, ror #8" : "=r"(quads.odd) : "r"(x));
-    return quads;
+    DotOperand halves{static_cast<int16x2_t>(__uxtb16(x)), 0};
+    asm("uxtb16 %0, %1, ror #8" : "=r"(halves.odd) : "r"(x));
+    return halves;
 }
 ZANT_INLINE DotOperand dot_weights(Words x) {
-    DotOperand quads{__sxtb16(static_cast<int8x4_t>(x)), 0};
-    asm("sxtb16 %0, %1, ror #8" : "=r"(quads.odd) : "r"(x));
-    return quads;
+    DotOperand halves{__sxtb16(static_cast<int8x4_t>(x)), 0};
+    asm("sxtb16 %0, %1, ror #8" : "=r"(halves.odd) : "r"(x));
+    return halves;
 }
 ZANT_INLINE Sums add_products(Sums sums, DotOperand left, DotOperand right) {
     return static_cast<Sums>(

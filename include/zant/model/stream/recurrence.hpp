@@ -147,7 +147,8 @@ private:
             return load(Kind == Cell::gru && gate == 2 ? last + unit : projected + gate * width + unit);
         };
         // A GRU has no cell, and keeps its update gate in `next` until the new state replaces it.
-        const CellUpdate<DefaultFunctions<Clips>> update{{clip}, state, next, gates == 4 ? call.state + width : next};
+        float* const memory = gates == 4 ? call.state + width : next;
+        const CellUpdate<DefaultFunctions<Clips>> update{{clip}, state, next, memory};
         float* const reset_state = call.scratch + frames_together * gates * width;
         Early::multiply(state, early, start, [&](const Floats* sums, Index unit) ZANT_LAMBDA_INLINE {
             if constexpr (Kind == Cell::rnn) {
