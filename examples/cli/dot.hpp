@@ -44,7 +44,7 @@ public:
             const bool is_chain = step != no_step && nodes.size() > 1;
             if (is_chain) {
                 dot += text("  subgraph cluster_", step, " {\n    label=\"step ", step, ": ",
-                            escaped(inspection_->plan().steps[step]->rewritten), "\"\n");
+                            escaped(inspection_->plan().steps[step]->rewritten()), "\"\n");
             }
             for (const std::string& node : nodes) dot += text(is_chain ? "    " : "  ", node, "\n");
             if (is_chain) dot += "  }\n";

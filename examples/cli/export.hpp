@@ -19,7 +19,7 @@ ZANT_COLD inline int export_command(const Request& request) {
             const std::vector<std::string>& outputs = inspection.plan().sources[source].outputs;
             tensors.insert(tensors.end(), outputs.begin(), outputs.end());
         }
-        chains.push_back({step->name, std::move(tensors)});
+        chains.push_back({step->name(), std::move(tensors)});
     }
     show_progress("Writing " + request.output);
     const std::filesystem::path path = request.model;

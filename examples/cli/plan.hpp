@@ -38,9 +38,9 @@ ZANT_COLD inline std::string layout_name(const zant::Layout& layout) {
 
 /// The operators after the anchor, or all of an elementwise chain.
 ZANT_COLD inline std::string activation_name(const zant::detail::PlannedStep& step) {
-    if (!step.tail.anchored) return step.name.starts_with("Fuse<") ? step.rewritten : "";
-    const std::size_t comma = step.rewritten.find(", ");
-    return comma == std::string::npos ? "" : step.rewritten.substr(comma + 2);
+    const std::string& anchor = step.label.anchor;
+    if (anchor.empty()) return step.label.operators.size() > 1 ? step.rewritten() : "";
+    return step.tail.type_names.empty() ? "" : step.rewritten().substr(anchor.size() + 2);
 }
 
 ZANT_COLD inline PlanReport describe(const zant::detail::Specialization& specialization, Index threads) {
@@ -49,8 +49,8 @@ ZANT_COLD inline PlanReport describe(const zant::detail::Specialization& special
     for (const Tensor& constant : plan.constants) report.weight_bytes += std::ssize(constant.bytes());
     for (const auto& step : plan.steps) {
         const zant::Shape& shape = step->result.shape;
-        report.steps.push_back({step->name,
-                                step->rewritten,
+        report.steps.push_back({step->name(),
+                                step->rewritten(),
                                 activation_name(*step),
                                 algorithm_name(step->kernel_type->name),
                                 {},

@@ -104,7 +104,7 @@ private:
         std::vector<std::string> nodes;
         nodes.reserve(step.sources.size());
         for (const Index source : step.sources) nodes.push_back(plan.sources[source].name);
-        return text("step ", position, " (", step.name, ": ", list_of(nodes), ")");
+        return text("step ", position, " (", step.name(), ": ", list_of(nodes), ")");
     }
 
     /// Calls `observe(position, result)` after each step, and returns the outputs.

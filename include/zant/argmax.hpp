@@ -1,4 +1,5 @@
 // ArgMax and ArgMin, for `Fuse`. A header of their own, so that other chains compile no slower.
 #pragma once
 
-#include "fusion/positions.hpp"  // IWYU pragma: export
+#include "fused.hpp"            // IWYU pragma: export
+#include "ops/arg_extreme.hpp"  // IWYU pragma: export

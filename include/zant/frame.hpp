@@ -1,4 +1,4 @@
 // A first convolution that reads a camera's frame, for `Fuse`. See docs/chains.md.
 #pragma once
 
-#include "fusion/frame.hpp"  // IWYU pragma: export
+#include "fusion/frame_op.hpp"  // IWYU pragma: export

@@ -16,15 +16,18 @@ namespace detail::network {
 
 /// The members of a `Model` of fixed shapes.
 template <class Vocabulary, class Described>
-class SoundModel : public ModelMembers<Described, Packer<Lowered<Scheduled<Vocabulary, Described>>>> {
-    using Low = Lowered<Scheduled<Vocabulary, Described>>;
-    using Base = ModelMembers<Described, Packer<Low>>;
+class SoundModel : public ModelMembers<Described, ConstantSteps<Scheduled<Vocabulary, Described>>> {
+    using Planned = ConstantSteps<Scheduled<Vocabulary, Described>>;
+    using Base = ModelMembers<Described, Planned>;
 
 public:
     /// The operators of each step, after the rules: "Conv2D, Silu".
-    static constexpr std::array<std::string_view, Low::size> steps = Low::names;
+    static constexpr auto steps = Planned::names;
 
-    static constexpr std::size_t arena_bytes = Low::Steps::arena_bytes;
+    static constexpr std::size_t arena_bytes = Planned::Steps::arena_bytes;
+
+    /// For zant's own tests.
+    friend constexpr Planned constant_steps(const SoundModel& /*model*/) { return {}; }
 
     /// The memory that a run works in. It keeps nothing between runs; runs at the same time need one each.
     struct Arena {
@@ -39,7 +42,7 @@ public:
             decline<fault>();
         } else {
             void* const pointers[]{const_cast<void*>(static_cast<const void*>(first_element(tensors)))...};
-            Low::Steps::run(arena.bytes, weights.values, pointers, pointers + Base::input_shapes.size());
+            Planned::Steps::run(arena.bytes, weights.values, pointers, pointers + Base::input_shapes.size());
         }
     }
 };

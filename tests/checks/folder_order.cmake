@@ -1,6 +1,6 @@
 # A folder of the library includes only from itself and from the folders before it.
 cmake_minimum_required(VERSION 3.21)
-set(order core simd kernels ops fusion memory model dispatch graph io codegen runtime)
+set(order core simd kernels ops lowering memory fusion model dispatch graph io codegen runtime)
 
 file(GLOB_RECURSE headers RELATIVE ${INCLUDE_DIR}/zant ${INCLUDE_DIR}/zant/*.hpp)
 list(FILTER headers INCLUDE REGEX /)

@@ -121,7 +121,7 @@ TEST_CASE("pools and reductions decline axes that the input lacks") {
 TEST_CASE("an unfused chain declines the same views") {
     CHECK_ERROR((Unfused<Add, Relu>{}(in({2, 3}), in({2}), out({2, 3}))), "Add: the shapes 2x3 and 2 do not broadcast");
     CHECK_ERROR((Unfused<MatMul, Add>{}(in({2, 3}), in({3, 4}), in({2}), out({2, 4}))),
-                "Add: an operand of 2 does not broadcast to the result, 2x4");
+                "Add: the shapes 2x4 and 2 do not broadcast");
 }
 
 }  // namespace

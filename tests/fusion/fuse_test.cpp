@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cmath>
+#include <memory>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -128,6 +129,41 @@ TEST_CASE("comparisons and logic give 1 or 0") {
         trial.check(Fuse<LessOrEqual, Sum>{}, {a, b, a}, row({1, 1, -1, 4, 3}));
         trial.check(Fuse<Or, Mean>{}, {a, b, b}, row({0, 1, 0.5, 2, 1.5}));
     });
+}
+
+TEST_CASE("a chain plans again only when its views change, and a copy has a plan of its own") {
+    auto chain = std::make_unique<Fuse<MaxPool, Add>>(MaxPool{{.kernel_shape = {2}}});
+    Numbers memory{1, 5, 2, 10, 20, 0, 0};
+    const Numbers other{7, 3, 4};
+    const auto result = [&](const auto& called, const float* x, Index at) {
+        called(view(x, {1, 1, 3}), view(&memory[3], {1, 1, 2}), view(&memory[at], {1, 1, 2}));
+        return Numbers{memory[at], memory[at + 1]};
+    };
+    CHECK(result(*chain, memory.data(), 5) == Numbers{15, 25});
+    CHECK(result(*chain, other.data(), 5) == Numbers{17, 24});
+    CHECK(kept_plan(*chain).times_planned == 1);
+
+    // The same layouts, but now the output lies on the input.
+    CHECK(result(*chain, memory.data(), 1) == Numbers{15, 25});
+    CHECK(kept_plan(*chain).times_planned == 2);
+
+    // A call that fails leaves no half of a plan behind.
+    CHECK_THROWS_AS((*chain)(view(other, {1, 1, 3}), view(other, {3}), view(memory, {1, 1, 2})), Error);
+    CHECK(result(*chain, other.data(), 5) == Numbers{17, 24});
+
+    const Fuse<MaxPool, Add> copy = *chain;
+    chain.reset();
+    CHECK(result(copy, other.data(), 5) == Numbers{17, 24});
+}
+
+TEST_CASE("a kept plan follows the value of attention's scale") {
+    const Fuse<MatMul, Mul, Softmax, MatMul> chain;
+    const Numbers q{1}, k{0, 1}, v{0, 1};
+    for (const float scale : {1.0F, 2.0F, 0.0F, 2.0F}) {
+        float y = 0;
+        chain(view(q, {1, 1}), view(k, {1, 2}), view(v, {2, 1}), view(&scale, {1}), view(&y, {1, 1}));
+        CHECK(y == doctest::Approx(1 / (1 + std::exp(-scale))));
+    }
 }
 
 TEST_CASE("ReduceL2 takes the root before its tail") {

@@ -1,6 +1,7 @@
 // The walker's tests are one unit, because each unit that includes <zant/onnx.hpp> is slow to compile.
 #include "attention_cases.hpp"
 #include "data_dependent_cases.hpp"
+#include "door_cases.hpp"
 #include "image_cases.hpp"
 #include "indexing_cases.hpp"
 #include "manual_cases.hpp"

@@ -179,7 +179,7 @@ public:
     [[nodiscard]] std::string steps(const std::vector<Expr>& outputs, bool fuse) const {
         const auto planned = plan_of(load_onnx(bytes(outputs), {.fuse = fuse}), inputs_);
         std::string names;
-        for (const auto& step : planned->plan.steps) names += (names.empty() ? "" : " | ") + step->rewritten;
+        for (const auto& step : planned->plan.steps) names += (names.empty() ? "" : " | ") + step->rewritten();
         return names;
     }
 

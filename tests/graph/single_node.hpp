@@ -152,7 +152,7 @@ struct OneNode {
         const OnnxModel loaded = model(Feed::all_but_first_constant, 1, given);
         const auto planned = detail::Introspection::specialize(loaded, {{true, given[0].shape(), {}}});
         std::vector<std::string> names;
-        for (const auto& step : planned->plan.steps) names.push_back(step->name);
+        for (const auto& step : planned->plan.steps) names.push_back(step->name());
         return names;
     }
 

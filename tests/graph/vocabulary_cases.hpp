@@ -46,7 +46,7 @@ TEST_CASE("a user's operator and rule join an anchor's step") {
     CHECK(mismatch(Session{loaded}.run({to_tensor(x)})[0], distance / (distance + fused::scalar(2.5))) == "");
     const auto planned = plan_of(loaded, {to_tensor(x)});
     REQUIRE(planned->plan.steps.size() == 1);
-    CHECK(planned->plan.steps[0]->rewritten == "MatMul, Distance, Squash");
+    CHECK(planned->plan.steps[0]->rewritten() == "MatMul, Distance, Squash");
     check_error([&] { load_onnx(model("softness")); }, "\"shop.Squash\": 1 node");
     check_error([&] { load_onnx<shop::Vocabulary>(model("hardness")).prepare({x.shape}); },
                 "\"hardness\" is not supported");

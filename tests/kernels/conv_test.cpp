@@ -18,25 +18,34 @@ void check_conv(Trial& trial) {
     }
 }
 
-/// Runs the kernel that `plan` makes. `Fuse` chooses by cost, and leaves some kernels out to compile sooner.
-void convolve_by(const auto& plan, const ConvLayer& layer, const Executor& executor, const detail::Input& x,
-                 const detail::Output& y) {
+/// Runs one algorithm, whatever the lowering would choose.
+template <class Algorithm>
+void convolve_by(const ConvLayer& layer, const Executor& executor, const View<const float>& x, const View<float>& y) {
     using namespace detail;
     Fault fault;
     const ConvGeometry geometry =
         resolve_conv(x.shape(), layer.weights.shape(), nullptr, layer.attributes, false, fault);
-    const auto kernel = plan(geometry.over(x.layout, layer.weights.layout));
-    const Buffer packed = pack_weights(kernel, layer.weights.data);
+    const ConvRequest request{geometry.over(x.layout, layer.weights.layout), native_target, true};
+    REQUIRE((Algorithm::takes(request) && Algorithm::cost(request) < unsuitable));
+    const auto kernel = Algorithm::plan(request);
+    PackedWeights packed;
+    packed.add({}, kernel, layer.weights.data);
     const OwnedTensor bias{layer.bias};
-    const Invocation call{.label = "Conv", .output = &y, .executor = &executor};
-    call.launch(kernel, NoActivation{}, {y.shape(), by_pixels(4), {x.data, packed.data(), bias.data()}, {&x}});
+
+    const Argument arguments[]{{x.data, &x.layout, ElementType::float32}, {y.data, &y.layout, ElementType::float32}};
+    const Buffer memory{1 << 14};
+    CallPlanner planner{{memory.data(), 1 << 14}, arguments, {}};
+    const CallTensor inputs[]{planner.argument(0), packed.find({}), bias.tensor()};
+    planner.add_kernel(KernelCall::of(kernel), by_pixels(4), y.shape(), inputs,
+                       {.output = StageCall::Output::required});
+    planner.plan().run(arguments, executor);
 }
 
 template <Index Size>
 void check_winograd(Trial& trial) {
     const ConvLayer layer = random_conv(trial, ConvKind::winograd);
     const auto convolve = [&](const Executor& executor, const View<const float>& x, const View<float>& y) {
-        convolve_by(detail::WinogradKernel<Size>::plan, layer, executor, x, y);
+        convolve_by<detail::conv_algorithm::Winograd<Size>>(layer, executor, x, y);
     };
     trial.check(convolve, {layer.x}, layer.y, layer.tolerance);
 }
@@ -57,13 +66,10 @@ void check_planar(Trial& trial) {
     Array shift = bias;
     shift.shape = {filters[0], 1, 1};
     layer.y = reference::conv(layer.x, weights, layer.attributes) + shift;
-    const auto plan = [](const detail::Convolution& conv) {
-        REQUIRE(detail::PlanarConvKernel::suits(conv));
-        return detail::PlanarConvKernel{conv};
-    };
     const auto convolve = [&](const Executor& executor, const View<const float>& x, const View<float>& y) {
-        convolve_by(plan, layer, executor, x.layout.strides[3] == 1 ? detail::Input{x} : detail::OwnedTensor{x}.view(),
-                    y);
+        const detail::OwnedTensor planes{x};
+        convolve_by<detail::conv_algorithm::Planar>(layer, executor,
+                                                    x.layout.strides[3] == 1 ? x : view(planes.data(), x.shape()), y);
     };
     trial.check(convolve, {layer.x}, layer.y);
 }

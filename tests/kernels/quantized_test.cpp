@@ -180,17 +180,20 @@ TEST_CASE("max pooling on bytes") {
         const Integers<std::int8_t> x{trial, layer.x.shape};
         const auto pool = [&](const Executor& executor, const View<std::int8_t>& from, const View<std::int8_t>& to) {
             using namespace detail;
+            // The kernel reads and writes channels last, so the planner copies on both sides of it.
             const Traversal traversal = by_pixels(from.layout.rank());
-            const Input input = relaid_if(true, as_input(from), traversal.order);
-            const Output output{reinterpret_cast<float*>(to.data), to.layout, input.integers};
-            std::vector<std::int8_t> memory(to.shape().product());
-            const Output dense_output{reinterpret_cast<float*>(memory.data()), dense(to.shape(), traversal.order)};
             Fault fault;
-            const ByteMaxPoolKernel kernel{resolve_pool(from.shape(), layer.attributes, fault).window(input.layout),
-                                           true};
-            Invocation{.label = "MaxPool", .output = &dense_output, .executor = &executor}.launch(
-                kernel, NoActivation{}, {to.shape(), traversal, {input.data}});
-            copy_view({dense_output.data, dense_output.layout, input.integers}, output);
+            const Window window =
+                resolve_pool(from.shape(), layer.attributes, fault).window(dense(from.shape(), traversal.order));
+            const LoweredTo<ByteMaxPoolKernel> lowered{{{window, true}}, traversal, traversal.order};
+            const Argument arguments[]{{from.data, &from.layout, ElementType::int8},
+                                       {to.data, &to.layout, ElementType::int8}};
+            const Buffer memory{1 << 14};
+            CallPlanner planner{{memory.data(), 1 << 14}, arguments, integer_code<true>()};
+            CallTensor inputs[]{planner.argument(0)};
+            planner.add_anchor(lowered, KernelCall::no_activation, to.shape(), inputs,
+                               {.type = ElementType::int8, .output = StageCall::Output::required});
+            planner.plan().run(arguments, executor);
         };
         require_result<std::int8_t>(trial, clip(reference::max_pool(x.values, layer.attributes), -128, 127), 0, pool,
                                     x.view);

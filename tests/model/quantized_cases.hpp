@@ -141,4 +141,33 @@ TEST_CASE("a quantized residual, joined bytes, and float kernels between convers
 }
 // clang-format on
 
+TEST_CASE("scales that overflow a float in steps of the result still saturate, or leave the bias") {
+    constexpr QuantizeLinear tiny{1e-30F, std::uint8_t{100}};
+    using Net = Model<InputOf<std::uint8_t, 1, 2>, DequantizeLinear, Dense<"fc", 6>, Layer<QuantizeLinear, "q", tiny>>;
+    const std::int8_t bytes[6][2]{{1, -1}, {1, 0}, {-1, 0}, {0, 0}, {1, 1}, {1, 1}};
+    const float scales[]{1e9F, 1e9F, 1e9F, 1e9F, 1e9F, 1e9F};
+    // The last two are a little more, and a little less, than the 6e9 that the products give.
+    const float bias[]{0, 0, 0, 5e-30F, -6.1e9F, -5.9e9F};
+    const auto weights = Net::pack(bytes, scales, bias);
+    Net::Arena arena;
+    const std::uint8_t x[]{3, 3};
+    std::array<std::uint8_t, 6> y{};
+    Net::run(weights, arena, x, y);
+    CHECK(y == std::array<std::uint8_t, 6>{100, 255, 0, 105, 0, 255});
+}
+
+TEST_CASE("a stage from bytes to bytes is a table, and a result takes the place of a dying operand") {
+    using Net = Model<InputOf<std::int8_t, 1, 4, 8, 8>, FromSigned, Abs, ToUnsigned, Output, FromUnsigned,
+                      Layer<Conv2D, "c", {.channels = 3}>>;
+    const CodedSpecimen net{Net{}, std::int8_t{}, std::uint8_t{}, float{}};
+    const Array q = rounded(map([](double x) { return std::abs(x); }, real(net.input, signed_code)), unsigned_code);
+    net.gives(0, q);
+    net.gives(1, net.conv("c", real(q, unsigned_code)));
+
+    // The second stage adds to the first one's result where that lies, so one tensor is all that the arena holds.
+    using Reusing = Model<Input<64, 64>, Input<64, 8>, Softmax, Keep<"a">, From<"input_1">,
+                          Layer<MatMul, "m", {.channels = 64}>, Relu, On<Add, Last, From<"a">>, ReduceSum>;
+    static_assert(Reusing::arena_bytes < std::size_t{2} * 64 * 64 * sizeof(float) + 8192);
+}
+
 }  // namespace zant::test::fused

@@ -48,7 +48,8 @@ ZANT_COLD inline std::vector<GeneratedFile> generate_cpp(const OnnxModel& model,
             facts[i] = {true, *port.shape, {}};
         }
     }
-    const std::shared_ptr<const Specialization> planned = Introspection::specialize(model, facts);
+    const std::shared_ptr<const Specialization> planned =
+        Introspection::specialize(Introspection::for_target(model, portable_target), facts);
     if (planned->rest) {
         fail(node_label(planned->rest->source().nodes[0]),
              ": the size of its result depends on the data, so only the walker can run it");

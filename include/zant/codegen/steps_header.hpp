@@ -51,7 +51,7 @@ ZANT_COLD inline std::string wrapped(std::string line) {
 ZANT_COLD inline std::string step_text(const Plan& plan, std::size_t position, const WeightBlock& weights) {
     const PlannedStep& step = *plan.steps[position];
     const Tail& tail = step.tail;
-    std::string result = text("// ", step.name, " -> ", step.result.shape, "\n");
+    std::string result = text("// ", step.name(), " -> ", step.result.shape, "\n");
     for (const Index source : step.sources) {
         result += text("//   ", comment_text(plan.sources[source].name), " ",
                        comment_text(plan.sources[source].op_type), "\n");

@@ -13,8 +13,12 @@ class Buffer {
 public:
     Buffer() = default;
     explicit Buffer(Index bytes) { reserve(bytes); }
-    Buffer(const Buffer&) = delete;
-    Buffer& operator=(const Buffer&) = delete;
+    Buffer(const Buffer& other) {
+        if (other.data_ == nullptr) return;
+        reserve(other.size_);
+        __builtin_memcpy(data_, other.data_, static_cast<std::size_t>(size_));
+    }
+    Buffer& operator=(const Buffer& other) { return *this = Buffer{other}; }  // NOLINT(*-assign*, cert-oop54-cpp)
     Buffer(Buffer&& other) noexcept { swap(other); }
     Buffer& operator=(Buffer&& other) noexcept {
         swap(other);

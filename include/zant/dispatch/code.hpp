@@ -5,6 +5,7 @@
 #pragma once
 
 #include "../kernels/launch.hpp"
+#include "../lowering/target.hpp"
 
 #if defined(ZANT_DISPATCH)
 #include "listed.hpp"
@@ -52,5 +53,8 @@ inline constexpr auto loop_code = &Loop::apply;
 inline const char* instruction_set() { return ZANT_TARGET_NAME; }
 
 #endif
+
+/// The processor that the walker's kernels run on.
+ZANT_COLD inline Target running_target() { return static_cast<Target (*)()>(loop_code<NativeTarget>)(); }
 
 }  // namespace zant::inline ZANT_TARGET::detail

@@ -2,44 +2,41 @@
 #pragma once
 
 #include "../fusion/standard.hpp"
-#include "../kernels/attention.hpp"
 #include "../kernels/byte_pool.hpp"
 #include "../kernels/copy.hpp"
 #include "../kernels/double_map.hpp"
 #include "../kernels/frame_conv.hpp"
 #include "../kernels/gather.hpp"
-#include "../kernels/integer_conv.hpp"
-#include "../kernels/integer_depthwise.hpp"
 #include "../kernels/integer_reduce.hpp"
 #include "../kernels/interpolate.hpp"
 #include "../kernels/lookup.hpp"
 #include "../kernels/pack.hpp"
 #include "../kernels/pad.hpp"
-#include "../kernels/planar_conv.hpp"
 #include "../kernels/pool_indices.hpp"
 #include "../kernels/ranking.hpp"
 #include "../kernels/recurrent.hpp"
 #include "../kernels/transfer.hpp"
 #include "../kernels/typed_map.hpp"
-#include "../ops/quantize.hpp"
+#include "../lowering/lower_integers.hpp"
 #include "peak.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
 template <class... Kernels>
-using WithPackers = List<Kernels..., PackKernel<Kernels>...>;
+List<PackKernel<Kernels>...> packers_of(List<Kernels...> /*kernels*/);
 
 /// These alone are also compiled for the instruction sets that add only integer instructions.
-using IntegerKernels = List<IntegerConvKernel, IntegerDepthwiseKernel, LookupKernel>;
+using IntegerKernels = Join<KernelsOf<IntegerAnchor>, List<LookupKernel>>;
 
-using ListedKernels = Join<WithPackers<DepthwiseKernel, DirectConvKernel, PlanarConvKernel, ProductKernel,
-                                       RecurrentKernel, WinogradKernel<2>, WinogradKernel<4>>,
-                           List<PackKernel<IntegerConvKernel>, PackKernel<IntegerDepthwiseKernel>>,
-                           List<ArgExtremeKernel, AttentionKernel, AveragePoolKernel, ByteMaxPoolKernel, CopyKernel,
-                                DoubleMapKernel, FrameConvKernel, GatherKernel, IntegerReduceKernel, InterpolateKernel,
-                                MapKernel, MaxPoolKernel, NormalizeKernel, PadKernel, PoolIndicesKernel, ReduceKernel,
-                                ScatterKernel, SoftmaxKernel, TopKKernel, TypedMapKernel>,
-                           IntegerKernels>;
+using FloatKernelsWithWeights =
+    Join<KernelsOf<ConvAnchor>, KernelsOf<ProductAnchor>, List<FrameConvKernel, RecurrentKernel>>;
+
+using ListedKernels =
+    Join<FloatKernelsWithWeights, decltype(packers_of(Join<FloatKernelsWithWeights, KernelsOf<IntegerAnchor>>{})),
+         List<ArgExtremeKernel, AttentionKernel, AveragePoolKernel, ByteMaxPoolKernel, CopyKernel, DoubleMapKernel,
+              GatherKernel, IntegerReduceKernel, InterpolateKernel, MapKernel, MaxPoolKernel, NormalizeKernel,
+              PadKernel, PoolIndicesKernel, ReduceKernel, ScatterKernel, SoftmaxKernel, TopKKernel, TypedMapKernel>,
+         IntegerKernels>;
 
 /// The loops that an entry of a vocabulary brings.
 template <class Op>
@@ -69,7 +66,8 @@ Join<decltype(loops_of(std::type_identity<Entries>{}))...> loops_of(List<Entries
 /// The walker uses these operators of its own accord.
 using UnnamedOperators = List<DequantizeLinear, Mod, MulAdd, QuantizeLinear, Where>;
 
-using ListedLoops = Join<decltype(loops_of(Join<Standard, UnnamedOperators>{})), List<IntegerTransfer, MultiplyAdds>>;
+using ListedLoops =
+    Join<decltype(loops_of(Join<Standard, UnnamedOperators>{})), List<IntegerTransfer, MultiplyAdds, NativeTarget>>;
 
 template <class T, class... Types>
 constexpr bool is_among(List<Types...> /*list*/) {

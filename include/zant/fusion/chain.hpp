@@ -3,11 +3,20 @@
 
 #include "../kernels/call.hpp"
 #include "../ops/along_axes.hpp"
-#include "../ops/attention.hpp"
+#include "../ops/attention_op.hpp"
 #include "../ops/composite.hpp"
 #include "wiring.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
+
+/// The pass of a tail that is one loop. It reads the grid's operands in order, after the anchor's result if there is
+/// one.
+constexpr Pass only_pass(Pass::Function apply, const void* operators, Index inputs, bool anchored) {
+    Pass pass{apply, operators, inputs};
+    for (Index i = anchored ? 1 : 0; i < inputs; ++i)
+        pass.inputs[i] = {Slot::Kind::tensor, static_cast<std::uint8_t>(anchored ? i : i + 1)};
+    return pass;
+}
 
 /// Every entry of `Wired` is an `On<Op, ...>` whose operands are `Arg`, `Result` or `Constant`.
 template <class... Wired>
@@ -61,14 +70,7 @@ struct Chain {
         }
     }
 
-    /// The chain as the only pass of a step. After an anchor, argument 0 is its result.
-    [[nodiscard]] constexpr Pass pass(bool anchored) const {
-        Pass result{apply, this, arguments};
-        for (Index i = anchored ? 1 : 0; i < arguments; ++i) {
-            result.inputs[i] = {Slot::Kind::tensor, static_cast<std::uint8_t>(anchored ? i : i + 1)};
-        }
-        return result;
-    }
+    [[nodiscard]] constexpr Pass pass(bool anchored) const { return only_pass(apply, this, arguments, anchored); }
 
 private:
     template <std::size_t... I>

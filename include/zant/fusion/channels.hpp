@@ -5,7 +5,7 @@
 
 #include "../ops/quantize.hpp"
 #include "../ops/weights.hpp"
-#include "invocation.hpp"
+#include "call_planner.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
@@ -38,7 +38,7 @@ struct ChannelParameters {
                 zero_points.data(), i,
                 weights.zero_points.data != nullptr ? number(weights, at(weights.zero_points, i)) : weights.zero_point);
         }
-        Invocation{label}.check(fault);
+        raise_if_any(label, fault);
     }
 
     [[nodiscard]] std::int32_t zero_point(Index channel) const {
@@ -57,7 +57,7 @@ public:
         if (weights.is_quantized()) dequantize(ChannelParameters{label, weights, axis}, weights, axis);
     }
 
-    [[nodiscard]] const Input& view() const { return view_; }
+    [[nodiscard]] const View<const float>& view() const { return view_; }
 
 private:
     ZANT_COLD ZANT_NOINLINE void dequantize(const ChannelParameters& channels, const Weights& weights, Index axis) {
@@ -75,7 +75,7 @@ private:
     }
 
     Buffer memory_;
-    Input view_;
+    View<const float> view_;
 };
 
 }  // namespace zant::inline ZANT_TARGET::detail

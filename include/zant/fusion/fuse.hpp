@@ -1,8 +1,8 @@
 // Fuse and Unfused: a chain of operators, called on views.
 #pragma once
 
-#include "attention.hpp"
-#include "stages.hpp"
+#include "conversions.hpp"
+#include "prepared_chain.hpp"
 #include "standard.hpp"
 
 namespace zant::inline ZANT_TARGET {
@@ -45,23 +45,27 @@ constexpr Written<Spelled...> written_from(const Objects&... objects) {
     });
 }
 
-template <class Whole, bool Fuses, bool OneStage>
-struct RunnerFor : std::conditional<Fuses, FusedRunner<Whole>, UnfusedRunner<Whole>> {};
+template <class Op>
+concept GivesPositions = requires { requires Op::gives_positions; };
 
-template <class Whole, bool Fuses>
-struct RunnerFor<Whole, Fuses, false> : std::type_identity<StagedRunner<Whole, Fuses>> {};
+// Not a function of the list, whose lookup would instantiate every `Fuse` that the vocabulary names.
+template <class Vocabulary>
+inline constexpr KernelSet kernel_set_of = KernelSet::quick_to_compile;
+template <class... Entries>
+    requires(std::is_same_v<Entries, AllKernels> || ...)
+inline constexpr KernelSet kernel_set_of<List<Entries...>> = KernelSet::all;
 
 /// A chain after the vocabulary's rules, behind the call that `Fuse` and `Unfused` share.
 template <bool Fuses, class Vocabulary, class... Spelled>
 class CallableChain {
     using Whole = AfterRules<Vocabulary, Written<Spelled...>>;
-    // As written too, so that what a call may pass does not depend on the rules.
     static constexpr bool quantizes = std::is_same_v<OpAt<Whole, Whole::size - 1>, QuantizeLinear>;
-    // An output of integers cannot hold the values between unfused passes.
-    static constexpr bool one_stage =
-        is_one_stage(wired<Spelled...>) && is_one_stage(Whole::links) && (Fuses || !quantizes);
-    using End = std::conditional_t<quantizes, QuantizeLinear, NoActivation>;
-    using Runner = typename RunnerFor<Whole, Fuses, one_stage>::type;
+    static constexpr bool gives_positions = (GivesPositions<OpOf<Spelled>> || ...);
+    static_assert(!gives_positions || sizeof...(Spelled) == 1,
+                  "zant: ArgMax and ArgMin give int64, and must stand alone in their chain");
+    // As written too, so that what a call may pass does not depend on the rules.
+    static constexpr bool one_stage = is_one_stage(wired<Spelled...>) && is_one_stage(Whole::links);
+    using Prepared = PreparedChain<Whole, Fuses, one_stage, kernel_set_of<Vocabulary>>;
 
 public:
     /// Takes the operators that have weights or attributes, in the chain's order. Weights are copied.
@@ -84,58 +88,53 @@ public:
     /// The same on the executor's threads.
     template <class... Elements>
     void operator()(const Executor& executor, const View<Elements>&... views) const {
-        using Head = OpAt<Whole, 0>;
         constexpr Index inputs = Index{sizeof...(Elements)} - 1;
         constexpr Index weights = inputs - Whole::arguments;
         if constexpr (weights < 0) {
             static_assert(never<Whole>,
                           "zant: too few tensors: pass the input, one for each bare binary operator, and the output");
-        } else if constexpr (weights > Runner::most_weights) {
+        } else if constexpr (weights > Prepared::most_weights) {
             static_assert(never<Whole>, "zant: too many tensors: the chain does not read them all");
         } else if constexpr (!conversions_pair_up(wired<Spelled...>)) {
             static_assert(never<Whole>,
                           "zant: a QuantizeLinear's result, and no other, must be read by DequantizeLinear");
-        } else if constexpr (!has_types_for<Elements...>(wired<Spelled...>, weights)) {
+        } else if constexpr (!has_types_for<Elements...>(wired<Spelled...>, weights, gives_positions)) {
             static_assert(never<Whole>,
                           "zant: this chain takes views of float, but integers of 8 or 16 bits into DequantizeLinear "
                           "and out of QuantizeLinear");
         } else if constexpr (std::is_const_v<At<inputs, Elements...>>) {
             static_assert(never<Whole>, "zant: the last view is the output, and must not be const");
         } else {
-            const Input all[]{as_input(views)...};
-            const Output output{const_cast<float*>(all[inputs].data), all[inputs].layout, all[inputs].integers};
-            if constexpr (quantizes) check_range(end_, output.type());
-            const Arguments arguments{{all, static_cast<std::size_t>(inputs)}, weights, output, executor};
-            Invocation call{label_of<Head>()};
-            call.output = &output;
-            call.check_pointers(all);
-            if constexpr (one_stage && !Anchor<Head>) call.check_broadcast(arguments.tensors);
-            runner_.run(arguments);
+            constexpr bool has_integers =
+                (std::is_integral_v<Elements> || ...) || (std::is_same_v<OpOf<Spelled>, QuantizeLinear> || ...);
+            const Argument arguments[]{
+                {views.data, &views.layout, element_type_of<std::remove_const_t<Elements>>()}...};
+            ChainCall{this, plan, integer_code<has_integers>(), &kept_, kept_.memory}.run(arguments, executor);
         }
     }
 
+    /// For zant's own tests.
+    friend const KeptPlan& kept_plan(const CallableChain& chain) { return chain.kept_; }
+
 private:
-    CallableChain(const Whole& chain, std::nullptr_t /*rewritten*/) : runner_{chain} {
+    CallableChain(const Whole& chain, std::nullptr_t /*rewritten*/) : prepared_{chain} {
         if constexpr (quantizes) end_ = member<Whole::size - 1>(chain.ops);
     }
 
-    Runner runner_;
-    [[no_unique_address]] End end_;
+    ZANT_COLD static void plan(const void* erased, CallPlanner& planner) {
+        const auto& chain = *static_cast<const CallableChain*>(erased);
+        if constexpr (quantizes) check_range(chain.end_, planner.output().type);
+        chain.prepared_.plan(planner);
+    }
+
+    Prepared prepared_;
+    [[no_unique_address]] std::conditional_t<quantizes, QuantizeLinear, NoActivation> end_;
+    mutable KeptPlanWithMemory<Prepared::plan_bytes> kept_;
 };
-
-template <class Op>
-concept GivesPositions = requires { requires Op::gives_positions; };
-
-/// Defined in positions.hpp, which comes with the operators that need it.
-template <class... Spelled>
-class PositionChain;
 
 template <bool Fuses, class Vocabulary, class... Spelled>
 using CheckedChain =
-    std::conditional_t<check_chain<Spelled...>(),
-                       std::conditional_t<(GivesPositions<OpOf<Spelled>> || ...), PositionChain<Spelled...>,
-                                          CallableChain<Fuses, Vocabulary, Spelled...>>,
-                       DeclinedChain>;
+    std::conditional_t<check_chain<Spelled...>(), CallableChain<Fuses, Vocabulary, Spelled...>, DeclinedChain>;
 
 }  // namespace detail
 

@@ -1,44 +1,108 @@
-// The copies of its weights that a prepared anchor keeps.
+// The weights that a chain keeps: plain copies, and the packed forms that its kernels read.
 #pragma once
 
-#include <span>
-
+#include "../lowering/lower_conv.hpp"
+#include "../lowering/lower_product.hpp"
 #include "channels.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// An anchor's operands, and then the weights that came with the call.
-using AnchorInputs = std::span<const Input* const>;
-
 /// Whether weights were left out. An empty tensor may have a null pointer too.
-constexpr bool is_absent(const Input& weights) { return weights.data == nullptr && weights.shape().product() != 0; }
+constexpr bool is_absent(const View<const float>& weights) {
+    return weights.data == nullptr && weights.shape().product() != 0;
+}
 
 /// A dense copy of a view, so that the caller's array need not outlive the chain.
 class OwnedTensor {
 public:
     OwnedTensor() = default;
-    explicit OwnedTensor(const Input& source) {
-        if (!is_absent(source)) assign(source);
+
+    ZANT_NOINLINE explicit OwnedTensor(const View<const float>& source) : layout_{dense(source.shape())} {
+        if (is_absent(source)) return;
+        const Layout& from = source.layout;
+        const Index count = from.shape.product();
+        memory_.reserve(count * float_bytes);
+        const bool is_plain = is_row_major(from);
+        for (Index i = 0; i < count; ++i)
+            memory_.floats()[i] = source.data[is_plain ? i : offset_of(i, from.shape, from.strides, from.rank())];
     }
 
-    [[nodiscard]] const Input& view() const { return view_; }
-    [[nodiscard]] const float* data() const { return view_.data; }
+    [[nodiscard]] const float* data() const { return memory_.floats(); }
+    [[nodiscard]] CallTensor tensor() const { return CallTensor::at(data(), layout_); }
 
 private:
-    ZANT_NOINLINE void assign(const Input& source) {
-        memory_.reserve(source.shape().product() * float_bytes);
-        view_ = {memory_.floats(), dense(source.shape())};
-        copy_view(source, {memory_.floats(), view_.layout});
-    }
     Buffer memory_;
-    Input view_;
+    Layout layout_;
 };
 
-template <class Kernel>
-Buffer pack_weights(const Kernel& kernel, const float* weights) {
-    Buffer packed{kernel.packed_floats() * float_bytes};
-    kernel.pack(weights, packed.floats());
-    return packed;
+/// A small input that a convolution's filters fit on. Its axes of one element drop out of the window, which changes how
+/// weights are packed; so where the filters allow one, bit i of `variant` says whether spatial axis i is longer.
+ZANT_COLD inline Shape sample_image(const Shape& weights, const ConvAttributes& attributes, bool transposed,
+                                    Index variant) {
+    const auto attribute = [](const Dims& values, Index i) {
+        return i < values.size() ? clamped(values[i], 0, largest_attribute) : 0;
+    };
+    const Index rank = weights.size() - 2;
+    Shape image{1, transposed ? weights[0] : weights[1] * attributes.group};
+    for (Index i = 0; i < rank; ++i) {
+        const Index kernel = weights[2 + i];
+        const Index cropped = transposed ? attribute(attributes.pads, i) + attribute(attributes.pads, rank + i) : 0;
+        image.push_back(
+            cropped + (kernel > 1 ? kernel * greater(attribute(attributes.dilations, i), 1) : 1 + (variant >> i & 1)));
+    }
+    return image;
 }
+
+/// Weights in every form that the lowering may ask for. They are made at once, so that no call allocates for them.
+class PackedWeights {
+public:
+    [[nodiscard]] bool empty() const { return count_ == 0; }
+
+    [[nodiscard]] ZANT_COLD CallTensor find(const PackedForm& form) const {
+        for (Index i = 0; i < count_; ++i) {
+            if (forms_[i] == form) return CallTensor::at(buffers_[i].data());
+        }
+        return {};
+    }
+
+    /// `weights` is what the kernel's `pack` takes.
+    void add(const PackedForm& form, const auto& kernel, auto weights) {
+        if (count_ == most_forms) raise_error("weights have more packed forms than fit, which is a fault of zant");
+        forms_[count_] = form;
+        buffers_[count_].reserve(kernel.packed_floats() * float_bytes);
+        kernel.pack(weights, buffers_[count_++].floats());
+    }
+
+    /// Lowers a convolution or a product for sample inputs. `resolve` makes its anchor, as `anchor_of` does.
+    template <KernelSet Set, class Op>
+    ZANT_COLD void add_all(const Op& op, const Layout& layout, auto weights, Fault& fault, auto resolve) {
+        for (Index variant = 0; variant < (Convolves<Op> ? Index{1} << (layout.rank() - 2) : 1); ++variant) {
+            OperandLayouts operands{.weights = layout, .x_type = ElementType::uint8, .constant_weights = true};
+            if constexpr (Convolves<Op>) {
+                operands.x = dense(sample_image(layout.shape, op.attributes, Op::is_transposed, variant));
+            } else {
+                const GemmAttributes attributes = gemm_attributes(op);
+                const Index depth = oriented(layout, attributes.transB).shape[greater(layout.rank() - 2, 0)];
+                operands.x = oriented(dense({1, depth}), attributes.transA);
+            }
+            const auto anchor = resolve(operands, fault);
+            if (fault) return;
+            const auto lowered = lower(anchor, operands, native_target, LoweringOptions<Set>{});
+            const auto& choice = lowered.choice;
+            for (Index i = 0; lowered.packs && i < decltype(lowered.choice)::Kernels::size; ++i) {
+                if (choice.is_candidate(i) && !find(choice.form(i)))
+                    visit_kernel(choice, i, [&](const auto& kernel) { add(choice.form(i), kernel, weights); });
+            }
+        }
+    }
+
+private:
+    /// Filters can stand along their axes in three ways, and at most this many algorithms take the same ones.
+    static constexpr Index most_forms = Index{3} * 3;
+
+    PackedForm forms_[most_forms];
+    Buffer buffers_[most_forms];
+    Index count_ = 0;
+};
 
 }  // namespace zant::inline ZANT_TARGET::detail

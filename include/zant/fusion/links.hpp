@@ -44,6 +44,11 @@ constexpr Link link_of() {
     return {qualified_name<Op>(), Commutes<Op>, Gate<Op>, arity_of<Op>(), {}, Anchor<Op>};
 }
 
+template <class Op>
+constexpr bool is(const Link& link) {
+    return link.op == qualified_name<Op>();
+}
+
 constexpr Index size_of(Links links) { return static_cast<Index>(links.size()); }
 
 /// How many tensors of the call the links name.

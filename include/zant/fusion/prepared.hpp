@@ -1,158 +1,143 @@
-// Anchors as `Fuse` holds them: weights packed once, and a kernel planned for each call's views.
+// An anchor of floats as `Fuse` holds it: its weights are packed once, and it is lowered when a call is planned.
 //
-// Besides `run`, each has `result`: the dense layout that its kernel would like to write, from the inputs' layouts
-// alone. One that takes weights from the call has `missing_weights`: how many it cannot do without.
+// The classes for the other heads of a stage have the same members: `most_weights` that a call may pass to it, the
+// `missing_weights()` that a call must pass, the `plan_bytes` that its steps take, and `plan`.
 #pragma once
 
-#include "../ops/along_axes.hpp"
-#include "../ops/attention.hpp"
-#include "../ops/composite.hpp"
-#include "../ops/operator.hpp"
-#include "../ops/pool.hpp"
-#include "prepared_conv.hpp"
-#include "prepared_product.hpp"
+#include "../lowering/lower_weightless.hpp"
+#include "kept_weights.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// Pools, and the anchors that work along axes.
-template <class Op>
-class PreparedWithoutWeights {
-public:
-    static constexpr Index most_weights = 0;
-
-    explicit PreparedWithoutWeights(const Op& op) : op_{op} {}
-
-    [[nodiscard]] Layout result(const Invocation& call, AnchorInputs inputs) const {
-        const Layout& x = inputs[0]->layout;
-        Fault fault;
-        if constexpr (AlongAxes<Op>) {
-            const Dims axes = op_.along(x.shape, fault);
-            call.check(fault);
-            const Shape shape = op_.output_shape(x.shape, axes);
-            return dense(shape, surviving_order(plan_lines(x, axes).order, axes, shape.size()));
-        } else {
-            const Spatial spatial = resolve_pool(x.shape, op_.attributes, fault);
-            call.check(fault);
-            return dense(spatial.output_shape(x.shape[0], x.shape[1]), channels_last_order(x.rank()));
-        }
-    }
-
-    template <class Activation>
-    void run(const Invocation& call, AnchorInputs inputs, const Activation& activation) const {
-        Input x = *inputs[0];
-        Fault fault;
-        if constexpr (AlongAxes<Op>) {
-            const Dims axes = op_.along(x.shape(), fault);
-            call.check(fault);
-            const Shape result = op_.output_shape(x.shape(), axes);
-            const LinePlan plan = plan_lines(x.layout, axes);
-            if (plan.copies) {
-                const Output copy = workspace(Workspace::input, dense(x.shape(), plan.order));
-                copy_view(x, copy);
-                x = copy;
-            }
-            const Traversal traversal{surviving_order(plan.order, axes, result.size())};
-            call.launch(op_.kernel(plan.lines), activation, {result, traversal, {x.data}, {&x}});
-        } else {
-            const Spatial spatial = resolve_pool(x.shape(), op_.attributes, fault);
-            call.check(fault);
-            const Shape result = spatial.output_shape(x.shape()[0], x.shape()[1]);
-            call.launch(op_.kernel(spatial.window(x.layout)), activation,
-                        {result, by_pixels(result.size()), {x.data}, {&x}});
-        }
-    }
-
-private:
-    Op op_;
-};
+/// Room for an anchor's step, and for those around it: a copy of its input, a tail apart, and a copy to the output.
+template <class Anchor, KernelSet Set>
+inline constexpr Index anchor_plan_bytes = 3 * copy_step_bytes + step_bytes(KernelsOf<Anchor, Set>{});
 
 template <class Op>
-class PreparedComposite {
-public:
-    static constexpr Index most_weights = 0;
+using AnchorOf = decltype(anchor_of(std::declval<Op>(), std::declval<OperandLayouts&>(), std::declval<Fault&>()));
 
-    explicit PreparedComposite(const Op& op) : op_{op} {
-        if constexpr (Recurs<Op>) {
-            Fault fault;
-            const auto kernel = op.plan_packing(fault);
-            Invocation{label_of<Op>()}.check(fault);
-            const OwnedTensor copies[]{OwnedTensor{op.weights}, OwnedTensor{op.recurrence}, OwnedTensor{op.bias}};
-            const float* const arrays[]{copies[0].data(), copies[1].data(), copies[2].data()};
-            packed_ = Buffer{kernel.packed_floats() * float_bytes};
-            kernel.pack(arrays, packed_.floats());
-        }
-    }
-
-    [[nodiscard]] Layout result(const Invocation& call, AnchorInputs inputs) const {
-        Fault fault;
-        const auto plan = op_.plan(dense(inputs[0]->shape(), order_of(inputs[0]->layout)), fault);
-        call.check(fault);
-        return dense(plan.result, plan.order);
-    }
-
-    void run(const Invocation& call, AnchorInputs inputs, NoActivation none) const {
-        Input x = *inputs[0];
-        const Layout layout = dense(x.shape(), order_of(x.layout));
-        Fault fault;
-        const auto plan = op_.plan(layout, fault);
-        call.check(fault);
-        if (!same_places(x.layout, layout) && layout.shape.product() > 0) {
-            const Output copy = workspace(Workspace::input, layout);
-            copy_view(x, copy);
-            x = copy;
-        }
-        call.launch(plan.kernel, none, {plan.result, {plan.order}, {x.data, packed_.data()}, {&x}});
-    }
-
-private:
-    /// Of its views, only the shapes are read after the constructor.
-    Op op_;
-    Buffer packed_;
-};
-
-/// Defined in attention.hpp.
-template <class Op>
-class PreparedAttention;
-
-/// Defined in prepared_integers.hpp.
-template <class Op>
-class PreparedOnIntegers;
-
-/// Defined with an operator that has a header of its own.
-template <class Op>
-class PreparedApart;
-
-template <class Op>
-concept IsPreparedApart = requires { requires Op::is_prepared_apart; };
-
-/// Stands in where a chain has no anchor.
-struct NoAnchor {
-    static constexpr Index most_weights = 0;
-    explicit NoAnchor(const auto& /*op*/) {}
-};
-
-template <class Op>
-consteval auto choose_prepared() {
-    if constexpr (!Anchor<Op>) {
-        return std::type_identity<NoAnchor>{};
-    } else if constexpr (IsPreparedApart<Op>) {
-        return std::type_identity<PreparedApart<Op>>{};
-    } else if constexpr (Convolves<Op>) {
-        return std::type_identity<PreparedConv>{};
-    } else if constexpr (Multiplies<Op>) {
-        return std::type_identity<PreparedProduct>{};
-    } else if constexpr (Composite<Op>) {
-        return std::type_identity<PreparedComposite<Op>>{};
-    } else if constexpr (Attends<Op>) {
-        return std::type_identity<PreparedAttention<Op>>{};
-    } else if constexpr (ReadsIntegers<Op>) {
-        return std::type_identity<PreparedOnIntegers<Op>>{};
-    } else {
-        return std::type_identity<PreparedWithoutWeights<Op>>{};
-    }
+template <Convolves Op>
+ZANT_COLD void check_filters(const Op& op, Fault& fault) {
+    const Weights weights = op.weights;
+    if (weights.data == nullptr && !weights.is_quantized())
+        fault.report("the weights are missing; pass them to the chain's constructor");
+    check_conv_weights(weights.shape(), op.bias.data != nullptr ? &op.bias.shape() : nullptr, op.attributes.group,
+                       Op::is_transposed, fault);
 }
 
+/// A `Gemm` of a chain takes only matrices, although the one that a `Model` makes of `Dense` does not.
 template <class Op>
-using Prepared = typename decltype(choose_prepared<Op>())::type;
+void check_ranks(const OperandLayouts& operands, Fault& fault) {
+    if (std::is_same_v<Op, Gemm> && (operands.x.rank() != 2 || operands.weights.rank() != 2))
+        fault.report("A and B must be matrices, but they are ", operands.x.shape, " and ", operands.weights.shape);
+}
+
+template <class Op, KernelSet Set>
+class PreparedAnchor {
+public:
+    static constexpr Index most_weights = Multiplies<Op> ? 2 : 0;
+    static constexpr Index plan_bytes = anchor_plan_bytes<AnchorOf<Op>, Set>;
+
+    ZANT_COLD explicit PreparedAnchor(const Op& op) : op_{op} {
+        Fault fault;
+        if constexpr (Convolves<Op>) {
+            keep_filters(op, fault);
+        } else if constexpr (requires { op.conv; }) {
+            keep_filters(op.conv, fault);
+        } else if constexpr (Multiplies<Op>) {
+            keep_matrix(op);
+        } else if constexpr (Recurs<Op>) {
+            const auto kernel = op.plan_packing(fault);
+            raise_if_any(label_of<Op>(), fault);
+            const OwnedTensor copies[]{OwnedTensor{op.weights}, OwnedTensor{op.recurrence}, OwnedTensor{op.bias}};
+            const float* const arrays[]{copies[0].data(), copies[1].data(), copies[2].data()};
+            packed_.add({}, kernel, +arrays);
+        }
+        raise_if_any(label_of<Op>(), fault);
+    }
+
+    [[nodiscard]] Index missing_weights() const { return Multiplies<Op> && !has_weights() ? 1 : 0; }
+
+    /// `given` are the anchor's operands, and then the weights that came with the call.
+    [[nodiscard]] ZANT_COLD Shape result_shape(CallPlanner& planner, CallTensors given) const {
+        return resolve(planner, given).operands.result;
+    }
+
+    template <class Activation = NoActivation>
+    ZANT_COLD CallTensor plan(CallPlanner& planner, CallTensors given, const StageCall& stage,
+                              const Activation& activation = KernelCall::no_activation) const {
+        auto [inputs, operands, anchor] = resolve(planner, given);
+        const auto lowered = lower(anchor, operands, native_target, LoweringOptions<Set>{});
+        if (lowered.packs) inputs[1] = packed_.find(lowered.choice.form(lowered.choice.chosen));
+        return planner.add_anchor(lowered, activation, operands.result, inputs, stage);
+    }
+
+private:
+    struct Resolved {
+        /// The input, the weights and the addend.
+        CallTensor inputs[3];
+        OperandLayouts operands;
+        AnchorOf<Op> anchor;
+    };
+
+    [[nodiscard]] bool has_weights() const { return !packed_.empty() || unpacked_.data() != nullptr; }
+
+    ZANT_COLD ZANT_NOINLINE Resolved resolve(CallPlanner& planner, CallTensors given) const {
+        Resolved found{{given[0], unpacked_.tensor(), arity_of<Op>() == 2 ? given[1] : addend_.tensor()}, {}, {}};
+        auto& [x, weights, addend] = found.inputs;
+        if (!packed_.empty()) weights.layout = packed_layout_;
+        if constexpr (Multiplies<Op>) {
+            Index next = arity_of<Op>();
+            if (!has_weights() && next == std::ssize(given))
+                planner.fail("B is missing; pass it to the chain's constructor, or in the call after A");
+            if (!has_weights()) weights = given[next++];
+            if (std::is_same_v<Op, Gemm> && !addend && next < std::ssize(given)) addend = given[next++];
+            planner.check_weights(std::ssize(given), next);
+        }
+        found.operands = {.x = x.layout,
+                          .weights = weights.layout,
+                          .addend = addend ? std::optional{addend.layout} : std::nullopt,
+                          .x_type = x.type,
+                          .constant_weights = !packed_.empty()};
+        Fault fault;
+        check_ranks<Op>(found.operands, fault);
+        found.anchor = anchor_of(op_, found.operands, fault);
+        planner.check(fault);
+        if (!found.operands.addend) addend = {};
+        return found;
+    }
+
+    void pack(const auto& op, const View<const float>& weights, Fault& fault) {
+        packed_layout_ = weights.layout;
+        packed_.add_all<Set>(op, weights.layout, weights.data, fault,
+                             [&](OperandLayouts& operands, Fault& found) { return anchor_of(op_, operands, found); });
+    }
+
+    void keep_filters(const auto& conv, Fault& fault) {
+        check_filters(conv, fault);
+        if (fault) return;
+        addend_ = OwnedTensor{conv.bias};
+        pack(conv, RealWeights{label_of<Op>(), conv.weights, 0}.view(), fault);
+    }
+
+    /// A B that is no single matrix is kept as it is. If it makes no sense, the call will say so.
+    void keep_matrix(const Op& op) {
+        if constexpr (std::is_same_v<Op, Gemm>) addend_ = OwnedTensor{op.c};
+        const Index rank = op.b.layout.rank();
+        const RealWeights real{label_of<Op>(), op.b, gemm_attributes(op).transB ? 0 : rank - 1};
+        if (is_absent(real.view())) return;
+        Fault left_to_the_call;
+        if (rank == 2 || (rank > 0 && !std::is_same_v<Op, Gemm>)) pack(op, real.view(), left_to_the_call);
+        if (packed_.empty()) unpacked_ = OwnedTensor{real.view()};
+    }
+
+    /// Of its views, only the shapes are read after the constructor.
+    Op op_;
+    /// The layout that the weights were packed from.
+    Layout packed_layout_;
+    PackedWeights packed_;
+    OwnedTensor unpacked_;
+    OwnedTensor addend_;
+};
 
 }  // namespace zant::inline ZANT_TARGET::detail

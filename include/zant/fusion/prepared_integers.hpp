@@ -1,231 +1,195 @@
-// A convolution or a product after a DequantizeLinear, as `Fuse` holds it.
+// The heads of quantized stages as `Fuse` holds them: an anchor that reads bytes, and a table.
 #pragma once
 
 #include <optional>
-#include <span>
 
-#include "../kernels/integer_conv.hpp"
-#include "../kernels/integer_depthwise.hpp"
-#include "../ops/activations.hpp"
-#include "chain.hpp"
+#include "byte_stages.hpp"
 #include "prepared.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// A tail that the kernel does itself: a QuantizeLinear to bytes, perhaps a clamp before it, and a table after it.
-struct Requantization {
-    QuantizeLinear quantize;
-    Clip clamp;
-    const std::uint8_t* table = nullptr;
-};
-
-/// Packed bytes, and what scales their sums.
+/// The packed bytes of a convolution or a product, and what turns their sums into real numbers or into bytes.
+template <class Op, KernelSet Set>
 class IntegerWeights {
 public:
-    /// `bias` has one element, or one for each channel, or is absent.
-    ZANT_COLD IntegerWeights(std::string_view label, const DequantizeLinear& input, const Weights& weights, Index axis,
-                             float alpha, const Input& bias, float beta)
-        : channels_{label, weights, axis},
-          input_{input},
-          x_zero_{static_cast<std::int32_t>(input.zero_point)},
-          floats_{4 * channels_.count * float_bytes} {
-        form_.signed_weights = weights.type == ElementType::int8;
-        const Index count = channels_.count;
-        const Index step = bias.shape().product() > 1 ? bias.layout.strides.back() : 0;
-        for (Index i = 0; i < count; ++i) {
-            form_.has_weight_zeros =
-                form_.has_weight_zeros || channels_.zero_point(i) != (form_.signed_weights ? 0 : 128);
-            floats_.floats()[i] = input.scale * channels_.scales.floats()[i] * alpha;
-            floats_.floats()[count + i] = is_absent(bias) || beta == 0 ? 0 : bias.data[i * step] * beta;
-        }
-    }
-
-    void pack(const Convolution& conv, const void* weights) {
-        const auto pack_for = [&](const auto& kernel) {
-            packed_.reserve(kernel.packed_floats() * float_bytes);
-            kernel.pack(weights, packed_.floats());
-        };
-        IntegerDepthwiseKernel::suits(conv) ? pack_for(IntegerDepthwiseKernel{conv, form_})
-                                            : pack_for(IntegerConvKernel{conv, form_});
-    }
-
-    /// Keeps the scales and the bias a second time, in the steps of a result. Returns whether they can be used.
-    bool prepare_rounding(float scale) {
-        const Index count = 2 * channels_.count;
-        for (Index i = 0; i < count; ++i) floats_.floats()[count + i] = floats_.floats()[i] / scale;
-        return scale > 0 &&
-               can_scale_sums(std::span<const float>{floats_.floats() + count, floats_.floats() + 2 * count});
-    }
-
-    ZANT_NOINLINE void run(const Invocation& call, const Convolution& conv, const Input& x, Planned planned,
-                           const Requantization* end) const {
-        Fault fault;
-        if (!is_byte(x.type())) {
-            fault.report("8-bit weights need an 8-bit input, but it is ", name_of(x.type()),
-                         "; pass the weights as floats");
-        } else if (input_.zero_point != static_cast<float>(x_zero_) || input_.zero_point < lowest_of(x.type()) ||
-                   input_.zero_point > highest_of(x.type())) {
-            fault.report("the zero point is ", input_.zero_point, ", which is no value of ", name_of(x.type()));
-        }
-        call.check(fault);
-        IntegerForm form = form_;
-        form.signed_input = x.type() == ElementType::int8;
-        if (end != nullptr) {
-            form.round_to(end->quantize, end->clamp);
-            form.signed_result = call.output->type() == ElementType::int8;
-        }
-        const float* const scales = floats_.floats() + (end != nullptr ? 2 * channels_.count : 0);
-        planned = {planned.result,
-                   planned.traversal,
-                   {x.data, packed_.data(), &x_zero_, channels_.zero_points.data(), scales, scales + channels_.count,
-                    end != nullptr ? end->table : nullptr},
-                   {&x}};
-        if (IntegerDepthwiseKernel::suits(conv)) {
-            call.launch(IntegerDepthwiseKernel::plan(conv, form), NoActivation{}, planned);
-        } else {
-            call.launch(IntegerConvKernel::plan(conv, form), NoActivation{}, planned);
-        }
-    }
-
-private:
-    ChannelParameters channels_;
-    DequantizeLinear input_;
-    std::int32_t x_zero_;
-    IntegerForm form_;
-    Buffer floats_;
-    Buffer packed_;
-};
-
-/// `x`, or a copy of it that is dense in `order`.
-inline Input relaid_if(bool needed, const Input& x, const Dims& order) {
-    if (!needed) return x;
-    const Output copy = workspace(Workspace::input, dense(x.shape(), order), x.integers);
-    copy_view(x, copy);
-    return copy;
-}
-
-struct IntegerConv {
-    template <class Op>
+    /// Whether the integer kernels take the operator's weights.
     static bool suits(const Op& op) {
-        return op.weights.is_quantized() &&
-               op.weights.shape().product(1, op.weights.layout.rank()) <= longest_integer_sum;
+        const Shape& shape = weights_of(op).shape();
+        if (!weights_of(op).is_quantized() || shape.product() == 0 || (Multiplies<Op> && shape.size() != 2))
+            return false;
+        const Index channels = shape[channel_axis(op)];
+        return shape.product() / channels <= longest_integer_sum &&
+               (Convolves<Op> || broadcasts_to(bias_of(op).shape(), {1, channels}));
     }
 
-    template <class Op>
-    IntegerConv(const DequantizeLinear& input, const Op& op)
-        : shapes{op, true}, weights{label_of<Op>(), input, op.weights, 0, 1, op.bias, 1} {
-        weights.pack(shapes.for_packing(label_of<Op>()), op.weights.bytes);
-    }
-
-    [[nodiscard]] Layout result(const Invocation& call, const Input& x) const { return shapes.result(call, x); }
-
-    ZANT_NOINLINE void run(const Invocation& call, const Input& given, const Requantization* end) const {
-        Planned planned;
-        const bool is_depthwise = IntegerDepthwiseKernel::suits(shapes.plan(call, given, planned));
-        const Input x = relaid_if(is_depthwise && given.layout.strides[1] != 1, given, planned.traversal.order);
-        const Convolution conv = shapes.plan(call, x, planned);
-        weights.run(call, conv, x, planned, end);
-    }
-
-    ConvShapes shapes;
-    IntegerWeights weights;
-};
-
-class IntegerProduct {
-public:
-    static bool suits(const MatMul& op) { return suits(Gemm{op.b}); }
-
-    static bool suits(const Gemm& op) {
-        const Shape& b = op.b.shape();
-        if (!op.b.is_quantized() || b.size() != 2 || b.product() == 0) return false;
-        const Index columns = b[op.attributes.transB ? 0 : 1];
-        return b.product() / columns <= longest_integer_sum && broadcasts_to(op.c.shape(), {1, columns});
-    }
-
-    IntegerProduct(const DequantizeLinear& input, const MatMul& op) : IntegerProduct{input, Gemm{op.b}, false} {}
-
-    IntegerProduct(const DequantizeLinear& input, const Gemm& op, bool is_gemm = true)
-        : weights{is_gemm ? "Gemm" : "MatMul", input, op.b, op.attributes.transB ? 0 : 1, op.attributes.alpha, op.c,
-                  op.attributes.beta},
-          b_{op.attributes.transB ? transposed(op.b.layout, {1, 0}) : op.b.layout},
-          is_gemm_{is_gemm},
-          flips_a_{op.attributes.transA} {
-        weights.pack(product_as_convolution(dense({1, b_.shape[0]}), b_), op.b.bytes);
-    }
-
-    [[nodiscard]] ZANT_NOINLINE Layout result(const Invocation& call, const Input& a) const {
+    ZANT_COLD IntegerWeights(const OnIntegers<Op>& both, const std::optional<Requantization>& rounding)
+        : both_{both},
+          channels_{label_of<Op>(), weights_of(both.op), channel_axis(both.op)},
+          x_zero_{static_cast<std::int32_t>(clamp_to_words(both.input.zero_point))},
+          floats_{4 * channels_.count * float_bytes} {
+        const Op& op = both.op;
         Fault fault;
-        if (is_gemm_ && a.layout.rank() != 2) fault.report("A must be a matrix, but it is ", a.shape());
-        call.check(fault);
-        const Shape shape = product_shape(flips_a_ ? permuted(a.shape(), {1, 0}) : a.shape(), b_.shape, fault);
-        call.check(fault);
-        return dense(shape);
+        if constexpr (Convolves<Op>) check_filters(op, fault);
+        raise_if_any(label_of<Op>(), fault);
+
+        const View<const float> bias = bias_of(op);
+        const Index step = bias.shape().product() > 1 ? bias.layout.strides.back() : 0;
+        form_.signed_weights = weights_of(op).type == ElementType::int8;
+        for (Index i = 0; i < channels_.count; ++i) {
+            form_.has_weight_zeros = form_.has_weight_zeros || channels_.zero_point(i) != neutral_zero_point(form_);
+            const ChannelScaling real = channel_scaling(both.input, channels_.scales.floats()[i],
+                                                        is_absent(bias) ? 0 : bias.data[i * step], gemm_attributes(op));
+            for (const bool rounds : {false, true}) {
+                const ChannelScaling scaling = rounds && rounding ? rounding->in_steps(real) : real;
+                scales(rounds)[i] = scaling.scale;
+                scales(rounds)[channels_.count + i] = scaling.bias;
+            }
+        }
+        packed_.add_all<Set>(op, weights_of(op).layout, weights_of(op).bytes, fault,
+                             [&](OperandLayouts& operands, Fault& found) {
+                                 IntegerAnchor anchor = on_integers(anchor_of(op, operands, found));
+                                 anchor.form = form_;
+                                 return anchor;
+                             });
+        raise_if_any(label_of<Op>(), fault);
     }
 
-    ZANT_NOINLINE void run(const Invocation& call, Input a, const Requantization* end) const {
-        const Shape shape = result(call, a).shape;
-        if (flips_a_) a.layout = transposed(a.layout, {1, 0});
-        const Shape matrix{shape.product() / shape.back(), b_.shape[0]};
-        a = relaid_if(!reshaped(a.layout, matrix), a, row_major_order(a.layout.rank()));
-        weights.run(call, product_as_convolution(reshaped(a.layout, matrix).value_or(Layout{}), b_), a,
-                    {shape, {row_major_order(shape.size()), Traversal::Columns::last_axis}}, end);
+    /// With `rounding`, the kernel does the whole tail itself. `table` is the part after the rounding, or null.
+    ZANT_COLD CallTensor plan(CallPlanner& planner, const CallTensor& x, StageCall stage,
+                              const std::optional<Requantization>& rounding, const std::uint8_t* table) const {
+        OperandLayouts operands{
+            .x = x.layout, .weights = weights_of(both_.op).layout, .x_type = x.type, .constant_weights = true};
+        Fault fault;
+        check_ranks<Op>(operands, fault);
+        IntegerAnchor anchor = anchor_of(both_, operands, fault);
+        planner.check(fault);
+        anchor.form.signed_weights = form_.signed_weights;
+        anchor.form.has_weight_zeros = form_.has_weight_zeros;
+        if (rounding) {
+            rounding->apply_to(anchor.form, stage.type);
+            stage.tail = {};
+        }
+        const auto lowered = lower(anchor, operands, native_target, LoweringOptions<Set>{});
+        const float* const factors = scales(rounding.has_value());
+        // In the order of `integer_input`.
+        CallTensor inputs[]{x,
+                            packed_.find(lowered.choice.form(lowered.choice.chosen)),
+                            CallTensor::at(&x_zero_),
+                            CallTensor::at(channels_.zero_points.data()),
+                            CallTensor::at(factors),
+                            CallTensor::at(factors + channels_.count),
+                            CallTensor::at(rounding ? table : nullptr)};
+        return planner.add_anchor(lowered, KernelCall::no_activation, operands.result, inputs, stage);
     }
-
-    IntegerWeights weights;
 
 private:
-    Layout b_;
-    bool is_gemm_;
-    bool flips_a_;
+    static const Weights& weights_of(const Op& op) {
+        if constexpr (Convolves<Op>) {
+            return op.weights;
+        } else {
+            return op.b;
+        }
+    }
+
+    static View<const float> bias_of([[maybe_unused]] const Op& op) {
+        if constexpr (Convolves<Op>) return op.bias;
+        if constexpr (std::is_same_v<Op, Gemm>) return op.c;
+        return {};
+    }
+
+    static Index channel_axis(const Op& op) { return Convolves<Op> || gemm_attributes(op).transB ? 0 : 1; }
+
+    /// A zero point that is no value of a byte is declined by the call, but must convert to an integer before that.
+    static float clamp_to_words(float zero) { return zero >= -256 && zero <= 256 ? zero : 0; }
+
+    /// A scale for each channel, and then a bias for each.
+    [[nodiscard]] float* scales(bool rounds) const { return floats_.floats() + (rounds ? 2 * channels_.count : 0); }
+
+    /// Of its views, only the shapes are read after the constructor.
+    OnIntegers<Op> both_;
+    ChannelParameters channels_;
+    IntegerForm form_;
+    std::int32_t x_zero_;
+    Buffer floats_;
+    PackedWeights packed_;
 };
 
-/// With weights that are not bytes, the input is dequantized first, and the float kernels run.
-template <class Op>
-class PreparedOnIntegers<OnIntegers<Op>> {
-    using Integers = std::conditional_t<Convolves<Op>, IntegerConv, IntegerProduct>;
+/// A stage that opens with `OnIntegers`. With weights that are not bytes, the input is dequantized in a step of its
+/// own, and the float kernels run.
+template <class Whole, KernelSet Set>
+class PreparedOnIntegers {
+    using Op = decltype(OpAt<Whole, 0>::op);
+    using Floating = PreparedAnchor<Op, Set>;
+    using Rounding = RoundingTail<Whole>;
 
 public:
-    static constexpr Index most_weights = Prepared<Op>::most_weights;
+    static constexpr Index most_weights = Floating::most_weights;
+    static constexpr Index plan_bytes =
+        greater(anchor_plan_bytes<IntegerAnchor, Set>, copy_step_bytes + Floating::plan_bytes);
 
-    explicit PreparedOnIntegers(const OnIntegers<Op>& both) : input_{both.input} {
-        if (Integers::suits(both.op)) {
-            integers_.emplace(both.input, both.op);
+    ZANT_COLD explicit PreparedOnIntegers(const Whole& chain)
+        : rounding_{Rounding::requantization(chain, ElementType::uint8)}, dequantize_{member<0>(chain.ops).input} {
+        const OnIntegers<Op>& both = member<0>(chain.ops);
+        if (IntegerWeights<Op, Set>::suits(both.op)) {
+            integers_.emplace(both, rounding_);
         } else {
             floats_.emplace(both.op);
         }
+        Rounding::fill_table(chain, table_);
     }
 
     [[nodiscard]] Index missing_weights() const { return floats_ ? floats_->missing_weights() : 0; }
 
-    /// Returns whether `run` can take a `Requantization` with this scale.
-    bool prepare_rounding(float scale) { return integers_ && integers_->weights.prepare_rounding(scale); }
-
-    [[nodiscard]] Layout result(const Invocation& call, AnchorInputs inputs) const {
-        return integers_ ? integers_->result(call, *inputs[0]) : floats_.value().result(call, inputs);
-    }
-
-    void run(const Invocation& call, AnchorInputs inputs, NoActivation none,
-             const Requantization* end = nullptr) const {
+    ZANT_COLD CallTensor plan(CallPlanner& planner, CallTensors given, const StageCall& stage,
+                              NoActivation /*none*/) const {
         if (integers_) {
-            call.check_weights(std::ssize(inputs) - 1, 0);
-            integers_->run(call, *inputs[0], end);
-        } else if (floats_) {
-            const Output real = workspace(Workspace::input, dense(inputs[0]->shape(), order_of(inputs[0]->layout)));
-            const Pass pass = input_.pass(false);
-            Invocation first = call.writing(real);
-            first.operands[first.operand_count++] = inputs[0];
-            first.pass = &pass;
-            first.map();
-            const Input x = real;
-            const Input* const all[]{&x, inputs[lesser(1, std::ssize(inputs) - 1)], inputs.back()};
-            floats_->run(call, {all, inputs.size()}, none);
+            planner.check_weights(std::ssize(given), 1);
+            return integers_->plan(planner, given[0], stage,
+                                   rounding_ && rounding_->is_possible(stage.type) ? rounding_ : std::nullopt,
+                                   Rounding::has_table ? table_ : nullptr);
         }
+        CallTensor inputs[]{planner.add_map({.tail = TailCode::of(dequantize_, no_inputs)}, given.data()),
+                            given[lesser(1, std::ssize(given) - 1)], given.back()};
+        return floats_.value().plan(planner, {inputs, given.size()}, stage);
     }
 
 private:
-    Chain<On<DequantizeLinear, Arg<0>>> input_;
-    std::optional<Integers> integers_;
-    std::optional<Prepared<Op>> floats_;
+    static constexpr Bindings no_inputs{};
+
+    std::optional<Requantization> rounding_;
+    Chain<On<DequantizeLinear, Arg<0>>> dequantize_;
+    std::optional<IntegerWeights<Op, Set>> integers_;
+    std::optional<Floating> floats_;
+    std::uint8_t table_[Rounding::has_table ? table_bytes : 1]{};
+};
+
+/// A stage that `MapsIntegers`.
+template <class Whole>
+class PreparedTable {
+public:
+    static constexpr Index most_weights = 0;
+    static constexpr Index plan_bytes = 2 * copy_step_bytes;
+
+    explicit PreparedTable(const Whole& chain) {
+        tabulate(chain, false, of_unsigned_);
+        tabulate(chain, true, of_signed_);
+    }
+
+    ZANT_COLD CallTensor plan(CallPlanner& planner, CallTensors /*given*/, StageCall stage,
+                              NoActivation /*none*/) const {
+        const CallTensor& x = stage.tensors[0];
+        if (!is_byte(x.type) || !is_byte(stage.type)) return planner.add_map(stage);
+        // The kernel reads the tail's operand, and does the tail's work.
+        stage.tail.apply = nullptr;
+        const CallTensor table = CallTensor::at(x.type == ElementType::int8 ? of_signed_ : of_unsigned_);
+        const Layout y = planner.goes_to_output(stage, x.shape()) ? planner.output().layout : x.layout;
+        return planner.add_kernel(KernelCall::of(LookupKernel{{x.shape().product()}}),
+                                  CopyKernel::traversal(y, x.layout), x.shape(), {&table, 1}, stage);
+    }
+
+private:
+    std::uint8_t of_unsigned_[table_bytes]{};
+    std::uint8_t of_signed_[table_bytes]{};
 };
 
 }  // namespace zant::inline ZANT_TARGET::detail

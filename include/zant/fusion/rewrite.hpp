@@ -13,6 +13,10 @@ struct When {};
 template <class Pattern, class Replacement>
 struct Rule {};
 
+/// In a vocabulary, lets `FuseWith` choose among all the kernels that `Model` and the walker have. Without it, a chain
+/// leaves out those that are slow to compile.
+struct AllKernels {};
+
 /// `Entries` in front of the vocabulary `Base`, where their rules are tried first.
 template <class Base, class... Entries>
 using Extend = detail::Join<List<Entries...>, Base>;

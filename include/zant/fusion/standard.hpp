@@ -4,7 +4,7 @@
 #include "../ops/activations.hpp"
 #include "../ops/along_axes.hpp"
 #include "../ops/arithmetic.hpp"
-#include "../ops/attention.hpp"
+#include "../ops/attention_op.hpp"
 #include "../ops/batch_normalization.hpp"
 #include "../ops/conv.hpp"
 #include "../ops/functions.hpp"
@@ -12,7 +12,7 @@
 #include "../ops/matmul.hpp"
 #include "../ops/pool.hpp"
 #include "../ops/quantize.hpp"
-#include "rewrite.hpp"
+#include "attention_pattern.hpp"
 
 namespace zant::inline ZANT_TARGET {
 
@@ -41,12 +41,6 @@ using StandardRules = List<
     Rule<When<DequantizeLinear, Conv3D>, OnIntegers<Conv3D>>,
     Rule<When<DequantizeLinear, Gemm>, OnIntegers<Gemm>>,
     Rule<When<DequantizeLinear, MatMul>, OnIntegers<MatMul>>,
-    Rule<When<MatMul, Softmax, MatMul>, Attention>,
-    Rule<When<MatMul, Add, Softmax, MatMul>, AttentionWith<Add>>,
-    Rule<When<MatMul, Mul, Softmax, MatMul>, AttentionWith<Mul>>,
-    Rule<When<MatMul, Div, Softmax, MatMul>, AttentionWith<Div>>,
-    Rule<When<MatMul, Mul, Add, Softmax, MatMul>, AttentionWith<Mul, Add>>,
-    Rule<When<MatMul, Div, Add, Softmax, MatMul>, AttentionWith<Div, Add>>,
     Rule<When<MatMul, Add>, FullyConnected>,
     Rule<When<Sigmoid, Mul>, Silu>,
     Rule<When<HardSigmoid, Mul>, HardGate>,
@@ -105,7 +99,8 @@ using StandardCatalog = List<
 
 }  // namespace detail
 
-using Standard = detail::Join<detail::StandardOperators, detail::StandardRules, detail::StandardCatalog>;
+using Standard =
+    detail::Join<detail::StandardOperators, detail::AttentionRules, detail::StandardRules, detail::StandardCatalog>;
 
 /// The list that the standard rules leave of a chain.
 template <class... Spelled>

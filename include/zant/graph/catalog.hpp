@@ -50,6 +50,7 @@ struct Instance {
 
 /// A loop over a block, for one operator or for a chain of the catalog.
 struct Loop {
+    std::string_view name;
     Links pattern;
     Code<Pass::Function> apply;
     /// Makes the chain's object, in memory of `Attributes` for each link.
@@ -68,7 +69,8 @@ struct Operator {
 
 template <class... Wired>
 constexpr Loop loop_of(std::type_identity<Chain<Wired...>> /*chain*/) {
-    return {Chain<Wired...>::links, loop_code<Chain<Wired...>>, [](const Instance* instances, void* memory) {
+    return {chain_name<Chain<Wired...>>.text, Chain<Wired...>::links, loop_code<Chain<Wired...>>,
+            [](const Instance* instances, void* memory) {
                 with_indices<sizeof...(Wired)>([&]<std::size_t... I> {
                     new (memory) Chain<Wired...>{restored<OpOf<Wired>>(instances[I].attributes)...};
                 });
@@ -138,6 +140,10 @@ void enter(Catalog& catalog, std::type_identity<Op> /*entry*/) {
     }
     if (!named.name.empty()) catalog.operators.push_back(named);
 }
+
+/// The walker always has all kernels.
+template <class Vocabulary>
+void enter(Catalog& /*catalog*/, std::type_identity<AllKernels> /*entry*/) {}
 
 /// A rule on an anchor depends on shapes and values here, so graph/ has its own form of it.
 template <class Vocabulary, class... Spelled, class Op>

@@ -1,12 +1,17 @@
-// Turns a graph into a plan: chain by chain into steps, then storages into addresses.
+// Maps a graph onto the instantiations that `Fuse` is made of. For each stage:
+//
+//     nodes                    Conv, Sigmoid, Mul                      stage_finder.hpp
+//       -> links               the chain Fuse<Conv2D, Sigmoid, Mul>    wire_stage
+//       -> the same rules      Conv2D, Silu                            RuntimeChain::rewrite
+//       -> the same lowering   DirectConvKernel{...}                   Lowering::emit_anchor
+//       -> the same code       run_kernel<DirectConvKernel, Silu>      KernelType::functions, Tail
 #pragma once
 
 #include <string>
 #include <vector>
 
-#include "addresses.hpp"
 #include "lowering.hpp"
-#include "stages.hpp"
+#include "stage_finder.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
@@ -34,56 +39,32 @@ ZANT_COLD inline WiredStage wire_stage(const Graph& graph, const std::vector<Ind
         }
         stage.chain.links.push_back(link);
         stage.chain.instances.push_back(elementwise != nullptr ? elementwise->instance : Instance{});
-        stage.name +=
-            text(stage.name.empty() ? "" : ", ", elementwise != nullptr ? elementwise->instance.op->label : link.op);
+        if (elementwise != nullptr) stage.label.operators.push_back(elementwise->instance.op);
+        if (elementwise == nullptr) stage.label.anchor = link.op;
         stage.result = node.output();
     }
-    if (members.size() > 1) stage.name = "Fuse<" + stage.name + ">";
     return stage;
 }
 
-/// The order of the first operand that has the result's size, so that elementwise steps keep the layout they find.
+/// The order for the result of elementwise operators. Constants have no say, since they are small or repeat.
 ZANT_COLD inline Dims order_of_operands(Lowering& lowering, const std::vector<ValueId>& operands, const Shape& result) {
+    std::vector<Layout> layouts;
     for (const ValueId id : operands) {
-        const Value& value = lowering.graph()[id];
-        if (!value.constant && value.shape.product() == result.product())
-            return order_of(expanded(lowering.input(id).layout, result));
+        if (!lowering.graph()[id].constant) layouts.push_back(lowering.input(id).layout);
     }
-    return row_major_order(result.size());
+    return elementwise_order(layouts.data(), std::ssize(layouts), result);
 }
 
-/// Where a reshape has to copy, the copy keeps the source's fastest axis if the new shape has that axis too.
-ZANT_COLD inline void lower_reshape(Lowering& lowering, const Placed& source, ValueId result) {
-    const Shape& shape = lowering.graph()[result].shape;
-    if (const std::optional<Layout> layout = reshaped(source.layout, shape)) {
-        lowering.placement().set(result, source.with(*layout));
-        return;
-    }
-    Dims order = row_major_order(shape.size());
-    for (Index from = 0; from < source.layout.rank(); ++from) {
-        for (Index to = 0; to < shape.size() && source.layout.strides[from] == 1 && source.shape()[from] >= 4; ++to) {
-            const Dims keeping = order_ending_in(shape.size(), to);
-            if (shape[to] == source.shape()[from] && shape.product(0, to) == source.shape().product(0, from) &&
-                reshaped(dense(shape, keeping), source.shape())) {
-                order = keeping;
-            }
-        }
-    }
-    const Placed target = lowering.placement().choose(result, order, Fit::any);
-    if (const std::optional<Layout> layout = reshaped(target.layout, source.shape())) {
-        lowering.copy(source, target.with(*layout));
-        return;
-    }
-    const Placed between = lowering.placement().temporary(source.type, dense(source.shape()));
-    lowering.copy(source, between);
-    lowering.copy(between.with(dense(shape)), target);
+/// How `Placement` adds the copies that it cannot avoid.
+inline auto copier(Lowering& lowering) {
+    return [&lowering](const Placed& source, const Placed& target) { lowering.copy(source, target); };
 }
 
 ZANT_COLD inline void lower_view(Lowering& lowering, const Node& node, const ViewNode& view) {
     Placed place = lowering.input(node.inputs[0]);
     const Shape& shape = lowering.graph()[node.output()].shape;
     switch (view.kind) {
-        case ViewNode::Kind::reshape: lower_reshape(lowering, place, node.output()); return;
+        case ViewNode::Kind::reshape: lowering.placement().reshape(node.output(), place, copier(lowering)); return;
         case ViewNode::Kind::transpose: place.layout = transposed(place.layout, view.permutation); break;
         case ViewNode::Kind::expand: place.layout = expanded(place.layout, shape); break;
         case ViewNode::Kind::slice:
@@ -94,18 +75,6 @@ ZANT_COLD inline void lower_view(Lowering& lowering, const Node& node, const Vie
             break;
     }
     lowering.placement().set(node.output(), place);
-}
-
-ZANT_COLD inline void lower_concat(Lowering& lowering, const Node& node, const ConcatNode& concat) {
-    const Graph& graph = lowering.graph();
-    const ValueId largest = *std::max_element(node.inputs.begin(), node.inputs.end(), [&](ValueId a, ValueId b) {
-        return graph[a].shape[concat.axis] < graph[b].shape[concat.axis];
-    });
-    const Placed whole = lowering.placement().choose(node.output(), order_of(lowering.input(largest).layout), Fit::any);
-    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-        const Placed piece = lowering.input(node.inputs[i]);
-        lowering.copy(piece, whole.narrowed(concat.axis, concat.starts[i], piece.shape()[concat.axis]));
-    }
 }
 
 ZANT_COLD inline void lower_stage(Lowering& lowering, const std::vector<Index>& members, const Catalog& catalog,
@@ -124,7 +93,10 @@ ZANT_COLD inline void lower_stage(Lowering& lowering, const std::vector<Index>& 
     if (const auto* view = head.as<ViewNode>()) {
         lower_view(lowering, head, *view);
     } else if (const auto* concat = head.as<ConcatNode>()) {
-        lower_concat(lowering, head, *concat);
+        std::vector<Placed> pieces;
+        pieces.reserve(head.inputs.size());
+        for (const ValueId id : head.inputs) pieces.push_back(lowering.input(id));
+        lowering.placement().join(head.output(), concat->axis, pieces, copier(lowering));
     } else if (head.as<ElementwiseNode>() != nullptr) {
         const Shape& shape = graph[head.output()].shape;
         lowering.emit(MapKernel{{shape.product()}}, {order_of_operands(lowering, operands, shape)}, {});
@@ -153,8 +125,7 @@ ZANT_COLD inline void lower_graph(const Graph& graph, const Catalog& catalog, co
         plan.outputs.push_back({output.type, output.shape});
         lowering.copy(lowering.input(graph.outputs[i]), lowering.placement().output(i));
     }
-    lowering.finish();
-    AddressAssigner::assign(plan, lowering.placement().storages(), pool);
+    lowering.finish(pool);
     if (plan.arena_bytes() > options.limits.memory_bytes) {
         fail("the model needs an arena of ", plan.arena_bytes(), " bytes, past Limits::memory_bytes, which is ",
              options.limits.memory_bytes);

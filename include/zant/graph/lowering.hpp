@@ -3,33 +3,68 @@
 
 #include <algorithm>
 #include <initializer_list>
+#include <unordered_map>
 #include <vector>
 
 #include "../kernels/copy.hpp"
 #include "../kernels/pack.hpp"
 #include "../kernels/transfer.hpp"
-#include "../ops/quantize.hpp"
+#include "../lowering/lower_weightless.hpp"
+#include "../memory/placement.hpp"
+#include "graph.hpp"
 #include "options.hpp"
-#include "placement.hpp"
+#include "plan.hpp"
+#include "weight_pool.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// A chain's nodes as links, and the values that its arguments stand for.
+/// The graph as `Placement` reads it.
+struct ValueGraph {
+    const Graph* graph;
+
+    [[nodiscard]] const Shape& shape(ValueId id) const { return (*graph)[id].shape; }
+    [[nodiscard]] ElementType type(ValueId id) const { return (*graph)[id].type; }
+    [[nodiscard]] Index output_position(ValueId id) const { return graph->output_position[id]; }
+    [[nodiscard]] Index reader_count(ValueId id) const { return std::ssize(graph->uses[id]); }
+
+    [[nodiscard]] ZANT_COLD Rearrangement reader(ValueId id, Index position) const {
+        using Kind = Rearrangement::Kind;
+        const Graph::Use& use = graph->uses[id][position];
+        const Node& node = graph->nodes[use.node];
+        if (const auto* concat = node.as<ConcatNode>())
+            return {Kind::concat, node.output(), concat->axis, concat->starts[use.position]};
+        const auto* view = node.as<ViewNode>();
+        if (view != nullptr && view->kind == ViewNode::Kind::transpose)
+            return {Kind::transpose, node.output(), 0, 0, view->permutation};
+        return {view != nullptr && view->kind == ViewNode::Kind::reshape ? Kind::reshape : Kind::other, node.output()};
+    }
+};
+
+/// A stage's nodes as a chain, and the values that the chain's arguments stand for.
 struct WiredStage {
     RuntimeChain chain;
     std::vector<ValueId> arguments;
-    std::string name;
+    StepLabel label;
     ValueId result = no_value;
 };
 
 class Lowering {
 public:
-    Lowering(const Graph& graph, const Catalog& catalog, const LoadOptions& options, Plan& plan)
-        : graph_{&graph}, catalog_{&catalog}, options_{&options}, plan_{&plan}, placement_{graph} {}
+    ZANT_COLD Lowering(const Graph& graph, const Catalog& catalog, const LoadOptions& options, Plan& plan)
+        : graph_{&graph},
+          catalog_{&catalog},
+          options_{&options},
+          plan_{&plan},
+          placement_{{&graph}, std::ssize(graph.values)} {
+        for (Index i = 0; i < std::ssize(graph.inputs); ++i) {
+            if (graph.inputs[i] != no_value && !graph[graph.inputs[i]].constant)
+                placement_.add_input(i, graph.inputs[i]);
+        }
+        for (const ValueId id : graph.outputs) placement_.add_output(id);
+    }
 
     [[nodiscard]] const Graph& graph() const { return *graph_; }
-    [[nodiscard]] const LoadOptions& options() const { return *options_; }
-    [[nodiscard]] Placement& placement() { return placement_; }
+    [[nodiscard]] Placement<ValueGraph>& placement() { return placement_; }
 
     /// The stage that `emit` completes, and the ONNX nodes that its steps are listed with.
     void begin(WiredStage stage, std::vector<Index> sources) {
@@ -38,7 +73,11 @@ public:
     }
 
     /// A value as it lies, with any strides.
-    Placed input(ValueId id) { return placement_.of(id); }
+    ZANT_COLD Placed input(ValueId id) {
+        if (id == no_value) return {};
+        if (!placement_.of(id)) placement_.set(id, constant((*graph_)[id].constant));
+        return placement_.of(id);
+    }
 
     /// A value that is dense in `order`, by way of a copy if need be.
     ZANT_COLD Placed input(ValueId id, const Dims& order) {
@@ -69,14 +108,30 @@ public:
             return target;
         }
         const Tensor result{ElementType::float32, shape};
-        kernel.pack(
-            reinterpret_cast<const float*>(storage.constant.bytes().data() + weights.offset * size_of(weights.type)),
-            static_cast<float*>(result.data()));
-        return placement_.constant(result);
+        const std::byte* const first =
+            constants_[storage.index].bytes().data() + weights.offset * size_of(weights.type);
+        kernel.pack(reinterpret_cast<const float*>(first), static_cast<float*>(result.data()));
+        return constant(result);
+    }
+
+    /// Ends the stage with the kernel that the lowering chooses for `anchor`. The node's inputs are the kernel's.
+    template <class Anchor>
+    ZANT_COLD void emit_anchor(const Anchor& anchor, const Node& node) {
+        const Value& result = (*graph_)[node.output()];
+        const OperandLayouts operands = operands_of(node);
+        const auto lowered =
+            lower(anchor, operands, plan_->target, LoweringOptions{options_->winograd && !result.must_be_exact});
+        std::vector<Placed> inputs = inputs_of(node, lowered.input_order, lowered.takes_strided_operands);
+        visit_kernel(lowered.choice, lowered.choice.chosen, [&](const auto& kernel) {
+            if constexpr (requires { kernel.packed_floats(); }) {
+                if (lowered.packs) inputs[1] = packed(kernel, inputs[1]);
+            }
+            emit(kernel, lowered.traversal, inputs);
+        });
     }
 
     /// The step that ends the stage: `kernel`, which produces the node's result as `traversal` says, and then the tail.
-    ZANT_COLD void emit(const AnyKernel& kernel, const Traversal& traversal, std::initializer_list<Placed> inputs) {
+    ZANT_COLD void emit(const AnyKernel& kernel, const Traversal& traversal, const std::vector<Placed>& inputs) {
         auto step = std::make_unique<PlannedStep>();
         const Bindings bindings = step->tail.assign(stage_.chain, kernel.type->takes_activation, *catalog_);
         std::vector<Placed> tensors{
@@ -84,11 +139,7 @@ public:
         for (Index i = step->tail.anchored ? 1 : 0; i < bindings.count; ++i) {
             tensors.push_back(input(stage_.arguments[bindings.operands[i].index]));
         }
-        step->name = stage_.name;
-        for (Index i = 0; i < stage_.chain.size(); ++i) {
-            const Operator* op = stage_.chain.instances[i].op;
-            step->rewritten += text(i == 0 ? "" : ", ", op != nullptr ? op->label : stage_.chain.links[i].op);
-        }
+        step->label = stage_.label;
         // Without an anchor nothing dictates the order, so the output's is the best.
         const Traversal actual = step->tail.anchored ? traversal : Traversal{order_of(tensors[0].layout)};
         add(std::move(step), kernel, actual, tensors, inputs, true);
@@ -96,14 +147,14 @@ public:
 
     /// A step without a tail, whose grid is `tensors`, the result first; `inputs` may be written too.
     ZANT_COLD void emit_over(const AnyKernel& kernel, const Traversal& traversal, const std::vector<Placed>& tensors,
-                             std::initializer_list<Placed> inputs, std::string_view name = {}) {
+                             const std::vector<Placed>& inputs, std::string_view name = {}) {
         auto step = std::make_unique<PlannedStep>();
-        step->name = step->rewritten = name.empty() ? stage_.name : std::string{name};
+        step->label = name.empty() ? stage_.label : StepLabel{std::string{name}};
         add(std::move(step), kernel, traversal, tensors, inputs, false);
     }
 
     /// The same for a kernel that addresses its dense result itself.
-    ZANT_COLD void emit_into(const AnyKernel& kernel, const Placed& result, std::initializer_list<Placed> inputs,
+    ZANT_COLD void emit_into(const AnyKernel& kernel, const Placed& result, const std::vector<Placed>& inputs,
                              std::string_view name = {}) {
         emit_over(kernel, {order_of(result.layout)}, {result}, inputs, name);
     }
@@ -119,24 +170,67 @@ public:
     /// Lists nodes that need no step under the step that is next.
     void note(const std::vector<Index>& sources) { unlisted_.insert(unlisted_.end(), sources.begin(), sources.end()); }
 
-    /// Lists what is left under the last step.
-    ZANT_COLD void finish() {
+    /// Lists what is left under the last step, plans the arena, and gives the steps their addresses.
+    ZANT_COLD void finish(WeightPool& pool) {
         if (!plan_->steps.empty())
             plan_->steps.back()->sources.insert(plan_->steps.back()->sources.end(), unlisted_.begin(), unlisted_.end());
+        const std::span<Storage> storages = placement_.storages();
+        const ArenaSize arena = place_in_arena(storages, std::ssize(plan_->steps));
+        plan_->tensor_bytes = arena.bytes;
+        plan_->peak_bytes = arena.peak_bytes;
+
+        std::unordered_map<const void*, Index> known;
+        for (Storage& storage : storages) {
+            if (storage.space != Address::Space::constant || storage.first < 0) continue;
+            const Tensor shared = pool.share(constants_[storage.index]);
+            storage.index = known.try_emplace(shared.data(), std::ssize(plan_->constants)).first->second;
+            if (storage.index == std::ssize(plan_->constants)) plan_->constants.push_back(shared);
+        }
+        for (const auto& step : plan_->steps) {
+            for (Address& address : step->tensors) {
+                if (address.space == Address::Space::absent) continue;
+                const Storage& storage = storages[address.index];
+                address = {storage.space, storage.index, storage.offset + address.offset};
+            }
+        }
     }
 
 private:
+    ZANT_COLD Placed constant(const Tensor& tensor) {
+        constants_.push_back(tensor);
+        return placement_.add(Address::Space::constant, std::ssize(constants_) - 1, tensor.type(),
+                              dense(tensor.shape()));
+    }
+
+    ZANT_COLD OperandLayouts operands_of(const Node& node) {
+        const Placed x = input(node.inputs[0]);
+        const Placed addend = input(node.input(2));
+        return {x.layout,
+                input(node.input(1)).layout,
+                addend ? std::optional{addend.layout} : std::nullopt,
+                input(node.input(3)).layout,
+                (*graph_)[node.output()].shape,
+                x.type,
+                node.input(1) != no_value && (*graph_)[node.input(1)].constant};
+    }
+
+    /// An anchor's inputs, each in a layout that its kernel can read.
+    ZANT_COLD std::vector<Placed> inputs_of(const Node& node, const std::optional<Dims>& order, bool may_be_strided) {
+        std::vector<Placed> inputs{order ? input(node.inputs[0], *order) : input(node.inputs[0])};
+        for (Index i = 1; i < std::ssize(node.inputs); ++i)
+            inputs.push_back(i == 1 || may_be_strided ? input(node.inputs[i]) : row_major_input(node.inputs[i]));
+        return inputs;
+    }
+
     ZANT_COLD void add(std::unique_ptr<PlannedStep> step, const AnyKernel& kernel, const Traversal& traversal,
-                       const std::vector<Placed>& tensors, std::initializer_list<Placed> inputs, bool has_tail) {
+                       std::vector<Placed> tensors, const std::vector<Placed>& inputs, bool has_tail) {
         if (tensors[0].shape().product() == 0) return;
-        Layout layouts[1 + max_operands];
-        for (std::size_t i = 0; i < tensors.size(); ++i) layouts[i] = tensors[i].layout;
-        step->grid = make_grid(traversal, layouts, std::ssize(tensors));
-        for (std::size_t i = 0; has_tail && i < tensors.size(); ++i) {
-            if (is_quantized(tensors[i].type)) step->grid.types[i] = tensors[i].type;
-        }
+        const Index operands = std::ssize(tensors) - 1;
+        step->grid = grid_of(traversal, tensors, 1 + operands, has_tail);
+        tensors.insert(tensors.end(), inputs.begin(), inputs.end());
+        note_step(placement_.storages(), std::ssize(plan_->steps), tensors, kernel.type->writes_once ? operands : 0);
         for (const Placed& tensor : tensors) refer(*step, tensor);
-        for (const Placed& tensor : inputs) refer(*step, tensor);
+
         step->kernel.reserve(kernel.bytes);
         std::memcpy(step->kernel.data(), kernel.parameters, kernel.bytes);
         step->kernel_type = kernel.type;
@@ -150,38 +244,62 @@ private:
                         std::ssize(tail.passes),
                         &step->needs,
                         loop_code<IntegerTransfer>};
+
         step->type = tensors[0].type;
         step->result = tensors[0].layout;
-        if (placement_.is_at(stage_.result, tensors[0])) step->tensor = (*graph_)[stage_.result].name;
+        if (stage_.result != no_value && placement_.of(stage_.result).is_at(tensors[0]))
+            step->tensor = (*graph_)[stage_.result].name;
         step->sources = std::exchange(unlisted_, {});
+        // Only the latest are searched for repeats, so that a step with very many nodes is still listed in linear time.
+        constexpr Index latest = 32;
         for (const Index source : sources_) {
-            if (std::find(step->sources.end() - lesser(std::ssize(step->sources), 32), step->sources.end(), source) ==
-                step->sources.end()) {
+            const auto end = step->sources.end();
+            if (std::find(end - lesser(std::ssize(step->sources), latest), end, source) == end)
                 step->sources.push_back(source);
-            }
         }
         plan_->scratch_bytes = greater(plan_->scratch_bytes, step->needs.scratch_bytes());
         plan_->steps.push_back(std::move(step));
     }
 
-    ZANT_COLD void refer(PlannedStep& step, const Placed& tensor) const {
+    /// Until `finish`, an address has a storage for its index.
+    ZANT_COLD void refer(PlannedStep& step, const Placed& tensor) {
         if (!tensor) {
             step.tensors.emplace_back();
             return;
         }
         const Storage& storage = placement_.storages()[tensor.storage];
         step.tensors.push_back({storage.space, tensor.storage, tensor.offset * size_of(tensor.type)});
-        step.traffic += lesser(storage.bytes, tensor.shape().product() * size_of(tensor.type));
+        step.traffic += lesser(storage.bytes, tensor.bytes());
     }
 
     const Graph* graph_;
     const Catalog* catalog_;
     const LoadOptions* options_;
     Plan* plan_;
-    Placement placement_;
+    Placement<ValueGraph> placement_;
+    std::vector<Tensor> constants_;
     WiredStage stage_;
     std::vector<Index> sources_;
     std::vector<Index> unlisted_;
+};
+
+template <class... Kernels>
+constexpr bool all_write_once(List<Kernels...> /*kernels*/) {
+    return (WritesOnce<Kernels> && ...);
+}
+
+/// The primitive of an anchor that the lowering knows.
+template <class Anchor>
+struct AnchorNode : Primitive, Anchor {
+    explicit AnchorNode(const Anchor& anchor = {}, std::string_view name = {}) : Anchor{anchor} {
+        label = name;
+        is_anchor = true;
+        writes_once = all_write_once(KernelsOf<Anchor>{});
+    }
+
+    ZANT_COLD void lower(Lowering& lowering, const Node& node) const override {
+        lowering.emit_anchor<Anchor>(*this, node);
+    }
 };
 
 }  // namespace zant::inline ZANT_TARGET::detail

@@ -6,12 +6,20 @@
 #include <string>
 #include <vector>
 
+#include "../lowering/target.hpp"
 #include "../memory/address.hpp"
 #include "erased_kernel.hpp"
 #include "source.hpp"
 #include "tail.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
+
+/// A step's chain as the graph has it.
+struct StepLabel {
+    /// The name of its first node, unless that is elementwise.
+    std::string anchor;
+    std::vector<const Operator*> operators{};
+};
 
 /// A step as the walker holds it. It points into itself, so it never moves.
 struct PlannedStep {
@@ -26,14 +34,30 @@ struct PlannedStep {
     /// The bytes that it reads and writes.
     Index traffic = 0;
 
-    /// The chain as the graph has it, and after the rules: "Fuse<Conv2D, Sigmoid, Mul>", "Conv2D, Silu".
-    std::string name;
-    std::string rewritten;
+    StepLabel label;
     std::vector<Index> sources;
     ElementType type = ElementType::float32;
     Layout result;
     /// The ONNX tensor that the result is; empty if it is a part of one, or lies inside a node.
     std::string tensor;
+
+    /// The `Fuse` type that the graph's nodes spell: "Fuse<Conv2D, Sigmoid, Mul>", or the name of a single node.
+    [[nodiscard]] ZANT_COLD std::string name() const {
+        std::vector<std::string_view> names;
+        for (const Operator* op : label.operators) names.push_back(op->label);
+        const std::string list = after_anchor(names);
+        return names.size() + (label.anchor.empty() ? 0 : 1) > 1 ? "Fuse<" + list + ">" : list;
+    }
+
+    /// What runs, after the rules: "Conv2D, Silu". It is read off the types of the activation and of the tail's loops.
+    [[nodiscard]] std::string rewritten() const { return after_anchor(tail.type_names); }
+
+private:
+    [[nodiscard]] ZANT_COLD std::string after_anchor(const std::vector<std::string_view>& names) const {
+        std::string list = label.anchor;
+        for (const std::string_view part : names) list += text(list.empty() ? "" : ", ", part);
+        return list;
+    }
 };
 
 struct TensorType {
@@ -50,6 +74,8 @@ struct Plan {
         std::vector<std::string> outputs;
     };
 
+    /// What its kernels are chosen for.
+    Target target = portable_target;
     std::vector<std::unique_ptr<PlannedStep>> steps;
     std::vector<Tensor> constants;
     std::vector<TensorType> inputs;

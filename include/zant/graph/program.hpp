@@ -32,8 +32,9 @@ struct Specialization {
 /// Any number of threads may use one.
 class Program {
 public:
-    Program(SourceGraph source, const Catalog& catalog, const LoadOptions& options, Index depth = 0)
-        : source_{std::move(source)}, catalog_{&catalog}, options_{options}, depth_{depth} {}
+    Program(SourceGraph source, const Catalog& catalog, const LoadOptions& options, const Target& target,
+            Index depth = 0)
+        : source_{std::move(source)}, catalog_{&catalog}, options_{options}, target_{target}, depth_{depth} {}
 
     [[nodiscard]] const SourceGraph& source() const { return source_; }
     [[nodiscard]] const Catalog& catalog() const { return *catalog_; }
@@ -70,6 +71,7 @@ private:
     ZANT_COLD std::shared_ptr<const Specialization> make(std::span<const InputFacts> inputs, Graph& graph) {
         for (std::size_t i = 0; i < inputs.size(); ++i) check_input(source_.inputs[i], inputs[i]);
         auto result = std::make_shared<Specialization>();
+        result->plan.target = target_;
         Builder builder{graph, *catalog_, options_};
         Translation translation{source_, inputs, builder, result->plan};
         for (std::size_t i = 0; i < inputs.size(); ++i) {
@@ -79,7 +81,7 @@ private:
             if (depth_ >= options_.limits.nesting || (depth_ > 0 && rest.nodes.size() == source_.nodes.size())) {
                 fail(node_label(rest.nodes[0]), ": sizes depend on the data more deeply than zant can follow");
             }
-            result->rest = std::make_shared<Program>(std::move(rest), *catalog_, options_, depth_ + 1);
+            result->rest = std::make_shared<Program>(std::move(rest), *catalog_, options_, target_, depth_ + 1);
         }
         rewrite_graph(builder);
         lower_graph(graph, *catalog_, options_, pool_, result->plan);
@@ -94,6 +96,7 @@ private:
     SourceGraph source_;
     const Catalog* catalog_;
     LoadOptions options_;
+    Target target_;
     Index depth_;
     std::mutex mutex_;
     /// The most recently used first.

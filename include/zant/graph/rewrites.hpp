@@ -4,7 +4,7 @@
 #pragma once
 
 #include "rewrites/affine.hpp"
-#include "rewrites/attention.hpp"
+#include "rewrites/attention_nodes.hpp"
 #include "rewrites/frames.hpp"
 #include "rewrites/normalization.hpp"
 #include "rewrites/padding.hpp"

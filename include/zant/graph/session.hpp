@@ -80,7 +80,7 @@ private:
             detail::check_support(source, catalog);
             if (options.integer_io) detail::IntegerPorts::apply(source);
         });
-        program_ = std::make_shared<detail::Program>(std::move(source), catalog, options);
+        program_ = std::make_shared<detail::Program>(std::move(source), catalog, options, detail::running_target());
     }
 
     OnnxModel(std::shared_ptr<detail::Program> program, std::string origin)
@@ -197,6 +197,12 @@ struct Introspection {
 
     static std::shared_ptr<const Specialization> specialize(const OnnxModel& model, std::vector<InputFacts> inputs) {
         return model.specialize(std::move(inputs));
+    }
+
+    /// The same model, whose plans are made for another processor.
+    static OnnxModel for_target(const OnnxModel& model, const Target& target) {
+        const Program& own = *model.program_;
+        return {std::make_shared<Program>(own.source(), own.catalog(), own.options(), target), model.origin_};
     }
 
     static const Program& program(const OnnxModel& model) { return *model.program_; }

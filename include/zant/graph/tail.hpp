@@ -43,6 +43,8 @@ struct Tail {
     std::vector<Pass> passes;
     Index temporaries = 0;
     std::vector<Attributes> objects;
+    /// Of the operator that runs in registers, and of each pass's `Chain`.
+    std::vector<std::string_view> type_names;
 
     /// Splits a rewritten chain, and returns what the arguments of `rest` are in it.
     ZANT_COLD Bindings assign(const RuntimeChain& chain, bool takes_activation, const Catalog& catalog) {
@@ -51,7 +53,7 @@ struct Tail {
         if (takes_activation && follows_anchor_alone(chain.links) && chain.instances[1].op->activation > 0) {
             activation = chain.instances[1].op->activation;
             in_registers = chain.instances[1].op->in_registers(chain.instances[1].attributes);
-            ++first;
+            type_names.push_back(chain.instances[first++].op->label);
         }
         Bindings inputs;
         if (anchored) inputs.intern(Operand::result(first - 1));
@@ -84,6 +86,7 @@ private:
                 buffer_of[position - 1] = pass.temporary;
             }
             passes.push_back(pass);
+            type_names.push_back(loop.name);
         }
     }
 

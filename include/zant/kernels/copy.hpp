@@ -14,7 +14,7 @@ struct CopyKernel {
 
     /// The target's own order, except that the source's dense axis is moved to become the grid's rows. A transposition
     /// then reads and writes whole vectors.
-    static constexpr Traversal traversal(const Layout& target, const Layout& source) {
+    ZANT_COLD ZANT_NOINLINE static constexpr Traversal traversal(const Layout& target, const Layout& source) {
         Dims order = order_of(target);
         Index inner = -1;
         for (Index i = 0; i < order.size(); ++i) {

@@ -48,7 +48,7 @@ struct Traversal {
 };
 
 /// Makes the grid of tensors that broadcast to the first one's shape. Neighbouring axes merge where all strides allow.
-ZANT_NOINLINE constexpr Grid make_grid(const Traversal& traversal, const Layout* tensors, Index count) {
+ZANT_COLD ZANT_NOINLINE constexpr Grid make_grid(const Traversal& traversal, const Layout* tensors, Index count) {
     Grid grid;
     grid.tensors = count;
     const Shape& shape = tensors[0].shape;

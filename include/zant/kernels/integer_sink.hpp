@@ -74,13 +74,6 @@ struct IntegerForm {
 ZANT_FIELDS(IntegerForm, signed_input, signed_weights, has_weight_zeros, rounds, signed_rounding, signed_result, low,
             high, zero)
 
-/// Whether these scales or biases are small enough that sum * scale + bias stays finite for every 32-bit sum.
-inline bool can_scale_sums(const auto& numbers) {
-    bool small = true;
-    for (const float number : numbers) small = small && number > -1e28F && number < 1e28F;
-    return small;
-}
-
 /// Where a tile leaves its sums: as 32-bit integers or, given a `rounder`, requantized to bytes.
 struct SumTarget {
     static constexpr Index widest = dot_vectors;

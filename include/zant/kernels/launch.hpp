@@ -30,9 +30,15 @@ struct Needs {
 template <class Kernel>
 concept WritesOnce = UsesSink<Kernel> || requires { requires Kernel::writes_once; };
 
+struct MapKernel;
+
+/// Whether a step of this kernel converts the integers of its grid from and to floats. Others move them as they are.
+template <class Kernel>
+concept ConvertsIntegers = UsesSink<Kernel> || std::is_same_v<Kernel, MapKernel>;
+
 /// Completes a kernel's own needs with those of its tail.
-ZANT_NOINLINE constexpr Needs with_tail(Needs needs, double flops, bool uses_sink, const Grid& grid, Index passes,
-                                        Index temporaries) {
+ZANT_COLD ZANT_NOINLINE constexpr Needs with_tail(Needs needs, double flops, bool uses_sink, const Grid& grid,
+                                                  Index passes, Index temporaries) {
     // Waking a thread takes about as long as this many operations; moving an element counts as several.
     constexpr double flops_per_thread = 250'000;
     constexpr double flops_per_element = 16;

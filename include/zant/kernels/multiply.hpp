@@ -138,7 +138,7 @@ ZANT_NOINLINE inline void multiply_column(const Multiplication<float>& m, float*
 }
 
 template <class Activation>
-ZANT_NOINLINE void store_activated(const float* results, float* out, Index count, const Activation& activation) {
+ZANT_NOINLINE void store_activated(const float* results, float* out, Index count, Activation activation) {
     for (Index i = 0; i < count; i += lanes) store_up_to(out + i, activation(load(results + i)), count - i);
 }
 

@@ -83,14 +83,20 @@ struct PlanarConvKernel {
 
     Convolution conv;
 
-    static constexpr bool suits(const Convolution& conv) {
+    /// Whether it takes the filters and attributes, with some image.
+    static constexpr bool takes_filters(const Convolution& conv) {
         const Window& window = conv.window;
         const Axis& width = window.width;
         const bool is_known = (width.kernel == 3 && width.stride <= 2) || (width.kernel == 5 && width.stride == 1);
-        return is_known && width.step == 1 && width.dilation == 1 && width.output >= 2 * tile_outputs &&
-               conv.groups == 1 && window.channels <= 4 && window.channels * window.height.kernel <= most_rows &&
-               conv.outputs > 1 && conv.outputs <= most_filters && window.depth.is_pointwise() &&
-               window.depth.input == 1 && !window.is_spaced();
+        return is_known && width.dilation == 1 && conv.groups == 1 && window.channels <= 4 &&
+               window.channels * window.height.kernel <= most_rows && conv.outputs > 1 &&
+               conv.outputs <= most_filters && window.depth.kernel == 1 && !window.is_spaced();
+    }
+
+    static constexpr bool suits(const Convolution& conv) {
+        const Window& window = conv.window;
+        return takes_filters(conv) && window.width.step == 1 && window.width.output >= 2 * tile_outputs &&
+               window.depth.is_pointwise() && window.depth.input == 1;
     }
 
     [[nodiscard]] constexpr Index packed_floats() const {

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "../fusion/wiring.hpp"
-#include "../kernels/integer_sink.hpp"
+#include "../lowering/lower_integers.hpp"
 #include "../ops/along_axes.hpp"
 #include "network.hpp"
 
@@ -26,9 +26,9 @@ public:
 
     template <Index Entries>
     constexpr explicit Builder(Network<Entries>& network)
-        : nodes_{network.nodes.pile()},
-          parameters_{network.parameters.pile()},
-          entries_{network.entries.pile()},
+        : nodes_{network.nodes.appender()},
+          parameters_{network.parameters.appender()},
+          entries_{network.entries.appender()},
           inputs_{&network.inputs},
           outputs_{&network.outputs} {}
 
@@ -41,8 +41,7 @@ public:
     [[nodiscard]] constexpr const Node& node_of(const Operand& result) const { return nodes_[result.index]; }
 
     [[nodiscard]] constexpr Shape shape(const Operand& operand) const {
-        if (operand.is(Operand::Kind::result)) return nodes_[operand.index].shape;
-        return operand.is(Operand::Kind::argument) ? parameters_[operand.index].shape : Shape{};
+        return operand_shape(operand, nodes_.items, parameters_.items);
     }
 
     constexpr void input(const Shape& sizes, ElementType type = ElementType::float32) {
@@ -83,9 +82,7 @@ public:
         Node& conversion = nodes_[x.index];
         const ElementType type = nodes_[conversion.source()].type;
         if (!is_byte(type)) return;
-        const float zero = conversion.dequantize.zero_point;
-        if (zero < lowest_of(type) || zero > highest_of(type) || zero != static_cast<float>(static_cast<int>(zero)))
-            fault.report("the zero point of its input is no value of ", name_of(type));
+        check_integer_input(conversion.dequantize, type, fault);
         node.dequantize = conversion.dequantize;
         node.reads_integers = conversion.is_bypassed = true;
         x = conversion.link.operands[0];
@@ -274,9 +271,9 @@ private:
         return 0;
     }
 
-    Pile<Node> nodes_;
-    Pile<Learned> parameters_;
-    Pile<Entry> entries_;
+    Appender<Node> nodes_;
+    Appender<Learned> parameters_;
+    Appender<Entry> entries_;
     Index* inputs_;
     Index* outputs_;
     Index entry_ = -1;

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <type_traits>
 
-#include "attention.hpp"
+#include "attention_layers.hpp"
 #include "shapes.hpp"
 
 namespace zant::inline ZANT_TARGET::detail::network {
@@ -207,8 +207,7 @@ constexpr Network<Entries> describe(const Reader* const* readers) {
     }
     if (!builder.fault) culprit = builder.finish();
     if (builder.fault) network.fault = blame(network.entries.items, culprit, builder.fault);
-    for (Index id = 0; id < network.nodes.size && !network.fault; ++id)
-        AttentionFinder{network.nodes.items}.fuse(network.nodes.items[id]);
+    for (Index id = 0; id < network.nodes.size && !network.fault; ++id) fuse_attention(network.nodes.items, id);
     return network;
 }
 

@@ -64,9 +64,6 @@ struct LearnedOptions {
     Op attributes{};
 };
 
-template <class Op>
-concept Pools = requires(const Op& op, const Window& window) { op.kernel(window); };
-
 template <class Spelled>
 consteval auto default_options() {
     using Op = OpOf<Spelled>;

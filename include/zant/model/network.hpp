@@ -12,7 +12,7 @@ namespace zant::inline ZANT_TARGET::detail::network {
 
 /// Grows a `Bounded` without knowing its capacity, so that the code that does is compiled once for all models.
 template <class T>
-struct Pile {
+struct Appender {
     T* items;
     Index* count;
 
@@ -33,7 +33,7 @@ struct Bounded {
     Index size = 0;
 
     constexpr const T& operator[](Index position) const { return items[position]; }
-    constexpr Pile<T> pile() { return {items, &size}; }
+    constexpr Appender<T> appender() { return {items, &size}; }
 };
 
 /// A value, and how it comes about. Among its operands, a result is a node and an argument is a parameter.
@@ -99,6 +99,12 @@ struct Entry {
     Index first_node = 0;
 };
 
+/// A constant is a scalar.
+constexpr Shape operand_shape(const Operand& operand, const Node* nodes, const Learned* parameters) {
+    if (operand.is(Operand::Kind::result)) return nodes[operand.index].shape;
+    return operand.is(Operand::Kind::argument) ? parameters[operand.index].shape : Shape{};
+}
+
 template <Index Entries>
 struct Network {
     Bounded<Node, Entries + 1> nodes;
@@ -107,6 +113,10 @@ struct Network {
     Index inputs = 0;
     Index outputs = 0;
     Fault fault;
+
+    [[nodiscard]] constexpr Shape shape(const Operand& operand) const {
+        return operand_shape(operand, nodes.items, parameters.items);
+    }
 };
 
 constexpr void append_name(Fault& text, const Entry* entries, Index entry) {

@@ -1,4 +1,4 @@
-// Takes the user's arrays, checks their sizes, and packs them as a model's steps read them.
+// Checks the types and sizes of the arrays that the user gives a model.
 #pragma once
 
 #include <array>
@@ -7,7 +7,7 @@
 #include <string_view>
 #include <type_traits>
 
-#include "lower.hpp"
+#include "constant_steps.hpp"
 
 namespace zant::inline ZANT_TARGET::detail::network {
 
@@ -185,64 +185,5 @@ constexpr const auto* in_one_piece(const Array& array) {
 /// Parameters travel in one list, and the kernel that takes bytes knows that they are.
 constexpr const float* as_parameter(const float* floats) { return floats; }
 inline const float* as_parameter(const std::int8_t* bytes) { return reinterpret_cast<const float*>(bytes); }
-
-/// Not inlined, so that it is compiled once for all layers.
-template <class Kernel>
-ZANT_NOINLINE constexpr void pack_with(const Kernel& kernel, const float* const* arrays, float* to) {
-    if constexpr (requires { kernel.pack(arrays, to); }) {
-        kernel.pack(arrays, to);
-    } else {
-        kernel.pack(arrays[0], to);
-    }
-}
-
-/// A region of the weights that holds a parameter as it is given, or else a number.
-struct PlainCopy {
-    Index parameter = -1;
-    Index offset = 0;
-    Index floats = 0;
-    float number = 0;
-};
-
-template <class Low, class Positions = typename Low::Positions>
-struct Packer;
-
-template <class Low, std::size_t... I>
-struct Packer<Low, std::index_sequence<I...>> {
-    static constexpr Index weight_floats = Low::offsets.weight_bytes / float_bytes;
-
-    static constexpr void pack(const float* const* arrays, float* weights) {
-        [[maybe_unused]] const bool packed[]{pack_step<I>(arrays, weights)...};
-        for (Index i = 0; i < copies.size; ++i) {
-            const PlainCopy& copy = copies[i];
-            for (Index k = 0; k < copy.floats; ++k) {
-                weights[copy.offset + k] = copy.parameter < 0 ? copy.number : arrays[copy.parameter][k];
-            }
-        }
-    }
-
-private:
-    static constexpr auto copies = [] {
-        Bounded<PlainCopy, Low::schedule.regions.size> result;
-        for (Index i = 0; i < Low::schedule.regions.size; ++i) {
-            const Region& region = Low::schedule.regions[i];
-            if (region.space != Address::Space::constant || Low::offsets.is_packed[i]) continue;
-            result.pile().push({region.index, Low::offsets.of[i] / float_bytes, region.floats, region.number});
-        }
-        return result;
-    }();
-
-    template <std::size_t Position>
-    static constexpr bool pack_step([[maybe_unused]] const float* const* arrays, [[maybe_unused]] float* weights) {
-        constexpr Index region = Low::packed_sizes[Position].region;
-        if constexpr (region >= 0) {
-            constexpr Index parameter = Low::schedule.regions[region].index;
-            constexpr Index offset = Low::offsets.of[region] / float_bytes;
-            pack_with(StepRunner<Low::template Addressed<Position>::step>::kernel, arrays + parameter,
-                      weights + offset);
-        }
-        return region >= 0;
-    }
-};
 
 }  // namespace zant::inline ZANT_TARGET::detail::network

@@ -1,205 +1,239 @@
-// Decides a model's steps, and where each value lies. One that is bound for a Concat or an output is computed there.
+// Goes through a network's stages in order, lowers each, and places its tensors.
+//
+// A kernel's type depends on values, so it cannot be the result of the evaluation that finds those. The schedule
+// therefore holds each step as a `Job`, which has all that is needed to lower it again, as a constant of its own.
 #pragma once
 
-#include <optional>
+#include <vector>
 
-#include "../kernels/lines.hpp"
-#include "../memory/address.hpp"
+#include "../kernels/launch.hpp"
+#include "../lowering/lower_integers.hpp"
+#include "../lowering/lower_weightless.hpp"
+#include "../memory/placement.hpp"
 #include "network.hpp"
 
 namespace zant::inline ZANT_TARGET::detail::network {
 
-/// A piece of memory that values are views of.
-struct Region {
-    Address::Space space = Address::Space::arena;
-    Index floats = 0;
-    /// Which input, output or parameter; -1 for a constant that is just `number`.
-    Index index = -1;
-    float number = 0;
-    /// The first and the last step that use it.
-    Index first = -1;
-    Index last = -1;
-};
-
-struct Place {
-    Index region = -1;
-    /// In elements, as the strides are.
-    Index offset = 0;
-    Layout layout{};
-    ElementType type = ElementType::float32;
-
-    [[nodiscard]] constexpr Place with(const Layout& other) const { return {region, offset, other, type}; }
-};
-
-/// A step before it has a kernel. Its tensors are numbers of places, and -1 is an absent one.
+/// A step before its kernel has a type.
 struct Job {
     /// The node that opens its stage, or -1 for a copy.
     Index head = -1;
-    Dims order{};
-    Lines lines{};
-    Index grid[1 + max_operands]{};
-    Index grid_tensors = 0;
-    Index inputs[4]{-1, -1, -1, -1};
+    /// Where its `StepTensors` begin among the schedule's, how many they are, and how many of them make its grid.
+    Index first_tensor = 0;
+    Index tensor_count = 0;
+    Index grid_count = 0;
+    /// What its anchor was lowered for.
+    OperandLayouts operands{};
 };
 
-template <Index Nodes, Index Parameters>
+/// A part of the weights that holds a parameter as it is given, or else one number.
+struct PlainConstant {
+    Index parameter = -1;
+    float number = 0;
+    /// In floats.
+    Index offset = 0;
+    Index size = 0;
+};
+
+template <Index Nodes>
 struct Schedule {
-    /// The first are those of the nodes.
-    Bounded<Place, 3 * Nodes + Parameters> places;
-    Bounded<Region, 2 * Nodes + Parameters> regions;
+    /// A node gives at most an anchor's step with all its inputs, and a copy before it.
+    static constexpr Index most_tensors = (1 + integer_input::table + 1 + 2) * Nodes;
+
     Bounded<Job, 2 * Nodes> jobs;
+    Bounded<Placed, most_tensors> tensors;
+    Bounded<Storage, most_tensors> storages;
+    Bounded<PlainConstant, max_arity * Nodes> constants;
+    Index weight_bytes = 0;
 };
 
-/// How far a place may differ from the dense layout that a kernel would like.
-enum class Leeway : std::uint8_t { any, same_inner_axis, none };
+/// What is known of a stage before it is scheduled. Its operands are those of the network.
+struct StageFacts {
+    Index first;
+    Index last;
+    /// What the tail reads from memory.
+    Bindings tail_operands{};
+    /// In the order of `OperandLayouts`.
+    Operand anchor_operands[4]{};
+    /// Whether its kernel takes a table of bytes.
+    bool has_table = false;
+};
+
+/// The network as `Placement` reads it. Of a value's readers, only its `destination` can rearrange it for free.
+struct NodeGraph {
+    const Node* nodes;
+
+    [[nodiscard]] constexpr const Shape& shape(Index id) const { return nodes[id].shape; }
+    [[nodiscard]] constexpr ElementType type(Index id) const { return nodes[id].type; }
+
+    [[nodiscard]] constexpr Index output_position(Index id) const {
+        const Index next = nodes[id].destination;
+        return next >= 0 && nodes[next].kind == Node::Kind::output ? nodes[next].position : -1;
+    }
+
+    [[nodiscard]] constexpr Index reader_count(Index id) const {
+        return nodes[id].readers - (output_position(id) >= 0 ? 1 : 0);
+    }
+
+    [[nodiscard]] constexpr Rearrangement reader(Index id, Index position) const {
+        using enum Rearrangement::Kind;
+        const Index next = nodes[id].destination;
+        if (position > 0 || next < 0 || nodes[next].kind == Node::Kind::output) return {};
+        const Node& node = nodes[next];
+        if (node.kind == Node::Kind::piece) return {concat, node.whole, nodes[node.whole].axis, node.position};
+        return {.kind = node.kind == Node::Kind::transpose ? transpose : reshape,
+                .result = next,
+                .permutation = node.permutation};
+    }
+};
 
 class Scheduler {
 public:
-    template <Index Entries, Index Nodes, Index Parameters>
-    constexpr Scheduler(const Network<Entries>& network, Schedule<Nodes, Parameters>& schedule)
+    template <Index Entries, Index Nodes>
+    constexpr Scheduler(const Network<Entries>& network, Schedule<Nodes>& schedule)
         : nodes_{network.nodes.items},
           parameters_{network.parameters.items},
-          places_{schedule.places.pile()},
-          regions_{schedule.regions.pile()},
-          jobs_{schedule.jobs.pile()} {
-        schedule.places.size = Nodes;
-        for (Index i = 0; i < Nodes; ++i) {
-            const Node& node = nodes_[i];
-            if (node.kind != Node::Kind::input && node.kind != Node::Kind::output) continue;
-            const auto space = node.kind == Node::Kind::input ? Address::Space::input : Address::Space::output;
-            places_[i] = {regions_.push({space, node.shape.product(), node.position}), 0, dense(node.shape), node.type};
+          placement_{{nodes_}, Nodes},
+          jobs_{schedule.jobs.appender()},
+          tensors_{schedule.tensors.appender()},
+          storages_{schedule.storages.appender()},
+          constants_{schedule.constants.appender()},
+          weight_bytes_{&schedule.weight_bytes} {
+        for (Index id = 0; id < Nodes; ++id) {
+            if (nodes_[id].kind == Node::Kind::input) placement_.add_input(nodes_[id].position, id);
+            if (nodes_[id].kind == Node::Kind::output) placement_.add_output(id);
         }
     }
 
-    [[nodiscard]] constexpr const Layout& layout(Index place) const { return places_[place].layout; }
-
-    constexpr Index place_of(const Operand& operand) {
-        if (operand.is(Operand::Kind::none)) return -1;
-        if (operand.is(Operand::Kind::result)) return operand.index;
-        const bool is_number = operand.is(Operand::Kind::constant);
-        const Shape shape = is_number ? Shape{} : parameters_[operand.index].shape;
-        const Region region{Address::Space::constant, shape.product(), is_number ? -1 : operand.index, operand.value};
-        return places_.push({regions_.push(region), 0, dense(shape)});
+    constexpr void add_map(const StageFacts& stage) {
+        Placed table[1];
+        if (stage.has_table) table[0] = constant(table_floats);
+        Layout layouts[max_operands];
+        for (Index i = 0; i < stage.tail_operands.count; ++i) layouts[i] = layout_of(stage.tail_operands.operands[i]);
+        add_stage(stage, {}, elementwise_order(layouts, stage.tail_operands.count, nodes_[stage.last].shape), true,
+                  table);
     }
 
-    /// The place of a copy that is dense in `order`.
-    constexpr Index relaid(Index place, const Dims& order) {
-        const Index target = places_.push(temporary(dense(layout(place).shape, order), places_[place].type));
-        copy(place, target);
-        return target;
-    }
-
-    /// Adds a job whose first tensor is the node that it computes.
-    constexpr void compute(const Job& job, bool takes_any_strides) {
-        choose(job.grid[0], job.order, takes_any_strides ? Leeway::any : Leeway::none);
-        add(job);
+    template <class Anchor>
+    constexpr void add_anchor(const StageFacts& stage, const Anchor& anchor) {
+        const Node& head = nodes_[stage.first];
+        const auto& [x, weights, addend, values] = stage.anchor_operands;
+        Placed inputs[integer_input::table + 1]{place_of(x)};
+        const OperandLayouts operands{inputs[0].layout,
+                                      layout_of(weights),
+                                      addend.is(Operand::Kind::none) ? std::nullopt : std::optional{layout_of(addend)},
+                                      layout_of(values),
+                                      head.shape,
+                                      inputs[0].type,
+                                      weights.is(Operand::Kind::argument)};
+        const auto lowered = lower(anchor, operands, native_target, LoweringOptions{head.winograd});
+        if (lowered.input_order) {
+            const Placed source = inputs[0];
+            inputs[0] = placement_.temporary(source.type, dense(source.shape(), *lowered.input_order));
+            copy(source, inputs[0]);
+        }
+        bool writes_once = false;
+        visit_kernel(lowered.choice, lowered.choice.chosen, [&]<class Kernel>(const Kernel& kernel) {
+            writes_once = WritesOnce<Kernel>;
+            if constexpr (requires { kernel.packed_floats(); }) {
+                if (lowered.packs) inputs[1] = constant(kernel.packed_floats());
+            }
+        });
+        if (!lowered.packs) inputs[1] = place_of(weights);
+        if (head.reads_integers) {
+            const Index channels = head.shape[lowered.traversal.order.back()];
+            inputs[integer_input::x_zero] = constant(1);
+            inputs[integer_input::scales] = constant(channels);
+            if (operands.addend) inputs[integer_input::bias] = constant(channels);
+            if (stage.has_table) inputs[integer_input::table] = constant(table_floats);
+        } else {
+            inputs[2] = place_of(addend);
+            inputs[3] = place_of(values);
+        }
+        add_stage(stage, operands, lowered.traversal.order, writes_once,
+                  {inputs, head.reads_integers ? std::size(inputs) : 4});
     }
 
     /// Gives a node that computes nothing its place, by way of copies if need be.
     constexpr void pass_through(Index id) {
         const Node& node = nodes_[id];
-        if (node.kind == Node::Kind::output) copy(node.source(), id);
-        if (node.kind == Node::Kind::transpose) {
-            places_[id] = places_[node.source()].with(transposed(layout(node.source()), node.permutation));
+        const auto copier = [this](const Placed& source, const Placed& target) { copy(source, target); };
+        if (node.kind == Node::Kind::output) {
+            copy(placement_.of(node.source()), placement_.output(node.position));
+        } else if (node.kind == Node::Kind::transpose) {
+            const Placed source = placement_.of(node.source());
+            placement_.set(id, source.with(transposed(source.layout, node.permutation)));
+        } else if (node.kind == Node::Kind::reshape) {
+            placement_.reshape(id, Placed{placement_.of(node.source())}, copier);
+        } else if (node.kind == Node::Kind::concat) {
+            std::vector<Placed> pieces;
+            for (Index i = node.position; i < id; ++i) {
+                if (nodes_[i].whole == id) pieces.push_back(placement_.of(nodes_[i].source()));
+            }
+            placement_.join(id, node.axis, pieces, copier);
         }
-        if (node.kind == Node::Kind::reshape) reshape(id, node.source());
-        for (Index i = node.position; i < id && node.kind == Node::Kind::concat; ++i) {
-            if (nodes_[i].whole != id) continue;
-            places_[i] = place_of_piece(nodes_[i], layout(nodes_[i].source()));
-            copy(nodes_[i].source(), i);
-        }
+    }
+
+    constexpr void finish() {
+        for (const Storage& storage : placement_.storages()) storages_.push(storage);
     }
 
 private:
-    constexpr void add(const Job& job) {
-        const Index step = jobs_.push(job);
-        const auto use = [&](Index place) {
-            if (place < 0) return;
-            Region& region = regions_[places_[place].region];
-            if (region.first < 0) region.first = step;
-            region.last = step;
-        };
-        for (Index i = 0; i < job.grid_tensors; ++i) use(job.grid[i]);
-        for (const Index place : job.inputs) use(place);
+    static constexpr Index table_floats = 256 / float_bytes;
+
+    [[nodiscard]] constexpr Layout layout_of(const Operand& operand) const {
+        if (operand.is(Operand::Kind::result)) return placement_.of(operand.index).layout;
+        return operand.is(Operand::Kind::argument) ? dense(parameters_[operand.index].shape) : Layout{};
     }
 
-    constexpr void copy(Index source, Index target) {
-        const Place& from = places_[source];
-        const Place& to = places_[target];
-        if (from.region == to.region && from.offset == to.offset && same_places(from.layout, to.layout)) return;
-        add({.grid = {target, source}, .grid_tensors = 2});
-    }
-
-    constexpr void reshape(Index id, Index source) {
-        const Shape& shape = nodes_[id].shape;
-        if (const std::optional<Layout> view = reshaped(layout(source), shape)) {
-            places_[id] = places_[source].with(*view);
-            return;
-        }
-        choose(id, row_major_order(shape.size()), Leeway::none);
-        copy(source, places_.push(places_[id].with(dense(nodes_[source].shape))));
-    }
-
-    constexpr Place temporary(const Layout& wish, ElementType type) {
-        const Index floats = ceil_div(wish.shape.product() * size_of(type), float_bytes);
-        return {regions_.push({Address::Space::arena, floats}), 0, wish, type};
-    }
-
-    static constexpr bool suits(const Layout& offer, const Layout& wish, Leeway leeway) {
-        if (leeway == Leeway::none) return same_places(offer, wish);
-        for (Index axis = 0; axis < wish.rank() && leeway == Leeway::same_inner_axis; ++axis) {
-            if (wish.shape[axis] > 1 && wish.strides[axis] == 1 && offer.strides[axis] != 1) return false;
-        }
-        return true;
-    }
-
-    /// Places a node for a kernel that would like it dense in `order`.
-    constexpr void choose(Index id, const Dims& order, Leeway leeway) {
-        const Node& node = nodes_[id];
-        Layout wish = dense(node.shape, order);
-        // Other readers would pay for a layout that suits only the destination.
-        if (leeway == Leeway::any && node.readers > 1) leeway = Leeway::same_inner_axis;
-        if (const Place home = find_home(id, wish); home.region >= 0 && suits(home.layout, wish, leeway)) {
-            places_[id] = home;
-            return;
-        }
-        if (leeway == Leeway::any && node.destination >= 0) {
-            const Node& next = nodes_[node.destination];
-            if (next.kind == Node::Kind::reshape && !reshaped(wish, next.shape)) wish = dense(node.shape);
-        }
-        places_[id] = temporary(wish, node.type);
-    }
-
-    /// The place that makes the node's destination cost nothing, or none.
-    constexpr Place find_home(Index id, const Layout& wish) {
-        const Index next_id = nodes_[id].destination;
-        if (next_id < 0) return {};
-        const Node& next = nodes_[next_id];
-        if (next.kind == Node::Kind::output) return places_[next_id];
-        if (next.kind == Node::Kind::piece) return place_of_piece(next, wish);
-        if (next.kind == Node::Kind::transpose) {
-            const Place home = find_home(next_id, transposed(wish, next.permutation));
-            return home.region < 0 ? home : home.with(transposed(home.layout, inverse(next.permutation)));
-        }
-        const Place home = find_home(next_id, reshaped(wish, next.shape).value_or(dense(next.shape)));
-        const std::optional<Layout> view = home.region < 0 ? std::nullopt : reshaped(home.layout, wish.shape);
-        return view ? home.with(*view) : Place{};
-    }
-
-    /// The first piece that asks gives the concat its order.
-    constexpr Place place_of_piece(const Node& piece, const Layout& wish) {
-        if (places_[piece.whole].region < 0) choose(piece.whole, order_of(wish), Leeway::any);
-        Place place = places_[piece.whole];
-        place.offset += piece.position * place.layout.strides[nodes_[piece.whole].axis];
-        place.layout.shape = piece.shape;
+    /// Room in the weights.
+    constexpr Placed constant(Index floats) {
+        const Placed place = placement_.add(Address::Space::constant, 0, ElementType::float32, dense({floats}));
+        Storage& storage = placement_.storages().back();
+        storage.offset = round_up(*weight_bytes_, weight_alignment(storage.bytes));
+        *weight_bytes_ = storage.offset + storage.bytes;
         return place;
+    }
+
+    constexpr Placed place_of(const Operand& operand) {
+        if (operand.is(Operand::Kind::none)) return {};
+        if (operand.is(Operand::Kind::result)) return placement_.of(operand.index);
+        const Layout layout = layout_of(operand);
+        const Placed place = constant(layout.shape.product()).with(layout);
+        constants_.push({operand.is(Operand::Kind::argument) ? operand.index : -1, operand.value,
+                         placement_.storages().back().offset / float_bytes, layout.shape.product()});
+        return place;
+    }
+
+    constexpr void add_stage(const StageFacts& stage, const OperandLayouts& operands, const Dims& order,
+                             bool writes_once, StepTensors inputs) {
+        const Index first = tensors_.push(placement_.choose(stage.last, order, writes_once ? Fit::any : Fit::exact));
+        const Index count = stage.tail_operands.count;
+        for (Index i = 0; i < count; ++i) tensors_.push(place_of(stage.tail_operands.operands[i]));
+        for (const Placed& input : inputs) tensors_.push(input);
+        add_job({stage.first, first, tensors_.size() - first, 1 + count, operands}, writes_once ? count : 0);
+    }
+
+    constexpr void copy(const Placed& source, const Placed& target) {
+        if (source.is_at(target)) return;
+        const Index first = tensors_.push(target);
+        tensors_.push(source);
+        add_job({-1, first, 2, 2}, 0);
+    }
+
+    constexpr void add_job(const Job& job, Index overwritable) {
+        const Placed* const first = &tensors_[job.first_tensor];
+        note_step(placement_.storages(), jobs_.push(job), {first, first + job.tensor_count}, overwritable);
     }
 
     const Node* nodes_;
     const Learned* parameters_;
-    Pile<Place> places_;
-    Pile<Region> regions_;
-    Pile<Job> jobs_;
+    Placement<NodeGraph> placement_;
+    Appender<Job> jobs_;
+    Appender<Placed> tensors_;
+    Appender<Storage> storages_;
+    Appender<PlainConstant> constants_;
+    Index* weight_bytes_;
 };
 
 }  // namespace zant::inline ZANT_TARGET::detail::network

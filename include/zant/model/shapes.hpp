@@ -36,8 +36,6 @@ constexpr void add_conv(Builder& builder, Node node, const ConvOptions& options,
     builder.add(node);
 }
 
-constexpr Layout oriented(const Layout& matrix, bool flip) { return flip ? transposed(matrix, {1, 0}) : matrix; }
-
 /// Where B is not learned, it is the node's second operand.
 constexpr void add_product(Builder& builder, Node node, const GemmOptions& options, bool learns, bool takes_matrices) {
     Fault& fault = builder.fault;
@@ -132,9 +130,7 @@ constexpr void add_conversion(Builder& builder, Node node, const DequantizeLinea
 
 constexpr void add_conversion(Builder& builder, Node node, const QuantizeLinear& op) {
     check_scale(op.scale, builder.fault);
-    for (const ElementType type : {ElementType::int16, ElementType::uint16, ElementType::int8, ElementType::uint8}) {
-        if (op.min >= lowest_of(type) && op.max <= highest_of(type)) node.type = type;
-    }
+    node.type = op.result_type().value_or(ElementType::float32);
     if (node.type == ElementType::float32) builder.fault.report("its range fits no type of 8 or 16 bits");
     add_elementwise(builder, node);
 }

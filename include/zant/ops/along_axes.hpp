@@ -37,41 +37,6 @@ constexpr Shape reduced_shape(const Shape& shape, const Dims& axes, bool keep) {
     return result;
 }
 
-/// The order in which to take an input's lines, and whether it must first be copied into that order.
-struct LinePlan {
-    Dims order;
-    Lines lines;
-    bool copies = false;
-};
-
-constexpr LinePlan plan_lines(const Layout& input, const Dims& axes) {
-    const Dims own = order_of(input);
-    Dims others;
-    Dims along;
-    for (const Index axis : own) (contains(axes, axis) ? along : others).push_back(axis);
-    const Index length = permuted(input.shape, along).product();
-    const Index count = permuted(input.shape, others).product();
-    // Many short lines go faster side by side than one after another, even at the price of a copy.
-    const bool is_short = length < 8 && count >= 64;
-    if (const std::optional<Lines> lines = find_lines(input, own, axes); lines && (!is_short || lines->inner >= 8)) {
-        return {own, *lines, false};
-    }
-    if (is_short) return {concatenated(along, others), {1, 0, length, count, count}, true};
-    return {concatenated(others, along), {count, length, length, 1, 1}, true};
-}
-
-/// The order of a result that may have lost `axes`.
-constexpr Dims surviving_order(const Dims& order, const Dims& axes, Index result_rank) {
-    if (result_rank == order.size()) return order;
-    Dims result;
-    for (const Index axis : order) {
-        Index position = axis;
-        for (const Index gone : axes) position -= gone < axis ? 1 : 0;
-        if (!contains(axes, axis)) result.push_back(position);
-    }
-    return result;
-}
-
 template <Reduction Kind>
 struct ReduceAxes {
     static constexpr Index anchor_operands = 1;

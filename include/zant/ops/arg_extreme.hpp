@@ -21,13 +21,19 @@ struct ArgExtreme {
     bool keepdims = true;
     bool select_last_index = false;
 
-    constexpr Shape output_shape(const Shape& shape, Fault& fault) const {
+    constexpr Dims along(const Shape& shape, Fault& fault) const {
         const Index resolved = resolve_axis(axis, shape, fault);
-        const Shape result = reduced_shape(shape, {resolved}, keepdims);
-        if (shape[resolved] == 0 && result.product() > 0)
+        if (shape[resolved] == 0 && reduced_shape(shape, {resolved}, false).product() > 0)
             fault.report("axis ", resolved, " of ", shape, " has no elements to choose from");
-        return result;
+        if (shape[resolved] > ArgExtremeKernel::longest_line)
+            fault.report("an axis may have at most ", ArgExtremeKernel::longest_line, " elements");
+        return {resolved};
     }
+
+    [[nodiscard]] constexpr Shape output_shape(const Shape& shape, const Dims& axes) const {
+        return reduced_shape(shape, axes, keepdims);
+    }
+
     [[nodiscard]] constexpr ArgExtremeKernel kernel(const Lines& lines) const {
         return {lines, Largest, select_last_index};
     }

@@ -4,7 +4,6 @@
 #include <string_view>
 
 #include "../core/view.hpp"
-#include "../kernels/conv.hpp"
 #include "spatial.hpp"
 #include "weights.hpp"
 
@@ -23,7 +22,7 @@ struct ConvGeometry {
         return spatial.output_shape(input[0], outputs);
     }
 
-    [[nodiscard]] constexpr Convolution over(const Layout& input, const Layout& weights) const {
+    [[nodiscard]] ZANT_COLD ZANT_NOINLINE constexpr Convolution over(const Layout& input, const Layout& weights) const {
         const Dims roles = spatial.roles();
         Filters filters;
         Index steps[3]{};
@@ -46,8 +45,8 @@ struct ConvGeometry {
 };
 
 /// The checks that need no input. Returns the number of output channels.
-constexpr Index check_conv_weights(const Shape& weights, const Shape* bias, Index groups, bool transposed,
-                                   Fault& fault) {
+ZANT_COLD ZANT_NOINLINE constexpr Index check_conv_weights(const Shape& weights, const Shape* bias, Index groups,
+                                                           bool transposed, Fault& fault) {
     if (weights.size() < 3 || weights.size() > 5 || weights.product() == 0) {
         fault.report("the weights are ", weights,
                      ", but must have two channel axes and 1 to 3 spatial axes, none empty");
@@ -62,8 +61,9 @@ constexpr Index check_conv_weights(const Shape& weights, const Shape* bias, Inde
     return outputs;
 }
 
-ZANT_NOINLINE constexpr ConvGeometry resolve_conv(const Shape& input, const Shape& weights, const Shape* bias,
-                                                  const ConvAttributes& attributes, bool transposed, Fault& fault) {
+ZANT_COLD ZANT_NOINLINE constexpr ConvGeometry resolve_conv(const Shape& input, const Shape& weights, const Shape* bias,
+                                                            const ConvAttributes& attributes, bool transposed,
+                                                            Fault& fault) {
     const Index outputs = check_conv_weights(weights, bias, attributes.group, transposed, fault);
     if (fault) return {};
     const Index channels = transposed ? weights[0] : weights[1] * attributes.group;

@@ -14,6 +14,9 @@ constexpr Spatial resolve_pool(const Shape& input, const PoolAttributes& attribu
     return resolve_window(input, attributes.kernel_shape, attributes, attributes.ceil_mode, fault);
 }
 
+template <class Op>
+concept Pools = requires(const Op& op) { op.attributes.count_include_pad; };
+
 }  // namespace detail
 
 /// y = the largest element of each window.
@@ -23,7 +26,7 @@ struct MaxPool {
 
     PoolAttributes attributes{};
 
-    static constexpr detail::MaxPoolKernel kernel(const detail::Window& window) { return {plan_sliding(window)}; }
+    static constexpr detail::MaxPoolKernel kernel(const detail::Window& window) { return {window}; }
 };
 
 /// y = the mean of each window.
@@ -34,7 +37,7 @@ struct AveragePool {
     PoolAttributes attributes{};
 
     [[nodiscard]] constexpr detail::AveragePoolKernel kernel(const detail::Window& window) const {
-        return {plan_sliding(window), attributes.count_include_pad};
+        return {window, attributes.count_include_pad};
     }
 };
 

@@ -4,6 +4,8 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
+#include <optional>
 #include <string_view>
 #include <type_traits>
 
@@ -64,6 +66,15 @@ struct QuantizeLinear {
 
     constexpr QuantizeLinear(float step, float zero, float lowest, float highest)
         : scale{step}, zero_point{zero}, min{lowest}, max{highest} {}
+
+    /// The narrowest type that holds its range, if one of 8 or 16 bits does.
+    [[nodiscard]] constexpr std::optional<ElementType> result_type() const {
+        for (const ElementType type :
+             {ElementType::uint8, ElementType::int8, ElementType::uint16, ElementType::int16}) {
+            if (min >= detail::lowest_of(type) && max <= detail::highest_of(type)) return type;
+        }
+        return std::nullopt;
+    }
 
     template <simd::Batch B>
     ZANT_INLINE B operator()(B x) const {

@@ -44,8 +44,6 @@ namespace zant::inline ZANT_TARGET::detail {
 struct Spatial {
     Index rank = 0;
     Axis axes[3]{};
-    /// For weights that are packed before the input is known, in a form that depends on their `roles`.
-    bool keeps_axes = false;
 
     [[nodiscard]] constexpr Shape output_shape(Index batch, Index channels) const {
         Shape shape{batch, channels};
@@ -58,8 +56,7 @@ struct Spatial {
         Dims roles{-1, -1, -1};
         Index role = 2;
         for (Index i = rank - 1; i >= 0; --i) {
-            if (keeps_axes || axes[i].input != 1 || axes[i].output != 1 || axes[i].kernel != 1 || axes[i].pad != 0)
-                roles[role--] = i;
+            if (axes[i].input != 1 || axes[i].output != 1 || axes[i].kernel != 1 || axes[i].pad != 0) roles[role--] = i;
         }
         return roles;
     }
@@ -82,7 +79,8 @@ struct Spatial {
 inline constexpr Index largest_attribute = Index{1} << 24;
 
 /// The attribute's values, or `size` copies of `fallback` if it is absent.
-constexpr Dims checked_attribute(const char* name, const Dims& values, Index size, Index fallback, Fault& fault) {
+ZANT_COLD ZANT_NOINLINE constexpr Dims checked_attribute(const char* name, const Dims& values, Index size,
+                                                         Index fallback, Fault& fault) {
     if (values.empty()) return Dims::filled(size, fallback);
     if (values.size() != size) fault.report(name, " has ", values.size(), " values, but ", size, " are needed");
     for (const Index value : values) {
@@ -95,7 +93,8 @@ constexpr Dims checked_attribute(const char* name, const Dims& values, Index siz
 
 /// Everything but the output sizes and automatic padding.
 template <class Attributes>
-constexpr Spatial read_axes(const Shape& input, const Dims& kernel, const Attributes& attributes, Fault& fault) {
+ZANT_COLD ZANT_NOINLINE constexpr Spatial read_axes(const Shape& input, const Dims& kernel,
+                                                    const Attributes& attributes, Fault& fault) {
     const Index rank = input.size() - 2;
     if (rank < 1 || rank > 3) fault.report("the input is ", input, ", but must be N x C x 1 to 3 spatial axes");
     if (kernel.size() != rank)
@@ -123,7 +122,7 @@ constexpr void share_padding(Axis& axis, Index total, bool more_at_end) {
 }
 
 /// Declines a window whose padded input could not be addressed.
-ZANT_NOINLINE constexpr void check_volume(const Spatial& spatial, Index channels, Fault& fault) {
+ZANT_COLD ZANT_NOINLINE constexpr void check_volume(const Spatial& spatial, Index channels, Fault& fault) {
     auto volume = static_cast<double>(greater(channels, 1));
     for (Index i = 0; i < spatial.rank; ++i) {
         const Axis& axis = spatial.axes[i];
@@ -135,8 +134,8 @@ ZANT_NOINLINE constexpr void check_volume(const Spatial& spatial, Index channels
 
 /// The window of a convolution or a pool.
 template <class Attributes>
-constexpr Spatial resolve_window(const Shape& input, const Dims& kernel, const Attributes& attributes, bool ceil_mode,
-                                 Fault& fault) {
+ZANT_COLD ZANT_NOINLINE constexpr Spatial resolve_window(const Shape& input, const Dims& kernel,
+                                                         const Attributes& attributes, bool ceil_mode, Fault& fault) {
     Spatial spatial = read_axes(input, kernel, attributes, fault);
     for (Index i = 0; i < spatial.rank; ++i) {
         Axis& axis = spatial.axes[i];
@@ -160,8 +159,8 @@ constexpr Spatial resolve_window(const Shape& input, const Dims& kernel, const A
 }
 
 /// A transposed convolution, as a plain one over an input with zeros between its elements.
-constexpr Spatial resolve_transposed_window(const Shape& input, const Dims& kernel, const ConvAttributes& attributes,
-                                            Fault& fault) {
+ZANT_COLD ZANT_NOINLINE constexpr Spatial resolve_transposed_window(const Shape& input, const Dims& kernel,
+                                                                    const ConvAttributes& attributes, Fault& fault) {
     Spatial spatial = read_axes(input, kernel, attributes, fault);
     const Dims extra = checked_attribute("output_padding", attributes.output_padding, spatial.rank, 0, fault);
     // Some exporters put the batch and the channels in front.

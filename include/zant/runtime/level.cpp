@@ -41,6 +41,7 @@ void ZANT_LEVEL(Offer offer) {
     using namespace detail;
 #if defined(ZANT_INTEGERS_ONLY)
     offer_kernels(offer, IntegerKernels{});
+    offer_loops(offer, List<NativeTarget>{});
 #else
     offer_kernels(offer, ListedKernels{});
     offer_loops(offer, ListedLoops{});

@@ -1,27 +1,13 @@
 // Conv and ConvTranspose.
 #pragma once
 
+#include "../../lowering/lower_conv.hpp"
 #include "../import.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
 /// Inputs: the image, the weights, and an optional bias.
-struct ConvNode : Primitive {
-    ConvGeometry geometry;
-
-    ZANT_COLD void lower(Lowering& lowering, const Node& node) const override {
-        const Placed x = lowering.input(node.inputs[0]);
-        const Placed weights = lowering.input(node.inputs[1]);
-        const Placed bias = lowering.row_major_input(node.input(2));
-        const Convolution conv = geometry.over(x.layout, weights.layout);
-        // Transforming the weights on every run would cost more than it saves.
-        const bool winograd = lowering.options().winograd && lowering.graph()[node.inputs[1]].constant &&
-                              !lowering.graph()[node.output()].must_be_exact;
-        visit_conv(conv, choose_algorithm(conv, winograd), [&](const auto& kernel) {
-            lowering.emit(kernel, by_pixels(x.layout.rank()), {x, lowering.packed(kernel, weights), bias});
-        });
-    }
-};
+using ConvNode = AnchorNode<ConvAnchor>;
 
 ZANT_COLD inline AutoPad read_auto_pad(const Import& in) {
     return static_cast<AutoPad>(in.choice("auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"}));
@@ -55,7 +41,6 @@ ZANT_COLD inline void import_conv(Import& in) {
     ConvNode node;
     node.geometry =
         read_conv_geometry(in, in.shape(0), in.shape(1), in.has_input(2) ? &bias_shape : nullptr, transposed);
-    node.is_anchor = node.writes_once = true;
     constexpr std::string_view labels[]{Conv1D::label, Conv2D::label, Conv3D::label};
     node.label = transposed ? ConvTranspose::onnx_name : labels[node.geometry.spatial.rank - 1];
     in.output(in.builder.add(node, {in.float_input(0), in.float_input(1), bias}, ElementType::float32,

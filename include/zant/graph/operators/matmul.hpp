@@ -6,25 +6,7 @@
 namespace zant::inline ZANT_TARGET::detail {
 
 /// alpha A B + beta C. Inputs: A, B, and an optional C that broadcasts to the result.
-struct MatMulNode : Primitive {
-    GemmAttributes attributes;
-
-    ZANT_COLD void lower(Lowering& lowering, const Node& node) const override {
-        const auto oriented = [&](ValueId id, bool flip) {
-            const Placed place = lowering.input(id);
-            return flip ? place.with(transposed(place.layout, {1, 0})) : place;
-        };
-        const Placed a = oriented(node.inputs[0], attributes.transA);
-        const Placed b = oriented(node.inputs[1], attributes.transB);
-        const Placed c = lowering.input(node.input(2));
-        const bool packs = lowering.graph()[node.inputs[1]].constant && b.shape().product(0, b.layout.rank() - 2) == 1;
-        PlannedProduct product =
-            plan_matmul(a.layout, b.layout, c ? &c.layout : nullptr, lowering.graph()[node.output()].shape, packs);
-        product.kernel.alpha = attributes.alpha;
-        product.kernel.beta = c ? attributes.beta : 1;
-        lowering.emit(product.kernel, product.traversal, {a, packs ? lowering.packed(product.kernel, b) : b, c});
-    }
-};
+using MatMulNode = AnchorNode<ProductAnchor>;
 
 /// Checks the shapes.
 ZANT_COLD inline ValueId matmul(Builder& builder, ValueId a, ValueId b, ValueId c = no_value,
@@ -38,10 +20,8 @@ ZANT_COLD inline ValueId matmul(Builder& builder, ValueId a, ValueId b, ValueId 
     if (c != no_value && !broadcasts_to(builder.shape(c), result)) {
         fail("C is ", builder.shape(c), ", which does not broadcast to the product, ", result);
     }
-    MatMulNode node;
-    node.attributes = attributes;
-    node.is_anchor = node.writes_once = true;
-    return builder.add(node, {a, b, attributes.beta == 0 ? no_value : c}, ElementType::float32, result);
+    return builder.add(MatMulNode{{attributes}}, {a, b, attributes.beta == 0 ? no_value : c}, ElementType::float32,
+                       result);
 }
 
 /// Rare and small, so all the products are written out and then summed.

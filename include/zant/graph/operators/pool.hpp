@@ -15,12 +15,10 @@ struct PoolNode : Primitive {
     bool counts_padding = false;
 
     ZANT_COLD void lower(Lowering& lowering, const Node& node) const override {
-        const Placed x = lowering.input(node.inputs[0]);
-        const Window window = plan_sliding(spatial.window(x.layout));
         if (averages) {
-            lowering.emit(AveragePoolKernel{window, counts_padding}, by_pixels(x.layout.rank()), {x});
+            lowering.emit_anchor(PoolAnchor<AveragePoolKernel>{spatial, {{}, counts_padding}}, node);
         } else {
-            lowering.emit(MaxPoolKernel{window}, by_pixels(x.layout.rank()), {x});
+            lowering.emit_anchor(PoolAnchor<MaxPoolKernel>{spatial}, node);
         }
     }
 };

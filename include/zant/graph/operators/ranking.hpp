@@ -17,6 +17,7 @@ ZANT_COLD ValueId find_positions(Builder& builder, ValueId x, Index axis, Index 
     AlongAxesNode<Kernel> node;
     node.axes = {axis};
     node.kernel = kernel;
+    node.is_anchor = false;  // No tail can follow int64.
     return builder.add(node, {x}, ElementType::int64, shape);
 }
 
@@ -29,7 +30,8 @@ ZANT_COLD inline void import_arg_extreme(Import& in, bool largest) {
     const Shape shape = in.shape(0);
     const Index axis = checked_axis(in.integer("axis", 0), shape);
     Fault fault;
-    const Shape result = ArgMax{axis, in.flag("keepdims", true)}.output_shape(shape, fault);
+    const ArgMax op{axis, in.flag("keepdims", true)};
+    const Shape result = op.output_shape(shape, shape[axis] == 0 ? op.along(shape, fault) : Dims{axis});
     if (fault) fail(std::string_view{fault.text});
     const bool last = in.flag("select_last_index");
     const bool in_vectors = in.type(0) == ElementType::float32 && shape[axis] <= ArgExtremeKernel::longest_line;

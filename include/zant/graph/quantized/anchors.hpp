@@ -4,8 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "../../kernels/integer_conv.hpp"
-#include "../../kernels/integer_depthwise.hpp"
+#include "../../lowering/lower_integers.hpp"
 #include "../operators/conv.hpp"
 #include "../operators/matmul.hpp"
 #include "conversions.hpp"
@@ -13,35 +12,7 @@
 namespace zant::inline ZANT_TARGET::detail {
 
 /// Its inputs are those of `integer_input`, with the weights as they come. A product's weights are one matrix.
-struct IntegerNode : Primitive {
-    /// Absent for a product.
-    std::optional<ConvGeometry> geometry;
-    IntegerForm form;
-
-    ZANT_COLD void lower(Lowering& lowering, const Node& node) const override {
-        const Shape result = lowering.graph()[node.output()].shape;
-        Placed x = lowering.input(node.inputs[0]);
-        const Placed weights = lowering.input(node.inputs[1]);
-        const auto emit = [&](const auto& kernel, const Traversal& traversal) {
-            const auto given = [&](Index position) { return lowering.row_major_input(node.input(position)); };
-            lowering.emit(kernel, traversal,
-                          {x, lowering.packed(kernel, weights), given(2), given(3), given(4), given(5), given(6)});
-        };
-        if (!geometry) {
-            const Shape matrix{result.product() / result.back(), x.shape().back()};
-            if (!reshaped(x.layout, matrix)) x = lowering.row_major_input(node.inputs[0]);
-            const Convolution conv =
-                product_as_convolution(reshaped(x.layout, matrix).value_or(Layout{}), weights.layout);
-            emit(IntegerConvKernel::plan(conv, form), {row_major_order(result.size()), Traversal::Columns::last_axis});
-        } else if (IntegerDepthwiseKernel::suits(geometry->over(x.layout, weights.layout))) {
-            if (x.layout.strides[1] != 1) x = lowering.input(node.inputs[0], channels_last_order(result.size()));
-            emit(IntegerDepthwiseKernel::plan(geometry->over(x.layout, weights.layout), form),
-                 by_pixels(result.size()));
-        } else {
-            emit(IntegerConvKernel::plan(geometry->over(x.layout, weights.layout), form), by_pixels(result.size()));
-        }
-    }
-};
+using IntegerNode = AnchorNode<IntegerAnchor>;
 
 /// What follows the sums of an integer anchor.
 struct Scaling {
@@ -61,14 +32,13 @@ ZANT_COLD inline ValueId for_each_channel(Builder& builder, ValueId id, Index co
 ZANT_COLD inline ValueId add_integer_node(Builder& builder, IntegerNode node, const Quantized& x,
                                           const Quantized& weights, const Scaling& scaling, const Shape& result,
                                           Index channels) {
-    node.is_anchor = node.writes_once = true;
     node.form.signed_input = x.parameters.type == ElementType::int8;
     node.form.signed_weights = weights.parameters.type == ElementType::int8;
     const ValueId zeros =
         for_each_channel(builder, cast(builder, weights.parameters.zero_point, ElementType::int32), channels);
     const Tensor known = builder.graph()[zeros].constant;
     node.form.has_weight_zeros = !known || std::ranges::any_of(known.values<std::int32_t>(), [&](std::int32_t zero) {
-        return zero != (node.form.signed_weights ? 0 : 128);
+        return zero != neutral_zero_point(node.form);
     });
     ValueId scales = no_value;
     if (scaling.is_real) {

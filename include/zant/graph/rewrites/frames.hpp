@@ -4,25 +4,14 @@
 #include <cmath>
 #include <vector>
 
-#include "../../kernels/frame_conv.hpp"
+#include "../../lowering/lower_frame.hpp"
 #include "../operators/conv.hpp"
 #include "../operators/typed_map.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
 /// Inputs: the bytes, the weights, and an optional bias.
-struct FrameConvNode : Primitive {
-    ConvGeometry geometry;
-    PixelValues values;
-
-    ZANT_COLD void lower(Lowering& lowering, const Node& node) const override {
-        const Placed x = lowering.input(node.inputs[0]);
-        const Placed weights = lowering.input(node.inputs[1]);
-        const FrameConvKernel kernel = FrameConvKernel::plan(geometry.over(x.layout, weights.layout), values);
-        lowering.emit(kernel, by_pixels(4),
-                      {x, lowering.packed(kernel.direct, weights), lowering.row_major_input(node.input(2))});
-    }
-};
+using FrameConvNode = AnchorNode<FrameAnchor>;
 
 /// Follows a convolution's input back through views and constant arithmetic to a Cast of uint8.
 class FrameMatcher {
@@ -53,12 +42,7 @@ public:
             node.inputs[0] = std::exchange(bytes, *id);
             graph_->values[*id].type = ElementType::uint8;
         }
-        FrameConvNode frame;
-        frame.geometry = conv.as<ConvNode>()->geometry;
-        frame.values = values_;
-        frame.is_anchor = frame.writes_once = true;
-        frame.label = "FrameConv2D";
-        conv.primitive = Builder::boxed(frame);
+        conv.primitive = Builder::boxed(FrameConvNode{{conv.as<ConvNode>()->geometry, values_}, "FrameConv2D"});
         conv.inputs[0] = bytes;
     }
 

@@ -28,20 +28,29 @@ ZANT_COLD inline void fold_quantize(Builder& builder, Node& follower, const Quan
     const ValueId clamped_sums = follower.inputs[0];
     const std::optional<Clip> clamp = as_clamp(graph.producer<ElementwiseNode>(clamped_sums));
     const ValueId sums = clamp ? graph.node_of(clamped_sums).inputs[0] : clamped_sums;
+    const Requantization rounding{op, clamp.value_or(Clip{})};
     auto* anchor = graph.producer<IntegerNode>(sums);
-    if (anchor == nullptr || !graph.is_private(sums) || !graph.is_private(clamped_sums) || op.scale < 0 ||
+    if (anchor == nullptr || !graph.is_private(sums) || !graph.is_private(clamped_sums) ||
+        !rounding.is_possible(builder.type(follower.output())) ||
         !may_join(graph.node_of(sums), follower, builder.options().fuse)) {
         return;
     }
-    std::vector<ValueId> inputs = graph.node_of(sums).inputs;
-    for (const Index position : {integer_input::scales, integer_input::bias}) {
-        if (inputs[position] == no_value) continue;
-        if (!builder.is_constant(inputs[position])) return;
-        inputs[position] = apply<Div>(builder, {inputs[position], builder.scalar(op.scale)});
-        if (!can_scale_sums(graph[inputs[position]].constant.values<float>())) return;
+    const ValueId scales = graph.node_of(sums).inputs[integer_input::scales];
+    const ValueId bias = graph.node_of(sums).inputs[integer_input::bias];
+    if (!builder.is_constant(scales) || (bias != no_value && !builder.is_constant(bias))) return;
+
+    const Tensor new_scales = builder.allocate(ElementType::float32, builder.shape(scales));
+    const Tensor new_bias = builder.allocate(ElementType::float32, builder.shape(scales));
+    for (Index i = 0; i < new_scales.size(); ++i) {
+        const ChannelScaling scaling =
+            rounding.in_steps({graph[scales].constant.values<float>()[i],
+                               bias != no_value ? graph[bias].constant.values<float>()[i] : 0});
+        new_scales.values<float>()[i] = scaling.scale;
+        new_bias.values<float>()[i] = scaling.bias;
     }
-    graph.node_of(sums).inputs = std::move(inputs);
-    anchor->form.round_to(op, clamp.value_or(Clip{}));
+    graph.node_of(sums).inputs[integer_input::scales] = builder.constant(new_scales);
+    if (bias != no_value) graph.node_of(sums).inputs[integer_input::bias] = builder.constant(new_bias);
+    rounding.apply_to(anchor->form, builder.type(follower.output()));
     if (clamp) credit(graph, sums, graph.node_of(clamped_sums).sources);
     absorb_follower(graph, sums, follower);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../../memory/arena.hpp"
-#include "../stages.hpp"
+#include "../fused_stage.hpp"
 #include "along_channels.hpp"
 #include "convolution.hpp"
 #include "describe.hpp"

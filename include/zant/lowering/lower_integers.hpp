@@ -1,0 +1,152 @@
+// Convolutions and matrix products of bytes, and the rounding of their sums to bytes again.
+#pragma once
+
+#include "../kernels/integer_conv.hpp"
+#include "../kernels/integer_depthwise.hpp"
+#include "../ops/activations.hpp"
+#include "../ops/quantize.hpp"
+#include "lower_conv.hpp"
+#include "lower_product.hpp"
+
+namespace zant::inline ZANT_TARGET::detail {
+
+namespace integer_algorithm {
+
+struct Depthwise {
+    static constexpr bool takes(const ConvRequest& request) {
+        return DepthwiseKernel::suits(request.conv) && request.conv.window.depth.kernel == 1;
+    }
+    static constexpr double cost(const ConvRequest& request) {
+        return IntegerDepthwiseKernel::suits(request.conv) ? 0 : unsuitable;
+    }
+    static constexpr auto plan(const ConvRequest& request) {
+        return IntegerDepthwiseKernel::plan(request.conv, request.form);
+    }
+};
+
+struct Direct {
+    static constexpr bool takes(const ConvRequest& /*request*/) { return true; }
+    static constexpr double cost(const ConvRequest& request) { return 1 + request.conv.flops() / 2; }
+    static constexpr auto plan(const ConvRequest& request) {
+        return IntegerConvKernel::plan(request.conv, request.form);
+    }
+};
+
+template <KernelSet Set>
+using Choice = ChoiceAmong<Set, Depthwise, Direct>;
+
+}  // namespace integer_algorithm
+
+/// Its kernels take the tensors of `integer_input`.
+struct IntegerAnchor {
+    /// Absent for a product, whose weights are one matrix.
+    std::optional<ConvGeometry> geometry;
+    IntegerForm form{};
+    bool transA = false;
+    bool transB = false;
+};
+
+constexpr IntegerAnchor on_integers(const ConvAnchor& anchor) { return {anchor.geometry}; }
+
+constexpr IntegerAnchor on_integers(const ProductAnchor& anchor) {
+    return {.geometry = {}, .transA = anchor.attributes.transA, .transB = anchor.attributes.transB};
+}
+
+/// The zero point that the kernels assume for weights, and that costs them nothing.
+constexpr std::int32_t neutral_zero_point(const IntegerForm& form) { return form.signed_weights ? 0 : 128; }
+
+constexpr void check_integer_input(const DequantizeLinear& input, ElementType type, Fault& fault) {
+    const float zero = input.zero_point;
+    if (!is_byte(type)) {
+        fault.report("8-bit weights need an 8-bit input, but it is ", name_of(type), "; pass the weights as floats");
+    } else if (!(zero >= lowest_of(type) && zero <= highest_of(type)) ||
+               zero != static_cast<float>(static_cast<int>(zero))) {
+        fault.report("the zero point is ", zero, ", which is no value of ", name_of(type));
+    }
+}
+
+/// The anchor has symmetric int8 weights, and gives floats, until its `form` is changed.
+template <class Op>
+constexpr IntegerAnchor anchor_of(const OnIntegers<Op>& op, OperandLayouts& operands, Fault& fault) {
+    check_integer_input(op.input, operands.x_type, fault);
+    IntegerAnchor anchor = on_integers(anchor_of(op.op, operands, fault));
+    anchor.form.signed_input = operands.x_type == ElementType::int8;
+    return anchor;
+}
+
+template <KernelSet Set>
+constexpr Lowered<integer_algorithm::Choice<Set>> lower(const IntegerAnchor& anchor, const OperandLayouts& operands,
+                                                        const Target& target, LoweringOptions<Set> /*options*/) {
+    const Layout& x = operands.x;
+    const Index rank = operands.result.size();
+    std::optional<Dims> input_order;
+    ConvRequest request{.conv = {}, .target = target, .form = anchor.form};
+    if (anchor.geometry) {
+        request.conv = anchor.geometry->over(x, operands.weights);
+        if (IntegerDepthwiseKernel::suits(request.conv) && x.strides[1] != 1) {
+            input_order = std::optional{channels_last_order(rank)};
+            request.conv = anchor.geometry->over(dense(x.shape, *input_order), operands.weights);
+        }
+    } else {
+        // A product is a pointwise convolution whose pixels are the rows of all the matrices.
+        const Layout a = oriented(x, anchor.transA);
+        const Shape matrix{a.shape.product(0, a.rank() - 1), a.shape.back()};
+        const std::optional<Layout> rows = reshaped(a, matrix);
+        if (!rows) input_order = std::optional{row_major_order(x.rank())};
+        request.conv = product_as_convolution(rows.value_or(dense(matrix)), oriented(operands.weights, anchor.transB));
+    }
+    return {.choice = integer_algorithm::Choice<Set>{request},
+            .traversal = {anchor.geometry ? channels_last_order(rank) : row_major_order(rank),
+                          Traversal::Columns::last_axis},
+            .input_order = input_order,
+            .packs = true};
+}
+
+/// One output channel of an integer anchor is sum * scale + bias.
+struct ChannelScaling {
+    float scale = 1;
+    float bias = 0;
+};
+
+constexpr ChannelScaling channel_scaling(const DequantizeLinear& input, float weight_scale, float bias,
+                                         const GemmAttributes& factors) {
+    return {input.scale * weight_scale * factors.alpha, factors.beta != 0 ? bias * factors.beta : 0};
+}
+
+/// A QuantizeLinear after an integer anchor, perhaps with a clamp before it, as the kernel does them in its registers.
+struct Requantization {
+    QuantizeLinear quantize;
+    Clip clamp{};
+
+    /// `stored` is the type of the step's result, which a table after the rounding may have changed.
+    [[nodiscard]] constexpr bool is_possible(ElementType stored) const {
+        return is_byte(quantize.result_type().value_or(ElementType::float32)) && quantize.scale > 0 && is_byte(stored);
+    }
+
+    constexpr void apply_to(IntegerForm& form, ElementType stored) const {
+        form.round_to(quantize, clamp);
+        form.signed_result = stored == ElementType::int8;
+    }
+
+    /// A channel's scaling in steps of the result, which is what the kernel then takes.
+    [[nodiscard]] constexpr ChannelScaling in_steps(const ChannelScaling& real) const {
+        // Below this size, no 32-bit sum overflows a float. An overflow could end in a NaN, and not in a saturated
+        // byte.
+        constexpr double safe = 1e28;
+        constexpr double saturating = 1 << 20;
+        constexpr double finite = 1e100;
+        const auto held = [](double x) { return x > finite ? finite : (x < -finite ? -finite : x); };
+        const auto exceeds = [](double x, double bound) { return x > bound || x < -bound; };
+        double scale = held(double{real.scale} / quantize.scale);
+        double bias = held(double{real.bias} / quantize.scale);
+        // Halving both keeps the sign of every saturated result. A small bias is kept, as it is the result of a sum of
+        // 0.
+        while (exceeds(scale, safe) || exceeds(bias, safe)) {
+            scale /= 2;
+            if (exceeds(bias, saturating)) bias /= 2;
+        }
+        return {static_cast<float>(scale), static_cast<float>(bias)};
+    }
+};
+
+}  // namespace zant::inline ZANT_TARGET::detail

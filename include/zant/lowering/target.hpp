@@ -1,0 +1,27 @@
+// What the lowering knows about the processor that a step is meant for.
+#pragma once
+
+#include "../simd/batch.hpp"
+
+namespace zant::inline ZANT_TARGET::detail {
+
+/// A target only steers the choice of kernel. A step that was chosen for one target is right on every processor.
+struct Target {
+    /// The floats in one vector register.
+    Index vector_floats = 8;
+    /// The cache that a core has to itself. Larger weights come from further away each time that they are read.
+    Index cache_bytes = Index{1} << 20;
+};
+
+/// For generated code, which may be built for any processor.
+inline constexpr Target portable_target{};
+
+/// The processor that this unit is compiled for.
+inline constexpr Target native_target{.vector_floats = lanes};
+
+/// The same as a function, by which a walker that chooses its instruction set at run time asks the one that it chose.
+struct NativeTarget {
+    static Target apply() { return native_target; }
+};
+
+}  // namespace zant::inline ZANT_TARGET::detail

@@ -1,0 +1,224 @@
+// Turns a network into a `StepList`, and packs its weights for those steps.
+//
+// The schedule, the arena and each step are constants of their own, since compilers limit the work of one evaluation.
+#pragma once
+
+#include <string_view>
+#include <utility>
+
+#include "../kernels/copy.hpp"
+#include "fused_stage.hpp"
+#include "step.hpp"
+
+namespace zant::inline ZANT_TARGET::detail::network {
+
+template <class Vocabulary, class Described>
+struct Scheduled {
+    static constexpr const auto& network = Described::network;
+    static constexpr auto heads = find_stages(network);
+
+    template <Index First>
+    using StageOf = StageAt<Vocabulary, Described, First>;
+
+    template <std::size_t... I>
+    static constexpr auto make(std::index_sequence<I...> /*stages*/) {
+        Index (*const stages[])(Scheduler&){StageOf<heads[I]>::schedule..., nullptr};
+        Schedule<network.nodes.size> result;
+        Scheduler scheduler{network, result};
+        for (Index id = 0, stage = 0; id < network.nodes.size;) {
+            if (network.nodes[id].computes()) {
+                id = stages[stage++](scheduler);
+            } else {
+                scheduler.pass_through(id++);
+            }
+        }
+        scheduler.finish();
+        return result;
+    }
+
+    static constexpr auto schedule = make(std::make_index_sequence<heads.size>{});
+
+    /// The storages with their offsets.
+    struct Memory {
+        Storage storages[schedule.storages.size];
+        Index tensor_bytes = 0;
+    };
+
+    static constexpr Memory memory = [] {
+        Memory result;
+        for (Index i = 0; i < schedule.storages.size; ++i) result.storages[i] = schedule.storages[i];
+        result.tensor_bytes = place_in_arena(result.storages, schedule.jobs.size).bytes;
+        return result;
+    }();
+};
+
+/// A job with all that it refers to.
+struct PlacedJob {
+    const Job* job;
+    const Placed* tensors;
+    const Storage* storages;
+
+    template <class Kernel, class Activation = NoActivation, class Tail = Chain<>>
+    [[nodiscard]] constexpr auto step(const Kernel& kernel, const Traversal& traversal,
+                                      const Activation& activation = {}, const Tail& tail = {}) const {
+        Step<Kernel, Activation, Tail> result{
+            kernel, activation, tail,
+            grid_of(traversal, {tensors, tensors + job->grid_count}, job->grid_count, ConvertsIntegers<Kernel>)};
+        for (Index i = 0; i < job->tensor_count; ++i) result.tensors[i] = address_of(tensors[i], storages);
+        return result;
+    }
+
+    [[nodiscard]] constexpr Elements elements() const { return {tensors[0].shape().product()}; }
+    [[nodiscard]] constexpr Traversal copy_traversal() const {
+        return CopyKernel::traversal(tensors[0].layout, expanded(tensors[1].layout, tensors[0].shape()));
+    }
+
+    /// Where the kernel's input at `position` lies in the weights, in floats.
+    [[nodiscard]] constexpr Index weights_at(Index position) const {
+        return address_of(tensors[job->grid_count + position], storages).offset / float_bytes;
+    }
+};
+
+template <class Planned, Index Position>
+inline constexpr PlacedJob placed_job{&Planned::schedule.jobs[Position],
+                                      &Planned::schedule.tensors[Planned::schedule.jobs[Position].first_tensor],
+                                      Planned::memory.storages};
+
+/// Not inlined, so that it is compiled once for all layers. `arrays` begins at the layer's first parameter.
+template <class Kernel>
+ZANT_NOINLINE constexpr void pack_with(const Kernel& kernel, const float* const* arrays, float* to) {
+    if constexpr (requires { kernel.pack(arrays[0], to); }) {
+        kernel.pack(arrays[0], to);
+    } else {
+        kernel.pack(arrays, to);
+    }
+}
+
+/// The constants of an integer layer besides its weights, and where they go, in floats.
+struct IntegerConstants {
+    DequantizeLinear input;
+    GemmAttributes factors;
+    std::optional<Requantization> rounding;
+    Index channels;
+    Index zero_at;
+    Index scales_at;
+    /// -1 without a bias.
+    Index bias_at;
+
+    /// `arrays` are the layer's bytes, their scales, and its bias.
+    ZANT_NOINLINE void pack(const float* const* arrays, float* weights) const {
+        store_as(reinterpret_cast<std::byte*>(weights), zero_at, static_cast<std::int32_t>(input.zero_point));
+        for (Index i = 0; i < channels; ++i) {
+            ChannelScaling scaling = channel_scaling(input, arrays[1][i], bias_at >= 0 ? arrays[2][i] : 0, factors);
+            if (rounding) scaling = rounding->in_steps(scaling);
+            weights[scales_at + i] = scaling.scale;
+            if (bias_at >= 0) weights[bias_at + i] = scaling.bias;
+        }
+    }
+};
+
+/// Step number `Position`. It has the `step`, its `name`, and `pack`, which writes its part of the weights.
+template <class Planned, Index Position, Index Head = Planned::schedule.jobs[Position].head>
+struct StepAt {
+    using Source = typename Planned::template StageOf<Head>;
+    using Whole = typename Source::Whole;
+    using Split = Stage<Whole>;
+    static constexpr const PlacedJob& job = placed_job<Planned, Position>;
+    static constexpr const Node& head = Planned::network.nodes[Head];
+
+    static constexpr auto make_step() {
+        constexpr auto tail = Split::Tail::of(Source::whole);
+        if constexpr (Split::anchored) {
+            constexpr auto lowered =
+                lower(Source::anchor, job.job->operands, native_target, LoweringOptions{head.winograd});
+            constexpr auto kernel = lowered.choice.template kernel<lowered.choice.chosen>();
+            if constexpr (Source::rounding.has_value()) {
+                return job.step(kernel, lowered.traversal);
+            } else {
+                return job.step(kernel, lowered.traversal, Split::activation(Source::whole), tail);
+            }
+        } else if constexpr (Source::facts.has_table) {
+            return job.step(LookupKernel{job.elements()}, job.copy_traversal());
+        } else {
+            return job.step(MapKernel{job.elements()}, {order_of(job.tensors[0].layout)}, NoActivation{}, tail);
+        }
+    }
+
+    static constexpr auto step = make_step();
+    static constexpr std::string_view name = chain_name<Whole>.text;
+
+    static constexpr void pack([[maybe_unused]] const float* const* arrays, [[maybe_unused]] float* weights) {
+        if constexpr (head.weights.is(Operand::Kind::argument)) {
+            constexpr Index parameter = head.weights.index;
+            constexpr Index offset = job.weights_at(1);
+            pack_with(StepRunner<step>::kernel, arrays + parameter, weights + offset);
+        }
+        if constexpr (head.reads_integers || Source::facts.has_table) pack_integers(arrays, weights);
+    }
+
+private:
+    static void pack_integers([[maybe_unused]] const float* const* arrays, float* weights) {
+        constexpr Whole whole = Source::whole;
+        constexpr Index table_at =
+            Source::facts.has_table ? job.weights_at(Split::anchored ? integer_input::table : 0) : 0;
+        auto* const table = reinterpret_cast<std::uint8_t*>(weights + table_at);
+        if constexpr (Split::anchored) {
+            constexpr Index parameter = head.weights.index;
+            static constexpr IntegerConstants constants{
+                head.dequantize,
+                gemm_attributes(member<0>(whole.ops).op),
+                Source::rounding,
+                Planned::network.parameters[parameter + 1].shape[0],
+                job.weights_at(integer_input::x_zero),
+                job.weights_at(integer_input::scales),
+                job.job->operands.addend ? job.weights_at(integer_input::bias) : -1};
+            constants.pack(arrays + parameter, weights);
+            if constexpr (Source::facts.has_table) RoundingTail<Whole>::fill_table(whole, table);
+        } else {
+            constexpr bool is_signed = job.tensors[1].type == ElementType::int8;
+            tabulate(whole, is_signed, table);
+        }
+    }
+};
+
+template <class Planned, Index Position>
+struct StepAt<Planned, Position, -1> {
+    static constexpr const PlacedJob& job = placed_job<Planned, Position>;
+    static constexpr auto step =
+        job.step(CopyKernel{job.elements(), size_of(job.tensors[0].type)}, job.copy_traversal());
+    static constexpr std::string_view name = "Copy";
+
+    static constexpr void pack(const float* const* /*arrays*/, float* /*weights*/) {}
+};
+
+template <class Planned, class Positions = std::make_index_sequence<Planned::schedule.jobs.size>>
+struct ConstantSteps;
+
+template <class Planned, std::size_t... I>
+struct ConstantSteps<Planned, std::index_sequence<I...>> {
+    template <std::size_t Position>
+    using At = StepAt<Planned, Position>;
+    using Steps = StepList<Planned::memory.tensor_bytes, At<I>::step...>;
+
+    static constexpr std::array<std::string_view, sizeof...(I)> names{At<I>::name...};
+    static constexpr Index weight_floats = Planned::schedule.weight_bytes / float_bytes;
+
+    static constexpr void pack(const float* const* arrays, float* weights) {
+        // A list and not a fold, which Clang limits to 256 terms.
+        [[maybe_unused]] const bool packed[]{(At<I>::pack(arrays, weights), true)...};
+        for (const PlainConstant& constant : constants) {
+            for (Index i = 0; i < constant.size; ++i)
+                weights[constant.offset + i] = constant.parameter < 0 ? constant.number : arrays[constant.parameter][i];
+        }
+    }
+
+private:
+    /// A copy, so that the schedule itself takes no room in the program.
+    static constexpr auto constants = [] {
+        std::array<PlainConstant, Planned::schedule.constants.size> result;
+        for (Index i = 0; i < std::ssize(result); ++i) result[i] = Planned::schedule.constants[i];
+        return result;
+    }();
+};
+
+}  // namespace zant::inline ZANT_TARGET::detail::network
