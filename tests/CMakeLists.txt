@@ -42,6 +42,8 @@ if(native IN_LIST ZANT_TEST_VARIANTS)
     foreach(folder io model)
         target_sources(${folder}_test PRIVATE graph/allocations_test.cpp)
     endforeach()
+    # These folders' units share most of their kernels, which one unit compiles once.
+    set_target_properties(fusion_test kernels_test simd_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
     include(codegen/codegen.cmake)
     add_subdirectory(examples)
     add_subdirectory(cli)

@@ -14,6 +14,14 @@ void run_unit(const Executor& executor, const View<const float>& x, const View<c
     Fuse<Softmax>{}(executor, y, y);
 }
 
+/// Never called: it is here for its symbols.
+[[gnu::used]] void use_other_heads(const View<const float>& x, const View<const std::int8_t>& bytes,
+                                   const View<std::uint8_t>& codes, const View<float>& y) {
+    Fuse<MatMul, Mul, Softmax, MatMul>{}(x, x, x, x, y);
+    Fuse<DequantizeLinear, Gemm, QuantizeLinear>{Gemm{dequantized(bytes, 1)}}(bytes, codes);
+    Fuse<DequantizeLinear, Abs, QuantizeLinear>{}(bytes, codes);
+}
+
 }  // namespace
 
 #if defined(ZANT_SIMD_AVX2)

@@ -158,7 +158,9 @@ TEST_CASE("a chain plans again only when its views change, and a copy has a plan
 
 TEST_CASE("a kept plan follows the value of attention's scale") {
     const Fuse<MatMul, Mul, Softmax, MatMul> chain;
-    const Numbers q{1}, k{0, 1}, v{0, 1};
+    const Numbers q{1};
+    const Numbers k{0, 1};
+    const Numbers v{0, 1};
     for (const float scale : {1.0F, 2.0F, 0.0F, 2.0F}) {
         float y = 0;
         chain(view(q, {1, 1}), view(k, {1, 2}), view(v, {2, 1}), view(&scale, {1}), view(&y, {1, 1}));

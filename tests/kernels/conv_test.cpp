@@ -38,7 +38,7 @@ void convolve_by(const ConvLayer& layer, const Executor& executor, const View<co
     const CallTensor inputs[]{planner.argument(0), packed.find({}), bias.tensor()};
     planner.add_kernel(KernelCall::of(kernel), by_pixels(4), y.shape(), inputs,
                        {.output = StageCall::Output::required});
-    planner.plan().run(arguments, executor);
+    planner.plan().run(arguments, Threads::of(executor));
 }
 
 template <Index Size>

@@ -193,7 +193,7 @@ TEST_CASE("max pooling on bytes") {
             CallTensor inputs[]{planner.argument(0)};
             planner.add_anchor(lowered, KernelCall::no_activation, to.shape(), inputs,
                                {.type = ElementType::int8, .output = StageCall::Output::required});
-            planner.plan().run(arguments, executor);
+            planner.plan().run(arguments, Threads::of(executor));
         };
         require_result<std::int8_t>(trial, clip(reference::max_pool(x.values, layer.attributes), -128, 127), 0, pool,
                                     x.view);

@@ -24,7 +24,7 @@ public:
         swap(other);
         return *this;
     }
-    ~Buffer() { ::operator delete(data_, std::align_val_t{alignment}); }
+    ZANT_NOINLINE ~Buffer() { ::operator delete(data_, std::align_val_t{alignment}); }
 
     /// Grows to at least `bytes`; growing drops the contents.
     void reserve(Index bytes) {

@@ -57,7 +57,7 @@ ZANT_NOINLINE inline Aliasing aliasing_of(const Argument& a, const Argument& b) 
 
 /// What a plan assumes about one argument.
 struct Assumption {
-    Layout layout;
+    Layout layout{};
     ElementType type;
     Aliasing aliasing;
     bool is_null;
@@ -108,6 +108,19 @@ ZANT_NOINLINE inline std::byte* workspace(Workspace purpose, Index bytes) {
     return buffer.data();
 }
 
+/// Runs a step on an executor's threads. It is reached through a pointer, so that a program which passes no executor
+/// compiles no thread pool.
+struct Threads {
+    const Executor* executor = nullptr;
+    void (*run)(const Launch& launch, void* const* tensors, std::byte* scratch, const Executor& executor) = nullptr;
+
+    static Threads of(const Executor& executor) {
+        return {&executor, [](const Launch& launch, void* const* tensors, std::byte* scratch, const Executor& given) {
+                    launch.run(tensors, scratch, nullptr, given);
+                }};
+    }
+};
+
 struct CallPlan {
     std::span<Assumption> assumptions{};
     const CallStep* steps = nullptr;
@@ -123,8 +136,8 @@ struct CallPlan {
         return holds;
     }
 
-    void run(Arguments arguments, const Executor& executor) const {
-        const Index workers = clamped(executor.threads, 1, most_workers);
+    ZANT_NOINLINE void run(Arguments arguments, Threads threads) const {
+        const Index workers = threads.executor != nullptr ? clamped(threads.executor->threads, 1, most_workers) : 1;
         std::byte* const memory = workspace(Workspace::tensors, value_bytes + scratch_bytes * workers);
         for (const CallStep* step = steps; step != nullptr; step = step->next) {
             void* tensors[CallStep::most_tensors];
@@ -136,7 +149,11 @@ struct CallPlan {
                 // NOLINTNEXTLINE(performance-no-int-to-ptr): no arithmetic is allowed on a null pointer.
                 tensors[i] = reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(start) + offset);
             }
-            step->launch.run(tensors, memory + value_bytes, nullptr, executor);
+            if (threads.executor != nullptr) {
+                threads.run(step->launch, tensors, memory + value_bytes, *threads.executor);
+            } else {
+                step->launch.run(tensors, memory + value_bytes, nullptr);
+            }
         }
     }
 };
@@ -150,7 +167,7 @@ struct KeptPlan {
 };
 
 /// A plan points into its chain, so a chain that is copied or moved starts without one.
-// NOLINTBEGIN(*-member-init, *-special-member-functions, *-self-assignment, cert-oop54-cpp, *-use-equals-default,
+// NOLINTBEGIN(*-member-init, *-special-member-functions, *-self-assignment, *-use-equals-default,
 // bugprone-copy-constructor-init)
 template <Index Bytes>
 struct KeptPlanWithMemory : KeptPlan {
@@ -163,7 +180,7 @@ struct KeptPlanWithMemory : KeptPlan {
         return *this;
     }
 };
-// NOLINTEND(*-member-init, *-special-member-functions, *-self-assignment, cert-oop54-cpp, *-use-equals-default,
+// NOLINTEND(*-member-init, *-special-member-functions, *-self-assignment, *-use-equals-default,
 // bugprone-copy-constructor-init)
 
 }  // namespace zant::inline ZANT_TARGET::detail

@@ -4,125 +4,13 @@
 #include <new>
 #include <optional>
 
-#include "../kernels/copy.hpp"
-#include "../kernels/map.hpp"
-#include "../kernels/transfer.hpp"
-#include "../lowering/lowered.hpp"
-#include "../ops/quantize.hpp"
-#include "call_plan.hpp"
-#include "chain.hpp"
+#include "stage_call.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// Raises the fault, if there is one, after the name of the operator that found it.
-ZANT_COLD ZANT_NOINLINE inline void raise_if_any(std::string_view label, const Fault& fault) {
-    Fault named;
-    if (fault) named.report(label, ": ", fault.text);
-    named.raise_if_any();
-}
-
-/// A tensor while a call is planned. The default is an absent one.
-struct CallTensor {
-    CallAddress address{};
-    Layout layout{};
-    ElementType type = ElementType::float32;
-
-    /// Memory that the chain itself holds.
-    static CallTensor at(const void* data, const Layout& layout = {}) {
-        return {{CallAddress::fixed, reinterpret_cast<std::uintptr_t>(data)}, layout};
-    }
-
-    [[nodiscard]] const Shape& shape() const { return layout.shape; }
-    explicit operator bool() const { return address.base != CallAddress::fixed || address.offset != 0; }
-};
-
-using CallTensors = std::span<const CallTensor>;
-
-/// Elementwise operators as one loop, with their type erased. `inputs` says which of the stage's tensors they read.
-struct TailCode {
-    Pass::Function apply = nullptr;
-    const void* operators = nullptr;
-    const Bindings* inputs = nullptr;
-
-    template <class Operators>
-    static TailCode of([[maybe_unused]] const Operators& chain, [[maybe_unused]] const Bindings& bindings) {
-        if constexpr (Operators::size > 0) return {Operators::apply, &chain, &bindings};
-        return {};
-    }
-};
-
-/// All of a stage but its anchor. The default is a bare anchor whose result is read within the same stage.
-struct StageCall {
-    /// By the number that the stage's `Arg`s give them.
-    const CallTensor* tensors = nullptr;
-    TailCode tail{};
-    /// The same tail in two parts, for when an operand enlarges the result: before that operand, and from it on.
-    TailCode gate{};
-    TailCode enlarging{};
-    ElementType type = ElementType::float32;
-    /// The position of the last operator that reads the result.
-    Index last_reader = 0;
-    /// Whether the result must go to the call's output, or may pass through there if it fits.
-    enum class Output : std::uint8_t { unused, required, optional } output = Output::unused;
-};
-
-/// A kernel with its type erased.
-struct KernelCall {
-    Launch::Function function;
-    const void* parameters;
-    Index bytes;
-    const void* activation;
-    Needs (*needs)(const void* kernel, const Grid& grid, Index passes);
-    bool writes_once;
-    bool converts;
-
-    /// `activation` must outlive the plan.
-    template <class Kernel, class Activation = NoActivation>
-    static KernelCall of(const Kernel& kernel, const Activation& activation = no_activation,
-                         Launch::Function function = run_kernel<Kernel, Activation>) {
-        return {function,
-                &kernel,
-                sizeof kernel,
-                &activation,
-                needs_of_erased<Kernel>,
-                WritesOnce<Kernel>,
-                ConvertsIntegers<Kernel>};
-    }
-
-    template <class Kernel>
-    ZANT_COLD static Needs needs_of_erased(const void* kernel, const Grid& grid, Index passes) {
-        return needs_of(*static_cast<const Kernel*>(kernel), grid, passes, 0);
-    }
-
-    static constexpr NoActivation no_activation{};
-};
-
-/// The plan memory that one step of any of the kernels takes.
-template <class... Kernels>
-constexpr Index step_bytes(List<Kernels...> /*kernels*/) {
-    Index largest = 0;
-    ((largest = greater(largest, sizeof(Kernels))), ...);
-    return Index{sizeof(CallStep)} + round_up(largest, alignof(CallStep));
-}
-
-inline constexpr Index copy_step_bytes = step_bytes(List<CopyKernel, MapKernel>{});
-
-/// What moves tensors of integers. It is reached through pointers, so that a chain of floats compiles none of it.
-struct IntegerCode {
-    Epilogue::Transfer transfer;
-    Launch::Function copy;
-};
-
-template <bool IsNeeded>
-constexpr IntegerCode integer_code() {
-    if constexpr (IsNeeded)
-        return {transfer_integers, run_kernel<std::enable_if_t<IsNeeded, CopyKernel>, NoActivation>};
-    return {};
-}
-
 class CallPlanner {
 public:
-    /// The plan is built in `memory`. `weights` of the arguments, those after the first, are weights of anchors.
+    /// The plan is built in `memory`.
     ZANT_COLD CallPlanner(std::span<std::byte> memory, Arguments arguments, const IntegerCode& integers)
         : free_{memory}, arguments_{arguments}, integers_{integers} {
         auto* const assumptions = static_cast<Assumption*>(take(std::ssize(arguments) * Index{sizeof(Assumption)}));
@@ -179,9 +67,8 @@ public:
     ZANT_COLD std::optional<float> value_of(const CallTensor& tensor) {
         const auto [base, offset] = tensor.address;
         if (tensor.shape().product() != 1 || base == CallAddress::workspace) return std::nullopt;
-        // NOLINTNEXTLINE(performance-no-int-to-ptr): it was a pointer before.
-        const auto* const data =
-            static_cast<const std::byte*>(base >= 0 ? arguments_[base].data : reinterpret_cast<void*>(offset));
+        const void* const own = reinterpret_cast<void*>(offset);  // NOLINT(performance-no-int-to-ptr): it was one.
+        const auto* const data = static_cast<const std::byte*>(base >= 0 ? arguments_[base].data : own);
         if (base >= 0) {
             plan_.assumptions[base].is_value_known = true;
             plan_.assumptions[base].bits = load_as<std::uint32_t>(data);
@@ -204,7 +91,7 @@ public:
     /// Adds a tail as a step of its own. If it follows an anchor, `first` is the anchor's result.
     ZANT_COLD ZANT_NOINLINE CallTensor add_map(const StageCall& stage, const CallTensor* first = nullptr) {
         GridTensors grid{stage, first};
-        Layout layouts[max_operands];
+        Layout layouts[max_operands]{};
         Shape shape;
         for (Index i = 1; i < grid.count; ++i) {
             layouts[i - 1] = grid.tensors[i].layout;
@@ -216,7 +103,6 @@ public:
     }
 
     /// Adds a kernel that produces `shape` as `traversal` says, and then the stage's tail.
-    // NOLINTNEXTLINE(misc-no-recursion): it calls itself once, for a tail that cannot be split again.
     ZANT_COLD ZANT_NOINLINE CallTensor add_kernel(const KernelCall& kernel, const Traversal& traversal,
                                                   const Shape& shape, CallTensors inputs, StageCall stage) {
         GridTensors grid{stage, nullptr};
@@ -355,7 +241,7 @@ private:
         auto* const step = new (take(sizeof(CallStep))) CallStep{};
         void* const parameters = __builtin_memcpy(take(round_up(kernel.bytes, alignof(CallStep))), kernel.parameters,
                                                   static_cast<std::size_t>(kernel.bytes));
-        Layout layouts[1 + max_operands];
+        Layout layouts[1 + max_operands]{};
         for (Index i = 0; i < grid.count; ++i) layouts[i] = grid.tensors[i].layout;
         step->grid = make_grid(traversal, layouts, grid.count);
         for (Index i = 0; i < grid.count; ++i) {
@@ -384,45 +270,6 @@ private:
     std::string_view label_;
     LiveValue values_[most_live_values]{};
     Index value_count_ = 0;
-};
-
-/// A chain with its type erased.
-struct ChainCall {
-    const void* chain;
-    void (*plan)(const void* chain, CallPlanner& planner);
-    IntegerCode integers;
-    KeptPlan* kept;
-    std::span<std::byte> kept_memory;
-
-    /// Runs the kept plan if it serves, and otherwise a new one, which is kept unless another thread is using that.
-    ZANT_NOINLINE void run(Arguments arguments, const Executor& executor) const {
-        if (__atomic_test_and_set(&kept->is_busy, __ATOMIC_ACQUIRE)) {
-            make_plan({workspace(Workspace::plan, std::ssize(kept_memory)), kept_memory.size()}, arguments)
-                .run(arguments, executor);
-            return;
-        }
-        const Release release{kept};
-        if (!kept->plan.serves(arguments)) {
-            // Planning overwrites the old steps, and may throw before it has made new ones.
-            kept->plan = {};
-            kept->plan = make_plan(kept_memory, arguments);
-            ++kept->times_planned;
-        }
-        kept->plan.run(arguments, executor);
-    }
-
-private:
-    // NOLINTNEXTLINE(*-special-member-functions): it lives in one scope.
-    struct Release {
-        KeptPlan* kept;
-        ~Release() { __atomic_clear(&kept->is_busy, __ATOMIC_RELEASE); }
-    };
-
-    [[nodiscard]] ZANT_COLD ZANT_NOINLINE CallPlan make_plan(std::span<std::byte> memory, Arguments arguments) const {
-        CallPlanner planner{memory, arguments, integers};
-        plan(chain, planner);
-        return planner.plan();
-    }
 };
 
 }  // namespace zant::inline ZANT_TARGET::detail

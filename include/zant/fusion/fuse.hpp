@@ -1,6 +1,7 @@
 // Fuse and Unfused: a chain of operators, called on views.
 #pragma once
 
+#include "chain_call.hpp"
 #include "conversions.hpp"
 #include "prepared_chain.hpp"
 #include "standard.hpp"
@@ -61,8 +62,6 @@ class CallableChain {
     using Whole = AfterRules<Vocabulary, Written<Spelled...>>;
     static constexpr bool quantizes = std::is_same_v<OpAt<Whole, Whole::size - 1>, QuantizeLinear>;
     static constexpr bool gives_positions = (GivesPositions<OpOf<Spelled>> || ...);
-    static_assert(!gives_positions || sizeof...(Spelled) == 1,
-                  "zant: ArgMax and ArgMin give int64, and must stand alone in their chain");
     // As written too, so that what a call may pass does not depend on the rules.
     static constexpr bool one_stage = is_one_stage(wired<Spelled...>) && is_one_stage(Whole::links);
     using Prepared = PreparedChain<Whole, Fuses, one_stage, kernel_set_of<Vocabulary>>;
@@ -82,15 +81,30 @@ public:
     /// Takes the input, the other tensors, and last the output. Any number of threads may call at once.
     template <class... Elements>
     void operator()(const View<Elements>&... views) const {
-        (*this)(Executor{}, views...);
+        call({}, views...);
     }
 
     /// The same on the executor's threads.
     template <class... Elements>
     void operator()(const Executor& executor, const View<Elements>&... views) const {
+        call(Threads::of(executor), views...);
+    }
+
+    /// For zant's own tests.
+    friend const KeptPlan& kept_plan(const CallableChain& chain) { return chain.kept_; }
+
+private:
+    CallableChain(const Whole& chain, std::nullptr_t /*rewritten*/) : prepared_{chain} {
+        if constexpr (quantizes) end_ = member<Whole::size - 1>(chain.ops);
+    }
+
+    template <class... Elements>
+    void call([[maybe_unused]] Threads threads, [[maybe_unused]] const View<Elements>&... views) const {
         constexpr Index inputs = Index{sizeof...(Elements)} - 1;
         constexpr Index weights = inputs - Whole::arguments;
-        if constexpr (weights < 0) {
+        if constexpr (gives_positions && sizeof...(Spelled) > 1) {
+            static_assert(never<Whole>, "zant: ArgMax and ArgMin give int64, and must stand alone in their chain");
+        } else if constexpr (weights < 0) {
             static_assert(never<Whole>,
                           "zant: too few tensors: pass the input, one for each bare binary operator, and the output");
         } else if constexpr (weights > Prepared::most_weights) {
@@ -109,16 +123,8 @@ public:
                 (std::is_integral_v<Elements> || ...) || (std::is_same_v<OpOf<Spelled>, QuantizeLinear> || ...);
             const Argument arguments[]{
                 {views.data, &views.layout, element_type_of<std::remove_const_t<Elements>>()}...};
-            ChainCall{this, plan, integer_code<has_integers>(), &kept_, kept_.memory}.run(arguments, executor);
+            ChainCall{this, plan, integer_code<has_integers>(), &kept_, kept_.memory}.run(arguments, threads);
         }
-    }
-
-    /// For zant's own tests.
-    friend const KeptPlan& kept_plan(const CallableChain& chain) { return chain.kept_; }
-
-private:
-    CallableChain(const Whole& chain, std::nullptr_t /*rewritten*/) : prepared_{chain} {
-        if constexpr (quantizes) end_ = member<Whole::size - 1>(chain.ops);
     }
 
     ZANT_COLD static void plan(const void* erased, CallPlanner& planner) {

@@ -32,7 +32,7 @@ public:
 
 private:
     Buffer memory_;
-    Layout layout_;
+    Layout layout_{};
 };
 
 /// A small input that a convolution's filters fit on. Its axes of one element drop out of the window, which changes how

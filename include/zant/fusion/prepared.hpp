@@ -134,7 +134,7 @@ private:
     /// Of its views, only the shapes are read after the constructor.
     Op op_;
     /// The layout that the weights were packed from.
-    Layout packed_layout_;
+    Layout packed_layout_{};
     PackedWeights packed_;
     OwnedTensor unpacked_;
     OwnedTensor addend_;

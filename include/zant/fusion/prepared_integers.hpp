@@ -150,7 +150,7 @@ public:
         }
         CallTensor inputs[]{planner.add_map({.tail = TailCode::of(dequantize_, no_inputs)}, given.data()),
                             given[lesser(1, std::ssize(given) - 1)], given.back()};
-        return floats_.value().plan(planner, {inputs, given.size()}, stage);
+        return floats_->plan(planner, {inputs, given.size()}, stage);
     }
 
 private:

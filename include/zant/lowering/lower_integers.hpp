@@ -57,10 +57,10 @@ constexpr std::int32_t neutral_zero_point(const IntegerForm& form) { return form
 
 constexpr void check_integer_input(const DequantizeLinear& input, ElementType type, Fault& fault) {
     const float zero = input.zero_point;
+    const bool is_in_range = zero >= lowest_of(type) && zero <= highest_of(type);
     if (!is_byte(type)) {
         fault.report("8-bit weights need an 8-bit input, but it is ", name_of(type), "; pass the weights as floats");
-    } else if (!(zero >= lowest_of(type) && zero <= highest_of(type)) ||
-               zero != static_cast<float>(static_cast<int>(zero))) {
+    } else if (!is_in_range || zero != static_cast<float>(static_cast<int>(zero))) {
         fault.report("the zero point is ", zero, ", which is no value of ", name_of(type));
     }
 }
