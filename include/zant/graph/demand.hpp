@@ -11,10 +11,6 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
-inline bool is_one_of(std::string_view name, std::initializer_list<std::string_view> names) {
-    return std::find(names.begin(), names.end(), name) != names.end();
-}
-
 /// Whether the node's result can jump when an input changes by its last bit. QuantizeLinear is left out: any engine may
 /// break its ties either way, and every layer of a quantized network ends in one.
 ZANT_COLD inline bool rounds_or_compares(const SourceNode& node) {

@@ -85,6 +85,8 @@ struct Node {
     std::vector<ValueId> outputs;
     /// The ONNX nodes that it came from, by their place in `Plan::sources`.
     std::vector<Index> sources;
+    /// How many elementwise nodes have been folded into its weights.
+    Index folds = 0;
 
     /// A rewrite that absorbs a node empties it.
     [[nodiscard]] bool is_alive() const { return primitive != nullptr; }
@@ -154,6 +156,17 @@ struct Graph {
     }
 
     [[nodiscard]] Node& node_of(ValueId id) { return nodes[values[id].producer]; }
+    [[nodiscard]] const Node& node_of(ValueId id) const { return nodes[values[id].producer]; }
+
+    /// The node that computes `id` takes over the place and the result of `follower`, its only reader.
+    ZANT_COLD void absorb_follower(ValueId id, Node& follower) {
+        Node merged = std::exchange(node_of(id), {});
+        merged.outputs = follower.outputs;
+        for (const Index source : follower.sources) {
+            if (merged.sources.empty() || merged.sources.back() != source) merged.sources.push_back(source);
+        }
+        follower = std::move(merged);
+    }
 
     /// The value of a float constant with one element.
     [[nodiscard]] std::optional<float> scalar(ValueId id) const {

@@ -45,13 +45,21 @@ public:
     // NOLINTNEXTLINE(google-explicit-constructor): lets a translation write reshape(in, x, shape).
     operator Builder&() const { return builder; }
 
+    /// The same node on other inputs.
+    [[nodiscard]] ZANT_COLD Import with_input(Index position, ValueId id) const {
+        Import copy = *this;
+        copy.inputs_.resize(greater(std::ssize(inputs_), position + 1), no_value);
+        copy.inputs_[position] = id;
+        return copy;
+    }
+
+    [[nodiscard]] Graph& graph() const { return builder.graph(); }
     [[nodiscard]] std::int64_t opset() const { return node.opset; }
     [[nodiscard]] const std::vector<ValueId>& inputs() const { return inputs_; }
     [[nodiscard]] const std::vector<ValueId>& outputs() const { return outputs_; }
-    [[nodiscard]] ValueId optional_input(Index position) const {
-        return position < std::ssize(inputs_) ? inputs_[position] : no_value;
+    [[nodiscard]] bool has_input(Index position) const {
+        return position < std::ssize(inputs_) && inputs_[position] != no_value;
     }
-    [[nodiscard]] bool has_input(Index position) const { return optional_input(position) != no_value; }
 
     [[nodiscard]] ZANT_COLD ValueId input(Index position) const {
         if (!has_input(position)) fail("input ", position, " is missing");

@@ -1,6 +1,7 @@
 // An ONNX model as plain structs: what io/ reads, and what a plan is made from.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -68,6 +69,15 @@ struct SourceNode {
     /// Whether a result is later rounded or compared; see demand.hpp.
     bool must_be_exact = false;
 };
+
+inline bool is_one_of(std::string_view name, std::initializer_list<std::string_view> names) {
+    return std::find(names.begin(), names.end(), name) != names.end();
+}
+
+/// Whether an operator's result has each element of its first input once, in another shape or order.
+inline bool keeps_all_elements(std::string_view op_type) {
+    return is_one_of(op_type, {"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose"});
+}
 
 /// `node "conv_0" (Conv)`.
 ZANT_COLD inline std::string node_label(const SourceNode& node) {

@@ -66,13 +66,13 @@ struct AttentionFacts {
     /// The kernel scales the keys and not the scores, which is the same only while nothing overflows.
     static constexpr bool is_moderate(float factor) { return factor * factor > 1e-12F && factor * factor < 1e12F; }
 
-    /// Why they cannot, or null.
+    /// Why they cannot, or null. `zant plan --explain` says it of the Softmax; {node} is the product that is meant.
     [[nodiscard]] constexpr const char* obstacle() const {
-        if (has_constant_factor) return "a product has constant weights, which it packs once instead";
+        if (has_constant_factor) return "{node} has constant weights, which it packs once";
         if (lesser(queries.size(), lesser(keys.size(), values.size())) < 2) return "a factor is a vector";
         if (queries.product() == 0 || keys.product() == 0 || values.product() == 0) return "a factor is empty";
         if (weights != scores) return "the scale or the mask enlarges the scores";
-        if (softmax_axis != -1 && softmax_axis != scores.size() - 1) return "the Softmax is not along the last axis";
+        if (softmax_axis != -1 && softmax_axis != scores.size() - 1) return "it does not run along the last axis";
         return scale && is_moderate(*scale) ? nullptr : "the scale is not one constant of moderate size";
     }
 };

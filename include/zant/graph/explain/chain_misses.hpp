@@ -30,8 +30,8 @@ private:
 
     /// The node that computes the elements of a value, past any views; null for an input or a constant.
     [[nodiscard]] const Node* origin_of(ValueId id) const {
-        while (graph_->producer<ViewNode>(id) != nullptr) id = graph_->nodes[(*graph_)[id].producer].inputs[0];
-        return (*graph_)[id].producer < 0 ? nullptr : &graph_->nodes[(*graph_)[id].producer];
+        while (graph_->producer<ViewNode>(id) != nullptr) id = graph_->node_of(id).inputs[0];
+        return (*graph_)[id].producer < 0 ? nullptr : &graph_->node_of(id);
     }
 
     /// An elementwise step is a pass over memory that the step before could have saved.
@@ -52,7 +52,7 @@ private:
 
     [[nodiscard]] ZANT_COLD std::string obstacle(const std::vector<Index>& stage, ValueId operand) const {
         const Node& head = graph_->nodes[stage[0]];
-        const Node& producer = graph_->nodes[(*graph_)[operand].producer];
+        const Node& producer = graph_->node_of(operand);
         const Shape& shape = (*graph_)[head.output()].shape;
         if (!takes_tail(head)) return "a chain computes in float32, and this node does not";
         if (!takes_tail(*origin_of(operand))) return "that is neither an anchor nor elementwise on floats";

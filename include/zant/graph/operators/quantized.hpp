@@ -153,8 +153,8 @@ ZANT_COLD inline ValueId product_of_bytes(Builder& builder, const Quantized& a, 
     constexpr Index most_matrices = 256;
     const Shape batch = part(result, 0, result.size() - 2);
     if (left.size() >= 2 && right.size() > 2 && batch.product() <= most_matrices &&
-        left.product() * result.product() > 0 && is_per_tensor(builder, a.parameters) &&
-        varies_only_along(builder, b, right.size() - 1)) {
+        left.product() * result.product() > 0 && is_per_tensor(builder.graph(), a.parameters) &&
+        varies_only_along(builder.graph(), b, right.size() - 1)) {
         const auto matrix = [&](Quantized x, const Shape& shape, Index position) {
             const Layout matrices = expanded(dense(part(shape, 0, shape.size() - 2)), batch);
             const Shape one = part(shape, shape.size() - 2, shape.size());

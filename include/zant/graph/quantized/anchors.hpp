@@ -71,10 +71,10 @@ ZANT_COLD inline ValueId convolve_bytes(Import& in, const Quantized& x, const Qu
 }
 
 /// Whether the parameters change along `axis` of their tensor at most.
-ZANT_COLD inline bool varies_only_along(const Builder& builder, const Quantized& x, Index axis) {
-    const Shape shape = builder.shape(x.integers);
+ZANT_COLD inline bool varies_only_along(const Graph& graph, const Quantized& x, Index axis) {
+    const Shape& shape = graph[x.integers].shape;
     const auto fits = [&](ValueId id) {
-        const Shape own = builder.shape(id);
+        const Shape& own = graph[id].shape;
         return own.empty() || (own.size() == shape.size() - axis && own.product() == own[0]);
     };
     return fits(x.parameters.scale) && fits(x.parameters.zero_point);
@@ -82,8 +82,8 @@ ZANT_COLD inline bool varies_only_along(const Builder& builder, const Quantized&
 
 /// Whether `multiply_bytes` takes these: `b` is one matrix, not empty, whose parameters change by column at most.
 ZANT_COLD inline bool is_integer_product(const Builder& builder, const Quantized& a, const Quantized& b) {
-    return is_per_tensor(builder, a.parameters) && builder.rank(b.integers) == 2 &&
-           builder.shape(b.integers).product() > 0 && varies_only_along(builder, b, 1);
+    return is_per_tensor(builder.graph(), a.parameters) && builder.rank(b.integers) == 2 &&
+           builder.shape(b.integers).product() > 0 && varies_only_along(builder.graph(), b, 1);
 }
 
 /// Checks the shapes.

@@ -103,8 +103,8 @@ ZANT_COLD inline bool are_equal(const Graph& graph, const Quantization& a, const
            first->zero_point == second->zero_point;
 }
 
-ZANT_COLD inline bool is_per_tensor(const Builder& builder, const Quantization& parameters) {
-    return builder.rank(parameters.scale) == 0 && builder.rank(parameters.zero_point) == 0;
+ZANT_COLD inline bool is_per_tensor(const Graph& graph, const Quantization& parameters) {
+    return graph[parameters.scale].shape.empty() && graph[parameters.zero_point].shape.empty();
 }
 
 /// An elementwise node whose operand or result holds integers.

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "../obstacle.hpp"
 #include "anchors.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
@@ -46,37 +47,61 @@ ZANT_COLD inline void infer_origin(Builder& builder, ValueId id) {
     graph.values[id].origin = std::make_shared<Quantized>(Quantized{integers, first->parameters, {}});
 }
 
-/// Conv, MatMul or Gemm. Returns `no_value` if it has to run in floats.
-ZANT_COLD inline ValueId anchor_on_bytes(Import& in, const Quantized& x, Quantized weights) {
-    const std::string_view op = in.node.op_type;
-    const Shape shape = in.shape(1);
-    if (!is_byte(x.parameters.type) || !is_byte(weights.parameters.type) || !is_per_tensor(in, x.parameters) ||
-        shape.size() < 2)
-        return no_value;
+/// A node that multiplies its input by weights.
+struct WeightedOperator {
+    std::string_view op_type;
+    bool transposes_weights = false;
+    bool must_be_exact = false;
+};
+
+/// Why the node cannot read the integers that `x` and `weights` were dequantized from. `x` has such an origin.
+ZANT_COLD inline Obstacle integer_obstacle(const Graph& graph, const WeightedOperator& op, ValueId x, ValueId weights) {
+    const Quantization& input = graph[x].origin->parameters;
+    const Shape& shape = graph[weights].shape;
+    const Quantized* const stored = graph[weights].origin.get();
+    if (op.op_type == "ConvTranspose") return {"it is transposed"};
+    if (!is_byte(input.type)) return {"its input is {type}, not bytes", graph[x].origin->integers};
+    if (!is_per_tensor(graph, input)) return {"its input has more than one scale or zero point"};
+    if (op.op_type != "Conv" && (shape.size() != 2 || shape.product() == 0))
+        return {"its second operand is not one matrix"};
+    if (stored == nullptr || !is_byte(stored->parameters.type)) return {"its weights are not dequantized bytes"};
+    const Index channel_axis = op.op_type == "Conv" || op.transposes_weights ? 0 : 1;
+    const Index depth = channel_axis == 0 ? shape.product(1, shape.size()) : shape[0];
+    if (!varies_only_along(graph, *stored, channel_axis) || depth > longest_integer_sum)
+        return {"its weights' scales do not run along the output channels, or a sum could pass 32 bits"};
+    // The integer kernels scale each sum where the file scales each factor, and the two round differently.
+    return {op.must_be_exact ? rounded_later : nullptr};
+}
+
+/// Translates a Conv, MatMul or Gemm on integers, or returns false.
+ZANT_COLD inline bool import_anchor_on_bytes(Import& in) {
+    const WeightedOperator op{in.node.op_type, in.node.op_type == "Gemm" && in.flag("transB"), in.node.must_be_exact};
+    if (!in.graph()[in.input(1)].origin || (op.op_type == "Gemm" && in.shape(0).size() != 2)) return false;
+    infer_origin(in, in.input(0));
+    if (!in.graph()[in.input(0)].origin || integer_obstacle(in.graph(), op, in.input(0), in.input(1))) return false;
+    const Quantized x = *in.graph()[in.input(0)].origin;
+    Quantized weights = *in.graph()[in.input(1)].origin;
     const ValueId bias = in.has_input(2) ? in.float_input(2) : no_value;
     if (bias != no_value && in.builder.graph()[bias].origin) {
         const std::vector<Index>& sources = in.builder.graph()[bias].origin->sources;
         weights.sources.insert(weights.sources.end(), sources.begin(), sources.end());
     }
-    if (op == "Conv") {
-        if (!varies_only_along(in, weights, 0) || shape.product(1, shape.size()) > longest_integer_sum) return no_value;
-        return convolve_bytes(in, x, weights, {true, 1, bias});
+    if (op.op_type == "Conv") {
+        in.output(convolve_bytes(in, x, weights, {true, 1, bias}));
+    } else if (op.op_type == "MatMul") {
+        in.output(multiply_bytes(in, x, weights, {}));
+    } else {
+        const float beta = in.real("beta", 1);
+        ValueId c = beta == 0 ? no_value : bias;
+        if (c != no_value && beta != 1) c = apply<Mul>(in, {c, in.builder.scalar(beta)});
+        in.output(gemm_of_bytes(in, oriented(in, x, in.flag("transA")), oriented(in, weights, op.transposes_weights),
+                                in.real("alpha", 1), c));
     }
-    if (shape.size() != 2 || (op == "Gemm" && in.shape(0).size() != 2)) return no_value;
-    weights = oriented(in, weights, op == "Gemm" && in.flag("transB"));
-    if (!is_integer_product(in, x, weights) || in.builder.shape(weights.integers)[0] > longest_integer_sum)
-        return no_value;
-    if (op == "MatMul") return multiply_bytes(in, x, weights, {});
-    const float beta = in.real("beta", 1);
-    const ValueId c =
-        bias == no_value || beta == 0 ? no_value : (beta == 1 ? bias : apply<Mul>(in, {bias, in.builder.scalar(beta)}));
-    return gemm_of_bytes(in, oriented(in, x, in.flag("transA")), weights, in.real("alpha", 1), c);
+    return true;
 }
 
 /// Whether the node's results are elements of its first input, or the zero point, whether or not that is dequantized.
 ZANT_COLD inline bool selects(const Import& in, const Quantization& parameters) {
-    constexpr std::string_view always[]{"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose",    "Slice",
-                                        "Split",   "Expand",  "Tile",    "Gather",    "DepthToSpace", "SpaceToDepth"};
     const Graph& graph = in.builder.graph();
     const std::string_view op = in.node.op_type;
     if (op == "MaxPool")
@@ -86,21 +111,18 @@ ZANT_COLD inline bool selects(const Import& in, const Quantization& parameters) 
         const Resampling how = read_resampling(in);
         return how.mode == Resampling::Mode::nearest && !how.crops();
     }
-    return std::ranges::find(always, op) != std::end(always);
+    return is_one_of(op, {"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Slice", "Split", "Expand", "Tile",
+                          "Gather", "DepthToSpace", "SpaceToDepth"});
 }
 
 /// Parameters that run along one axis follow it through a Transpose, and through a reshape that keeps it whole.
 ZANT_COLD inline bool rearrange_channels(Import& in, const OperatorEntry& entry, Quantized x) {
-    constexpr std::string_view names[]{"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose"};
     const Shape from = in.shape(0);
     Index axis = 0;
-    while (axis < from.size() && !varies_only_along(in, x, axis)) ++axis;
-    if (axis == from.size() || !in.wants_output(0) || std::ranges::find(names, entry.name) == std::end(names))
-        return false;
+    while (axis < from.size() && !varies_only_along(in.graph(), x, axis)) ++axis;
+    if (axis == from.size() || !in.wants_output(0) || !keeps_all_elements(entry.name)) return false;
 
-    std::vector<ValueId> inputs = in.inputs();
-    inputs[0] = x.integers;
-    Import on_integers{in.builder, in.scope, in.node, std::move(inputs)};
+    Import on_integers = in.with_input(0, x.integers);
     entry.translate(on_integers);
     x.integers = on_integers.outputs()[0];
     const Shape to = in.builder.shape(x.integers);
@@ -121,32 +143,15 @@ ZANT_COLD inline bool rearrange_channels(Import& in, const OperatorEntry& entry,
 
 /// Translates the node, if its first input is dequantized and that helps.
 ZANT_COLD inline bool import_on_integers(Import& in, const OperatorEntry& entry) {
-    const auto origin_of = [&](Index position) {
-        return in.has_input(position) ? in.builder.graph()[in.input(position)].origin : nullptr;
-    };
-    const bool is_anchor = entry.name == "Conv" || entry.name == "MatMul" || entry.name == "Gemm";
-    // The integer kernels scale each sum, where the file scales each factor, and the two round differently.
-    if (is_anchor && in.node.must_be_exact) return false;
-    if (is_anchor && origin_of(1)) infer_origin(in, in.input(0));
-    const std::shared_ptr<const Quantized> x = origin_of(0);
-    if (!x || !is_quantized(x->parameters.type) || !entry.domain.empty()) return false;
-
-    if (is_anchor) {
-        const std::shared_ptr<const Quantized> weights = origin_of(1);
-        const ValueId result = weights ? anchor_on_bytes(in, *x, *weights) : no_value;
-        in.output(result);
-        return result != no_value;
-    }
-    if (!is_per_tensor(in, x->parameters)) return rearrange_channels(in, entry, *x);
+    if (!entry.domain.empty() || !in.has_input(0)) return false;
+    if (is_one_of(entry.name, {"Conv", "MatMul", "Gemm"})) return import_anchor_on_bytes(in);
+    const std::shared_ptr<const Quantized> x = in.graph()[in.input(0)].origin;
+    if (!x || !is_quantized(x->parameters.type)) return false;
+    if (!is_per_tensor(in.graph(), x->parameters)) return rearrange_channels(in, entry, *x);
     if (!selects(in, x->parameters)) return false;
 
-    std::vector<ValueId> inputs = in.inputs();
-    inputs[0] = x->integers;
-    if (entry.name == "Pad") {
-        inputs.resize(greater(std::ssize(inputs), 3), no_value);
-        inputs[2] = x->parameters.zero_point;
-    }
-    Import on_integers{in.builder, in.scope, in.node, std::move(inputs)};
+    Import on_integers =
+        (entry.name == "Pad" ? in.with_input(2, x->parameters.zero_point) : in).with_input(0, x->integers);
     entry.translate(on_integers);
     for (Index i = 0; i < std::ssize(in.outputs()); ++i) {
         const ValueId selected = on_integers.outputs()[i];

@@ -64,9 +64,8 @@ private:
     }
 
     static bool rearranges(const SourceNode* node) {
-        constexpr std::string_view names[]{"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose"};
         return node != nullptr && node->domain.empty() && !node->inputs.empty() && node->outputs.size() == 1 &&
-               std::ranges::find(names, node->op_type) != std::end(names);
+               (node->op_type == "Identity" || keeps_all_elements(node->op_type));
     }
 
     static bool has_zero_point(const SourceNode& node) { return node.inputs.size() > 2 && !node.inputs[2].empty(); }

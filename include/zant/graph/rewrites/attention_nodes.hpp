@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../../fusion/attention_pattern.hpp"
+#include "../obstacle.hpp"
 #include "../operators/along_axes.hpp"
 #include "../operators/matmul.hpp"
 
@@ -52,12 +53,23 @@ ZANT_COLD inline ValueId without_scale(Graph& graph, ValueId id, float& scale, s
     return inputs[side];
 }
 
-ZANT_COLD inline void fuse_attention_from(Graph& graph, Index first) {
-    const std::optional<AttentionMatch> match = find_attention(NodePath{&graph}, first, AttentionRules{});
-    if (!match) return;
+/// Why the nodes from `first` on cannot become one anchor. If they can, `match` lists them.
+ZANT_COLD inline Obstacle match_attention(const Graph& graph, Index first, std::optional<AttentionMatch>& match) {
+    const NodePath path{&graph};
+    match = find_attention(path, first, AttentionRules{});
+    if (!match) {
+        // The search ends at a value that something else needs too, so that is the reason if it precedes the next
+        // product.
+        for (Index node = first, count = 1; count < AttentionMatch::longest; ++count) {
+            if (path.next(node) < 0) return {"{escape}", graph.nodes[node].output()};
+            node = path.next(node);
+            if (graph.nodes[node].as<MatMulNode>() != nullptr) break;
+        }
+        return {"only a constant scale and then an added mask may stand between plain products"};
+    }
     const Node& product = graph.nodes[first];
     const Node& softmax = graph.nodes[match->softmax()];
-    Node& last = graph.nodes[match->last()];
+    const Node& last = graph.nodes[match->last()];
     const Dims& axes = softmax.as<SoftmaxNode>()->axes;
     const Value& keys = graph[product.inputs[1]];
     const Value& values = graph[last.inputs[1]];
@@ -69,9 +81,16 @@ ZANT_COLD inline void fuse_attention_from(Graph& graph, Index first) {
                                axes.size() == 1 ? axes[0] : 0,
                                match->scale,
                                keys.constant || values.constant};
-    if (facts.obstacle() != nullptr || graph[last.output()].must_be_exact) return;
+    if (facts.obstacle() != nullptr) return {facts.obstacle(), (keys.constant ? product : last).output()};
+    return {graph[last.output()].must_be_exact ? rounded_later : nullptr};
+}
 
-    float scale = facts.scale.value_or(1);
+ZANT_COLD inline void fuse_attention_from(Graph& graph, Index first) {
+    const Node& product = graph.nodes[first];
+    std::optional<AttentionMatch> match;
+    if (product.as<MatMulNode>() == nullptr || match_attention(graph, first, match)) return;
+    Node& last = graph.nodes[match->last()];
+    float scale = match->scale.value_or(1);
     std::vector<Index> absorbed{match->nodes, match->nodes + match->count - 1};
     last.inputs = {without_scale(graph, product.inputs[0], scale, absorbed),
                    without_scale(graph, product.inputs[1], scale, absorbed),

@@ -14,11 +14,11 @@ public:
         : builder_{&builder}, graph_{&builder.graph()}, reader_{builder.graph()} {}
 
     ZANT_COLD void fold(ValueId y) {
-        if (try_plain(y, reader_.operand<Div>(y), reader_.root_of_spread(reader_.operand<Div>(y, 1), false))) return;
+        if (try_plain(y, reader_.operand<Div>(y), reader_.root_of_variance(reader_.operand<Div>(y, 1), false))) return;
         for (const Index side : {0, 1}) {
             const ValueId value = reader_.operand<Mul>(y, side);
             const ValueId factor = reader_.operand<Mul>(y, 1 - side);
-            if (try_plain(y, value, reader_.root_of_spread(factor, true)) || try_scaled(y, value, factor) ||
+            if (try_plain(y, value, reader_.root_of_variance(factor, true)) || try_scaled(y, value, factor) ||
                 try_distributed(y, reader_.operand<Add>(y, side), reader_.operand<Add>(y, 1 - side))) {
                 return;
             }
@@ -26,42 +26,36 @@ public:
     }
 
 private:
-    /// scale / sqrt(spread), where `scale` may be absent.
+    /// scale / sqrt(variance), where `scale` may be absent.
     struct Factor {
-        Spread spread;
+        Variance variance;
         ValueId scale = no_value;
     };
 
     [[nodiscard]] ZANT_COLD std::optional<Factor> read_factor(ValueId id) const {
-        if (const std::optional<Spread> spread = reader_.root_of_spread(id, true)) return Factor{*spread};
+        if (const std::optional<Variance> variance = reader_.root_of_variance(id, true)) return Factor{*variance};
         for (const Index side : {0, 1}) {
-            if (const std::optional<Spread> spread = reader_.root_of_spread(reader_.operand<Mul>(id, side), true))
-                return Factor{*spread, reader_.operand<Mul>(id, 1 - side)};
+            if (const std::optional<Variance> variance = reader_.root_of_variance(reader_.operand<Mul>(id, side), true))
+                return Factor{*variance, reader_.operand<Mul>(id, 1 - side)};
         }
         return std::nullopt;
     }
 
-    /// Whether `value` is what the spread is of, and `y` no larger.
-    [[nodiscard]] ZANT_COLD bool is_numerator(ValueId y, ValueId value, const Spread& spread) const {
-        return (*graph_)[y].shape == (*graph_)[spread.squares.input].shape &&
-               (spread.is_centered ? reader_.is_deviation_for(value, spread.squares) : value == spread.squares.input);
-    }
-
-    /// y = d / sqrt(spread).
-    ZANT_COLD bool try_plain(ValueId y, ValueId value, const std::optional<Spread>& spread) {
-        if (!spread || !is_numerator(y, value, *spread)) return false;
-        graph_->node_of(y) = normalization(*spread, y, sources_up_to(y, {spread->squares.input}));
+    /// y = d / sqrt(variance).
+    ZANT_COLD bool try_plain(ValueId y, ValueId value, const std::optional<Variance>& variance) {
+        if (reader_.normalization_obstacle(y, value, variance)) return false;
+        graph_->node_of(y) = normalization(*variance, y, sources_up_to(y, {variance->squares.input}));
         return true;
     }
 
-    /// y = d * (scale / sqrt(spread)), as JAX has it.
+    /// y = d * (scale / sqrt(variance)), as JAX has it.
     ZANT_COLD bool try_scaled(ValueId y, ValueId value, ValueId product) {
         const std::optional<Factor> factor = read_factor(product);
         if (!factor || factor->scale == no_value || !graph_->is_private(product) ||
-            !is_numerator(y, value, factor->spread)) {
+            reader_.normalization_obstacle(y, value, factor->variance)) {
             return false;
         }
-        replace_both(product, y, factor->spread, instance_of<Mul>(), {factor->scale});
+        replace_both(product, y, factor->variance, instance_of<Mul>(), {factor->scale});
         return true;
     }
 
@@ -71,17 +65,17 @@ private:
         for (Index side = 0; side < 2 && bias != no_value; ++side) {
             const ValueId product = reader_.operand<Mul>(scaled, side);
             const std::optional<Factor> factor = read_factor(product);
-            if (!factor || !factor->spread.is_centered || !graph_->is_private(scaled)) continue;
-            const Moment& squares = factor->spread.squares;
+            if (!factor || !factor->variance.is_centered || !graph_->is_private(scaled)) continue;
+            const Moment& squares = factor->variance.squares;
             if (reader_.operand<Mul>(scaled, 1 - side) != squares.input ||
-                (*graph_)[y].shape != (*graph_)[squares.input].shape ||
+                reader_.normalization_obstacle(y, no_value, factor->variance) ||
                 !reader_.is_mean_for(reader_.partner<Mul>(reader_.operand<Sub>(shift, 1), product), squares)) {
                 continue;
             }
             if (factor->scale == no_value) {
-                replace_both(scaled, y, factor->spread, instance_of<Add>(), {bias});
+                replace_both(scaled, y, factor->variance, instance_of<Add>(), {bias});
             } else {
-                replace_both(scaled, y, factor->spread, instance_of<MulAdd>(), {factor->scale, bias});
+                replace_both(scaled, y, factor->variance, instance_of<MulAdd>(), {factor->scale, bias});
             }
             return true;
         }
@@ -89,28 +83,29 @@ private:
     }
 
     /// The anchor takes the place of the node of `inner`, which only `y` reads, and `tail` that of the node of `y`.
-    ZANT_COLD void replace_both(ValueId inner, ValueId y, const Spread& spread, const Instance& tail,
+    ZANT_COLD void replace_both(ValueId inner, ValueId y, const Variance& variance, const Instance& tail,
                                 std::vector<ValueId> operands) {
-        operands.insert(operands.begin(), spread.squares.input);
+        operands.insert(operands.begin(), variance.squares.input);
         std::vector<Index> sources = sources_up_to(y, operands);
         operands[0] = builder_->value(ElementType::float32, builder_->shape(y));
         graph_->values[operands[0]].producer = (*graph_)[inner].producer;
-        graph_->node_of(inner) = normalization(spread, operands[0], std::move(sources));
+        graph_->node_of(inner) = normalization(variance, operands[0], std::move(sources));
         ElementwiseNode node;
         node.instance = tail;
         graph_->node_of(y).primitive = Builder::boxed(node);
         graph_->node_of(y).inputs = std::move(operands);
     }
 
-    [[nodiscard]] ZANT_COLD Node normalization(const Spread& spread, ValueId result, std::vector<Index> sources) const {
-        const Moment& squares = spread.squares;
+    [[nodiscard]] ZANT_COLD Node normalization(const Variance& variance, ValueId result,
+                                               std::vector<Index> sources) const {
+        const Moment& squares = variance.squares;
         const Shape& shape = (*graph_)[squares.input].shape;
         const bool is_spatial = shape.size() > 3 && squares.kept == reduced_shape(shape, axes_from(2, shape), true);
         NormalizeNode node;
         node.axes = squares.axes;
-        node.kernel = {{}, spread.is_centered, squares.weight, spread.epsilon, spread.floor};
+        node.kernel = {{}, variance.is_centered, squares.weight, variance.epsilon, variance.floor};
         node.is_anchor = true;
-        if (spread.is_centered) {
+        if (variance.is_centered) {
             node.label = is_spatial ? InstanceNormalization::onnx_name : LayerNormalization::onnx_name;
         } else {
             node.label = squares.is_average() ? RMSNormalization::onnx_name : "LpNormalization";
@@ -145,8 +140,7 @@ ZANT_COLD inline void fold_normalizations(Builder& builder) {
     if (!builder.options().fuse) return;
     NormalizationFolder folder{builder};
     for (const Node& node : builder.graph().nodes) {
-        if (node.as<ElementwiseNode>() != nullptr && !builder.graph()[node.output()].must_be_exact)
-            folder.fold(node.output());
+        if (node.as<ElementwiseNode>() != nullptr) folder.fold(node.output());
     }
 }
 

@@ -5,16 +5,6 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// The node that computes `id` takes the place, and the result, of `follower`, its only reader.
-ZANT_COLD inline void absorb_follower(Graph& graph, ValueId id, Node& follower) {
-    Node anchor = std::exchange(graph.node_of(id), {});
-    anchor.outputs = follower.outputs;
-    for (const Index source : follower.sources) {
-        if (anchor.sources.empty() || anchor.sources.back() != source) anchor.sources.push_back(source);
-    }
-    follower = std::move(anchor);
-}
-
 /// The bounds of an operator that is a clamp.
 ZANT_COLD inline std::optional<Clip> as_clamp(const ElementwiseNode* node) {
     if (node == nullptr || node->instance.op->in_registers == nullptr) return std::nullopt;
@@ -52,7 +42,7 @@ ZANT_COLD inline void fold_quantize(Builder& builder, Node& follower, const Quan
     if (bias != no_value) graph.node_of(sums).inputs[integer_input::bias] = builder.constant(new_bias);
     rounding.apply_to(anchor->form, builder.type(follower.output()));
     if (clamp) credit(graph, sums, graph.node_of(clamped_sums).sources);
-    absorb_follower(graph, sums, follower);
+    graph.absorb_follower(sums, follower);
 }
 
 /// Dynamic quantization casts the int32 sums to floats, which the kernel can write itself.
@@ -66,7 +56,7 @@ ZANT_COLD inline void fold_cast(Builder& builder, Node& follower) {
     const Index channels = anchor->geometry ? anchor->geometry->outputs : builder.shape(sums).back();
     const ValueId ones = builder.constant({channels}, std::vector<float>(channels, 1).data());
     graph.node_of(sums).inputs[integer_input::scales] = ones;
-    absorb_follower(graph, sums, follower);
+    graph.absorb_follower(sums, follower);
 }
 
 ZANT_COLD inline void fold_requantization(Builder& builder) {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "../obstacle.hpp"
 #include "../operators/along_axes.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
@@ -25,11 +26,13 @@ struct Moment {
 };
 
 /// max(squares + epsilon, floor), where the squares may be those of the input less its mean.
-struct Spread {
+struct Variance {
     Moment squares;
     bool is_centered = false;
     float epsilon = 0;
     float floor = 0;
+    /// The value that holds its root, or one over its root, before any Expand.
+    ValueId root = no_value;
 };
 
 /// Reads a graph backwards from a value, a bounded number of nodes deep. Each method takes `no_value` too.
@@ -54,8 +57,8 @@ public:
         return operand<Op>(id, 1) == known ? operand<Op>(id, 0) : no_value;
     }
 
-    /// The spread of which `id` is the root, or with `inverse` one over the root, if it lines up with its input.
-    [[nodiscard]] ZANT_COLD std::optional<Spread> root_of_spread(ValueId id, bool inverse) const {
+    /// The variance of which `id` is the root, or with `inverse` one over the root.
+    [[nodiscard]] ZANT_COLD std::optional<Variance> root_of_variance(ValueId id, bool inverse) const {
         const ValueId top = unexpanded(id);
         id = unshaped(top);
         ValueId radicand = inverse ? or_else(operand<Rsqrt>(id), base_of_power(id, -0.5F)) : no_value;
@@ -66,12 +69,29 @@ public:
             least = take_lower_bound(id);
             radicand = or_else(operand<Sqrt>(id), base_of_power(id, 0.5F));
         }
-        std::optional<Spread> result = spread(unshaped(radicand));
+        std::optional<Variance> result = variance(unshaped(radicand));
         // A bound on the root moves under it, unless its square leaves the range of floats.
         const bool can_move = least == 0 || (least > 1e-18F && least < 1e18F);
-        if (!result || !can_move || !lines_up(top, result->squares)) return std::nullopt;
+        if (!result || !can_move) return std::nullopt;
+        result->root = top;
         result->floor = std::max(result->floor, least * least);
         return result;
+    }
+
+    /// Why `y` = `numerator` / sqrt(`variance`) is not a normalization. Without a `numerator`, the caller checks that.
+    [[nodiscard]] ZANT_COLD Obstacle normalization_obstacle(ValueId y, ValueId numerator,
+                                                            const std::optional<Variance>& variance) const {
+        if (!variance) return {"what is under its root is not a mean or sum of squares, plus a constant"};
+        const Moment& squares = variance->squares;
+        if (!lines_up(variance->root, squares)) {
+            return {"its divisor is {shape}, not {other} as with keepdims, and so meets other elements", variance->root,
+                    squares.kept};
+        }
+        const bool is_own = numerator == no_value ||
+                            (variance->is_centered ? is_deviation_for(numerator, squares) : numerator == squares.input);
+        if (!is_own || (*graph_)[y].shape != (*graph_)[squares.input].shape)
+            return {"it divides another tensor than the one whose spread it takes"};
+        return {(*graph_)[y].must_be_exact ? rounded_later : nullptr};
     }
 
     /// Whether `id` is the mean of the input of `like`, along the same axes, and lines up with it.
@@ -90,9 +110,7 @@ private:
 
     static ValueId or_else(ValueId first, ValueId second) { return first != no_value ? first : second; }
 
-    [[nodiscard]] ValueId input_of(ValueId id, Index position = 0) const {
-        return graph_->nodes[(*graph_)[id].producer].input(position);
-    }
+    [[nodiscard]] ValueId input_of(ValueId id, Index position = 0) const { return graph_->node_of(id).input(position); }
 
     [[nodiscard]] ZANT_COLD ValueId operand_of(const Operator* op, ValueId id, Index position) const {
         const auto* node = graph_->producer<ElementwiseNode>(id);
@@ -172,8 +190,8 @@ private:
         Moment result{input_of(id), reduce->axes, reduced_shape(shape, reduce->axes, true),
                       reduce->kernel.reduction == Reduction::sum_of_squares};
         result.length = permuted(shape, reduce->axes).product();
-        const bool is_tame = weight > 0 && weight < unbounded;
-        if (result.length == 0 || !is_tame) return std::nullopt;
+        const bool is_usable = weight > 0 && weight < unbounded;
+        if (result.length == 0 || !is_usable) return std::nullopt;
         result.weight = weight / static_cast<float>(reduce->kernel.reduction == Reduction::mean ? result.length : 1);
         return result;
     }
@@ -191,8 +209,8 @@ private:
         return mean && !mean->is_squared && mean->is_average() && mean->input == like.input && mean->kept == like.kept;
     }
 
-    [[nodiscard]] ZANT_COLD std::optional<Spread> spread(ValueId id) const {
-        Spread result;
+    [[nodiscard]] ZANT_COLD std::optional<Variance> variance(ValueId id) const {
+        Variance result;
         result.floor = take_lower_bound(id);
         result.epsilon = take_constant(&operator_of<Add>, id).value_or(0);
         const bool stays_positive = result.epsilon >= 0 && result.floor >= 0;

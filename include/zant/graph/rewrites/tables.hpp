@@ -148,7 +148,7 @@ ZANT_COLD inline void fold_tables(Builder& builder) {
             anchor->form.signed_result = both.type() == ElementType::int8;
             anchor->label = anchor->geometry ? "IntegerConv + Lookup" : "IntegerMatMul + Lookup";
         }
-        absorb_follower(graph, x, node);
+        graph.absorb_follower(x, node);
     }
 }
 
