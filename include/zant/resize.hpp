@@ -1,4 +1,4 @@
 // Resize and Upsample, for `Fuse` and `Model`. A header of their own, so that other chains compile no slower.
 #pragma once
 
-#include "ops/resize.hpp"  // IWYU pragma: export
+#include "ops/resize_op.hpp"  // IWYU pragma: export

@@ -1,4 +1,5 @@
-// Adds primitives to a graph. One whose inputs are all constant is computed at once, by the kernels that run models.
+// Adds nodes to a graph, and folds constants: a node whose inputs are all constant is computed at once, by the same
+// kernels that run models.
 #pragma once
 
 #include <initializer_list>
@@ -18,13 +19,13 @@ public:
     [[nodiscard]] const Catalog& catalog() const { return *catalog_; }
     [[nodiscard]] const LoadOptions& options() const { return *options_; }
 
-    // By value: adding to the graph moves its values.
+    // These return copies, because adding a value to the graph may move the others.
     [[nodiscard]] Shape shape(ValueId id) const { return graph_->values[id].shape; }
     [[nodiscard]] Index rank(ValueId id) const { return graph_->values[id].shape.size(); }
     [[nodiscard]] ElementType type(ValueId id) const { return graph_->values[id].type; }
     [[nodiscard]] bool is_constant(ValueId id) const { return static_cast<bool>(graph_->values[id].constant); }
 
-    /// The ONNX node that new primitives belong to.
+    /// Sets the ONNX node that new primitives belong to, by its position in `Plan::sources`.
     void set_source(Index source, bool must_be_exact = false) {
         source_ = source;
         must_be_exact_ = must_be_exact;
@@ -66,12 +67,12 @@ public:
     /// Adds a node with one result.
     template <class P>
     ZANT_INLINE ValueId add(const P& primitive, std::vector<ValueId> inputs, ElementType type, const Shape& shape) {
-        return add_node(boxed(primitive), std::move(inputs), {{type, shape}})[0];
+        return add_node(make_primitive(primitive), std::move(inputs), {{type, shape}})[0];
     }
 
     template <class P>
-    ZANT_COLD static std::shared_ptr<Primitive> boxed(const P& primitive) {
-        // By way of the base, so that one control block serves every primitive.
+    ZANT_COLD static std::shared_ptr<Primitive> make_primitive(const P& primitive) {
+        // Converted to the base first, so that all primitives use one instantiation of shared_ptr's control block.
         std::unique_ptr<Primitive> copy{new P{primitive}};  // NOLINT(modernize-make-unique)
         copy->type = &type_tag<P>;
         return copy;
@@ -95,7 +96,8 @@ public:
         } else if (is_worth_folding(node, elements)) {
             fold(node);
         } else {
-            if (std::ssize(graph_->nodes) >= 16 * options_->limits.nodes) fail("the model expands past Limits::nodes");
+            if (std::ssize(graph_->nodes) >= primitives_per_node * options_->limits.nodes)
+                fail("the model expands past Limits::nodes");
             for (const ValueId id : outputs) graph_->values[id].producer = std::ssize(graph_->nodes);
             graph_->nodes.push_back(std::move(node));
         }
@@ -110,6 +112,9 @@ public:
     }
 
 private:
+    /// How many primitives an ONNX node may become on average before `Limits::nodes` counts as passed.
+    static constexpr Index primitives_per_node = 16;
+
     void check_size(Index bytes, const char* what, const Shape& shape) const {
         if (bytes <= options_->limits.memory_bytes) return;
         fail(what, shape, " would take ", bytes, " bytes, past Limits::memory_bytes, which is ",
@@ -123,9 +128,14 @@ private:
             if (id != no_value && !is_constant(id)) return false;
             given += id != no_value ? shape(id).product() : 0;
         }
-        return elements <= greater(Index{1} << 16, 4 * given);
+        // Results this small are always stored, and larger ones if they have at most so many times their inputs'
+        // elements.
+        constexpr Index small_elements = Index{1} << 16;
+        constexpr Index most_growth = 4;
+        return elements <= greater(small_elements, most_growth * given);
     }
 
+    /// Computes a node's results by planning and running a graph that has only that node.
     ZANT_COLD void fold(const Node& node) {
         if (const auto* view = node.as<ViewNode>(); view != nullptr && view->kind == ViewNode::Kind::reshape) {
             graph_->values[node.output()].constant = (*graph_)[node.inputs[0]].constant.reshaped(shape(node.output()));
@@ -166,7 +176,8 @@ private:
     Index allocated_ = 0;
 };
 
-// The primitives that every operator may be written in. Their arguments are checked already, unless they say otherwise.
+// The primitives that operators are written in. The caller has checked their arguments, unless a comment says that they
+// check them.
 
 ZANT_COLD inline ValueId add_view(Builder& builder, ValueId input, const ViewNode& view, const Shape& shape) {
     return builder.add(view, {input}, builder.type(input), shape);

@@ -1,4 +1,5 @@
-// A model for one set of input shapes, in a few primitives that ONNX's many operators are written in.
+// The intermediate representation of the walker: a model for one set of input shapes, as a graph of values and nodes.
+// ONNX's many operators are translated into a few kinds of node, the primitives.
 #pragma once
 
 #include <cstdint>
@@ -23,10 +24,12 @@ struct Quantization {
     ValueId zero_point;
 };
 
+/// A quantized tensor: its integers, and how to read them.
 struct Quantized {
     ValueId integers;
     Quantization parameters;
-    /// The ONNX nodes that a reader of the integers does without.
+    /// The DequantizeLinear and other ONNX nodes that a step makes needless by reading `integers` directly. The plan
+    /// lists them with that step.
     std::vector<Index> sources;
 };
 
@@ -37,12 +40,12 @@ struct Value {
     Tensor constant;
     /// The node that computes it, or -1.
     Index producer = -1;
-    /// The first ONNX tensor that it stands for; empty for a value inside an ONNX node.
+    /// The name of the ONNX tensor that it is, or of the first if it is several; empty for a value inside an ONNX node.
     std::string_view name{};
-    /// What it was dequantized from.
+    /// If it is the result of a DequantizeLinear, the integers behind it. A convolution can read those instead.
     std::shared_ptr<const Quantized> origin{};
-    /// What it was last quantized to.
-    std::shared_ptr<const Quantized> rounded{};
+    /// The result of the last QuantizeLinear that read it, which an equal QuantizeLinear reuses.
+    std::shared_ptr<const Quantized> quantized_to{};
     Precision precision = Precision::full;
     /// Whether it depends on constants alone, even if it is too large to be stored as one.
     bool is_fixed = false;
@@ -53,7 +56,7 @@ struct Value {
 class Lowering;
 struct Node;
 
-/// What a node does.
+/// What a node computes: the base of every kind of node, which adds its attributes.
 struct Primitive {
     Primitive() = default;
     Primitive(const Primitive&) = default;
@@ -75,7 +78,7 @@ struct Primitive {
     const void* type = nullptr;
 };
 
-/// Not const, so that no linker folds two of them into one.
+/// Its address identifies the type `T`. It is not const, so that no linker merges two of them.
 template <class T>
 inline char type_tag = 0;
 
@@ -101,7 +104,8 @@ struct Node {
     }
 };
 
-/// An operator of the vocabulary, on operands that broadcast. Only the two conversions have integers on one side.
+/// An elementwise operator of the vocabulary, on operands that broadcast. All its tensors are float32, except for the
+/// input of DequantizeLinear and the result of QuantizeLinear.
 struct ElementwiseNode : Primitive {
     Instance instance;
 
@@ -138,7 +142,7 @@ struct Graph {
     std::vector<Node> nodes;
     std::vector<ValueId> inputs;
     std::vector<ValueId> outputs;
-    /// These two hold as of the last `prune`.
+    /// For each value: its readers, and its position among `outputs` or -1. Only `prune` updates these two.
     std::vector<std::vector<Use>> uses;
     std::vector<Index> output_position;
 

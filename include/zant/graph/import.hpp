@@ -13,9 +13,9 @@ namespace zant::inline ZANT_TARGET::detail {
 /// What a node's translation may ask of the graph around it.
 class Scope {
 public:
-    /// The elements of a value that decide a shape. If they are not known yet, this ends the translation, and the node
-    /// waits for a later plan.
-    virtual Tensor decisive(ValueId id) = 0;
+    /// The elements of a value that the plan depends on, such as the target shape of a Reshape. If only a run can give
+    /// them, this does not return: the node is deferred to a later plan.
+    virtual Tensor require_known(ValueId id) = 0;
     /// Declines a subgraph that has an operator or a tensor which zant lacks.
     virtual void check(const SourceGraph& graph) const = 0;
     /// Translates a subgraph without inputs in place, and returns its outputs.
@@ -74,6 +74,11 @@ public:
         return inputs_[position];
     }
 
+    /// An optional input, or `no_value`.
+    [[nodiscard]] ValueId optional_input(Index position, ElementType wanted = ElementType::float32) const {
+        return has_input(position) ? input(position, wanted) : no_value;
+    }
+
     [[nodiscard]] ValueId float_input(Index position) const { return input(position, ElementType::float32); }
     [[nodiscard]] Shape shape(Index position) const { return builder.shape(input(position)); }
     [[nodiscard]] ElementType type(Index position) const { return builder.type(input(position)); }
@@ -86,12 +91,12 @@ public:
         if (wants_output(position)) outputs_[position] = id;
     }
 
-    /// The elements of an integer input that decides a shape.
-    [[nodiscard]] ZANT_COLD std::vector<std::int64_t> decisive_integers(Index position) const {
+    /// The elements of an integer input that the plan depends on; see `Scope::require_known`.
+    [[nodiscard]] ZANT_COLD std::vector<std::int64_t> known_integers(Index position) const {
         if (type(position) != ElementType::int64 && type(position) != ElementType::int32) {
             fail("input ", position, " is ", type(position), ", but must be int64 or int32");
         }
-        const Tensor tensor = scope.decisive(input(position));
+        const Tensor tensor = scope.require_known(input(position));
         if (tensor.type() == ElementType::int64)
             return {tensor.values<std::int64_t>().begin(), tensor.values<std::int64_t>().end()};
         return {tensor.values<std::int32_t>().begin(), tensor.values<std::int32_t>().end()};
@@ -150,7 +155,7 @@ public:
     [[nodiscard]] ZANT_COLD std::vector<std::int64_t> integers(std::string_view name, Index position,
                                                                std::int64_t since) const {
         if (opset() < since) return integers(name);
-        return has_input(position) ? decisive_integers(position) : std::vector<std::int64_t>{};
+        return has_input(position) ? known_integers(position) : std::vector<std::int64_t>{};
     }
 
 private:
@@ -162,7 +167,7 @@ private:
 struct OperatorEntry {
     std::string_view name;
     void (*translate)(Import& in);
-    /// -1 for any number.
+    /// -1 stands for any number of inputs.
     Index most_inputs = 1;
     std::string_view domain{};
 };
@@ -173,12 +178,18 @@ ZANT_COLD inline Dims to_dims(const std::vector<std::int64_t>& values) {
     return dims;
 }
 
-/// An axis of `shape`, counted from the front.
-ZANT_COLD inline Index checked_axis(std::int64_t axis, const Shape& shape) {
+/// Calls one of the shape rules of ops/, which report to a `Fault` so that they can run in the compiler, and throws.
+template <class Rule, class... Arguments>
+ZANT_COLD auto checked(Rule rule, const Arguments&... arguments) {
     Fault fault;
-    const Index result = resolve_axis(static_cast<Index>(axis), shape, fault);
+    const auto result = rule(arguments..., fault);
     fault.raise_if_any();
     return result;
+}
+
+/// An axis of `shape`, counted from the front.
+inline Index checked_axis(std::int64_t axis, const Shape& shape) {
+    return checked(resolve_axis, static_cast<Index>(axis), shape);
 }
 
 /// Distinct axes of a tensor with `rank` axes, counted from the front, in the order given.

@@ -1,4 +1,4 @@
-// Spells a step's parameters as the C++ initializer that makes them again.
+// Writes a kernel's parameters as the C++ initializer that recreates them, for `zant compile`.
 #pragma once
 
 #include <charconv>

@@ -182,7 +182,7 @@ public:
         std::unordered_map<const void*, Index> known;
         for (Storage& storage : storages) {
             if (storage.space != Address::Space::constant || storage.first < 0) continue;
-            const Tensor shared = pool.share(constants_[storage.index]);
+            const Tensor shared = pool.intern(constants_[storage.index]);
             storage.index = known.try_emplace(shared.data(), std::ssize(plan_->constants)).first->second;
             if (storage.index == std::ssize(plan_->constants)) plan_->constants.push_back(shared);
         }

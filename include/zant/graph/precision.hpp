@@ -22,7 +22,7 @@ ZANT_COLD inline ValueId typing_input(const Import& in) {
 ZANT_COLD inline bool reads_approximation(const Import& in) {
     const bool is_cast_like = in.node.op_type == "CastLike";
     for (Index i = 0; i < (is_cast_like ? 1 : std::ssize(in.inputs())); ++i) {
-        if (!in.has_input(i) || in.builder.graph()[in.input(i)].precision != Precision::approximate) continue;
+        if (!in.has_input(i) || in.graph()[in.input(i)].precision != Precision::approximate) continue;
         if (is_cast_like ? is_real(in.type(1)) : !rounds_or_compares(in.node)) return true;
         fail("input ", i, " is float64, but comes from an operator that zant computes in float32, so rounding or ",
              "comparing it could give another result");
@@ -31,7 +31,7 @@ ZANT_COLD inline bool reads_approximation(const Import& in) {
 }
 
 ZANT_COLD inline void translate_with_precision(Import& in) {
-    Graph& graph = in.builder.graph();
+    Graph& graph = in.graph();
     const ValueId like = typing_input(in);
     const bool is_approximate = reads_approximation(in);
     translate(in);

@@ -15,7 +15,8 @@ namespace zant::inline ZANT_TARGET::detail {
 
 class Program;
 
-/// A plan, the inputs that it is for, and what follows it where a size depends on the data.
+/// A plan and the inputs that it is for. Where a size depends on the data, `rest` is the part of the graph that is
+/// planned after this plan has run.
 struct Specialization {
     Plan plan;
     /// A tensor is kept only where the plan depends on its elements.
@@ -29,7 +30,7 @@ struct Specialization {
     }
 };
 
-/// Any number of threads may use one.
+/// A graph as it was read, and the plans made for it so far. Any number of threads may use one.
 class Program {
 public:
     Program(SourceGraph source, const Catalog& catalog, const LoadOptions& options, const Target& target,
@@ -75,7 +76,7 @@ private:
         Builder builder{graph, *catalog_, options_};
         Translation translation{source_, inputs, builder, result->plan};
         for (std::size_t i = 0; i < inputs.size(); ++i) {
-            result->inputs.push_back({inputs[i].is_given, inputs[i].shape, translation.decisive_inputs()[i]});
+            result->inputs.push_back({inputs[i].is_given, inputs[i].shape, translation.baked_inputs()[i]});
         }
         if (SourceGraph& rest = translation.rest(); !rest.nodes.empty()) {
             if (depth_ >= options_.limits.nesting || (depth_ > 0 && rest.nodes.size() == source_.nodes.size())) {

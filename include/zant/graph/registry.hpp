@@ -11,11 +11,11 @@
 #include "operators/conv.hpp"
 #include "operators/elementwise.hpp"
 #include "operators/gather.hpp"
+#include "operators/generators.hpp"
 #include "operators/logic.hpp"
 #include "operators/matmul.hpp"
 #include "operators/normalization.hpp"
 #include "operators/pad.hpp"
-#include "operators/patterns.hpp"
 #include "operators/pool.hpp"
 #include "operators/qlinear.hpp"
 #include "operators/quantized.hpp"
@@ -23,7 +23,7 @@
 #include "operators/rearrange.hpp"
 #include "operators/recurrent.hpp"
 #include "operators/reduce.hpp"
-#include "operators/resize.hpp"
+#include "operators/resample.hpp"
 #include "operators/scatter.hpp"
 #include "operators/suppression.hpp"
 #include "operators/views.hpp"
@@ -48,7 +48,7 @@ inline constexpr std::span<const OperatorEntry> operator_families[]{
     matmul_operators,         //
     normalization_operators,  //
     pad_operators,            //
-    pattern_operators,        //
+    generator_operators,      //
     pool_operators,           //
     qlinear_operators,        //
     quantized_operators,      //
@@ -71,7 +71,8 @@ ZANT_COLD inline const OperatorEntry* find_operator(const SourceNode& node) {
     return nullptr;
 }
 
-/// An entry here adds what ONNX has beyond the formula of a standard operator; a user's own operator stands alone.
+/// Translates one node. A standard operator with an entry above goes to that, since ONNX adds types and options to its
+/// formula. Other operators, and a user's replacement for a standard one, come straight from the vocabulary.
 ZANT_COLD inline void translate(Import& in) {
     const Catalog::Named* named = in.builder.catalog().find(in.node.domain, in.node.op_type);
     const OperatorEntry* entry = find_operator(in.node);

@@ -1,17 +1,19 @@
-// The rewrites that depend on values and shapes, in the order in which they run. Each is linear in the graph's size.
+// The graph rewrites, which depend on values and shapes, in the order in which they run. Each takes time linear in the
+// size of the graph.
 //
-// A rewrite replaces nodes where they stand and may add constants, but no nodes: the order of the graph must hold.
+// A rewrite replaces nodes in place and may add constants. It adds no nodes, because the list must stay in an order
+// that can run.
 #pragma once
 
 #include "rewrites/affine.hpp"
 #include "rewrites/attention_nodes.hpp"
-#include "rewrites/frames.hpp"
+#include "rewrites/byte_images.hpp"
 #include "rewrites/normalization.hpp"
 #include "rewrites/padding.hpp"
 #include "rewrites/rejoin.hpp"
 #include "rewrites/tables.hpp"
 #include "rewrites/transposes.hpp"
-#include "rewrites/unread.hpp"
+#include "rewrites/unread_borders.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 

@@ -128,7 +128,7 @@ private:
         if (!is_planned_for(inputs)) plan_for(inputs);
         std::vector<Tensor>& results = current_->rest ? handed_over_ : outputs;
         model_.with_origin([&] {
-            provide(results, inputs);
+            provide_outputs(results, inputs);
             bound_.run(inputs.data(), results.data(), executor_, after_step);
         });
         if (current_->rest) next_->run(handed_over_, outputs);
@@ -158,7 +158,8 @@ private:
         current_ = std::move(found);
     }
 
-    void provide(std::vector<Tensor>& outputs, std::span<const Tensor> inputs) {
+    /// Keeps the outputs that can be written in place, and allocates the others.
+    void provide_outputs(std::vector<Tensor>& outputs, std::span<const Tensor> inputs) {
         input_memory_.assign(inputs);
         const std::vector<detail::TensorType>& wanted = current_->plan.outputs;
         outputs.resize(wanted.size());

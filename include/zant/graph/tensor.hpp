@@ -19,7 +19,7 @@ class WeightPool;
 
 /// The bytes of a dense tensor. Declines negative sizes, and sizes whose strides would overflow.
 ZANT_NOINLINE inline Index checked_bytes(ElementType type, const Shape& shape) {
-    // Leaves room for the small factors by which kernels pad and pack.
+    // The limit is far below that of `Index`, so that sizes cannot overflow when a kernel pads or packs the tensor.
     constexpr Index most = Index{1} << (sizeof(Index) == 8 ? 48 : 30);
     Index bytes = size_of(type);
     for (const Index size : shape) {

@@ -1,4 +1,8 @@
-// Walks an ONNX graph for one set of inputs and writes it in primitives.
+// Translates an ONNX graph into primitives, for one set of input shapes.
+//
+// A node may need the elements of a tensor and not only its shape, as a Reshape needs its target. If that tensor is an
+// input of the model, its elements are baked into the plan. If it is computed, the node and all that depends on it are
+// deferred to a second graph, the `rest`, which is planned once the first has run.
 #pragma once
 
 #include <set>
@@ -23,7 +27,7 @@ struct InputFacts {
 class Translation final : public Scope {
 public:
     ZANT_COLD Translation(const SourceGraph& source, std::span<const InputFacts> inputs, Builder& builder, Plan& plan)
-        : inputs_{inputs}, builder_{&builder}, plan_{&plan}, decisive_(inputs.size()), scopes_(1) {
+        : inputs_{inputs}, builder_{&builder}, plan_{&plan}, baked_(inputs.size()), scopes_(1) {
         Graph& graph = builder.graph();
         define_initializers(source);
         for (std::size_t i = 0; i < inputs.size(); ++i) {
@@ -45,18 +49,18 @@ public:
                 graph.outputs.push_back(graph[id].type == float64_type ? cast(builder, id, ElementType::float32) : id);
             }
         } else {
-            hand_over(source);
+            connect_deferred(source);
         }
     }
 
     /// For each input, its elements if the plan depends on them.
-    [[nodiscard]] std::vector<Tensor>& decisive_inputs() { return decisive_; }
-    /// The nodes that wait for a size from the data. Their inputs are this graph's outputs.
+    [[nodiscard]] std::vector<Tensor>& baked_inputs() { return baked_; }
+    /// The deferred nodes. Their inputs are the outputs of the translated graph.
     [[nodiscard]] SourceGraph& rest() { return rest_; }
 
-    ZANT_COLD Tensor decisive(ValueId id) override {
+    ZANT_COLD Tensor require_known(ValueId id) override {
         Graph& graph = builder_->graph();
-        // A branch waits as a whole, so what it computes from the inputs has to be computed here.
+        // A branch of an If can only be deferred as a whole, so its own nodes that lead to `id` are computed now.
         const Index first_node = scopes_.size() > 1 ? branch_start_ : std::ssize(graph.nodes);
         std::set<Index> nodes;
         std::vector<Index> inputs;
@@ -74,7 +78,7 @@ public:
             inputs.push_back(position->second);
         }
         for (const Index input : inputs) {
-            graph.values[graph.inputs[input]].constant = decisive_[input] = inputs_[input].tensor.clone();
+            graph.values[graph.inputs[input]].constant = baked_[input] = inputs_[input].tensor.clone();
         }
         for (const Index node : nodes) builder_->compute_now(node);
         return graph[id].constant;
@@ -97,7 +101,7 @@ public:
     }
 
 private:
-    /// Ends the translation of a node that needs elements which only a run can give.
+    /// Thrown to abandon the translation of a node that has to be deferred.
     struct Unknown {};
 
     ZANT_COLD void define_initializers(const SourceGraph& graph) {
@@ -105,7 +109,7 @@ private:
             scopes_.back()[entry.name] = builder_->constant(entry.tensor, entry.precision);
     }
 
-    /// `no_value` for an absent input, and for a result that waits.
+    /// `no_value` for an absent input, and for the result of a deferred node.
     [[nodiscard]] ZANT_COLD ValueId lookup(std::string_view name) const {
         for (Index depth = std::ssize(scopes_) - 1; depth >= 0; --depth) {
             if (const auto found = scopes_[depth].find(name); found != scopes_[depth].end()) return found->second;
@@ -146,7 +150,7 @@ private:
         while (!inputs.empty() && inputs.back() == no_value) inputs.pop_back();
         builder_->set_source(std::ssize(plan_->sources), node.must_be_exact);
         plan_->sources.push_back({node.name, node.op_type, node.outputs});
-        for (ValueId& id : inputs) id = dequantized_anew(*builder_, id);
+        for (ValueId& id : inputs) id = clone_dequantize(*builder_, id);
         Import in{*builder_, *this, node, std::move(inputs)};
         translate_with_precision(in);
         for (Index i = 0; i < std::ssize(node.outputs); ++i) {
@@ -160,7 +164,8 @@ private:
         fail(node_label(node), ": ", error.what());
     }
 
-    ZANT_COLD void hand_over(const SourceGraph& source) {
+    /// Makes each value that the deferred nodes read an output of this graph and an input of theirs.
+    ZANT_COLD void connect_deferred(const SourceGraph& source) {
         std::unordered_set<std::string_view> handed;
         const auto hand = [&](std::string_view name) {
             const ValueId id = lookup(name);
@@ -182,7 +187,7 @@ private:
     std::span<const InputFacts> inputs_;
     Builder* builder_;
     Plan* plan_;
-    std::vector<Tensor> decisive_;
+    std::vector<Tensor> baked_;
     std::unordered_map<ValueId, Index> input_positions_;
     std::vector<std::unordered_map<std::string_view, ValueId>> scopes_;
     /// The first node of the outermost branch that is being translated.

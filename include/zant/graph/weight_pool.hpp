@@ -10,13 +10,13 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// Finds constants by their bytes, since each plan folds and packs its own.
+/// Each plan folds and packs its own constants, so equal ones can be recognized only by their bytes.
 class WeightPool {
 public:
     /// A tensor with the same bytes: one that is in use already, or else `tensor`.
-    ZANT_COLD Tensor share(const Tensor& tensor) {
+    ZANT_COLD Tensor intern(const Tensor& tensor) {
         const std::string_view bytes = bytes_of(tensor);
-        // The ends tell large tensors apart well enough, and a match is compared whole anyway.
+        // Only the two ends of a large tensor are hashed. A candidate is then compared in full.
         constexpr std::size_t sample = 4096;
         const std::hash<std::string_view> hash;
         const std::size_t key = bytes.size() <= 2 * sample

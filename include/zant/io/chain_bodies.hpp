@@ -79,12 +79,13 @@ private:
         return body;
     }
 
-    /// The way back from `node` to a member, across nodes that no chain lists, such as an Identity; or nothing.
+    /// The nodes from `node` back to a member of the chain, across nodes that no chain lists, such as an Identity; or
+    /// nothing.
     [[nodiscard]] ZANT_COLD std::vector<Index> bridge(Index node, const std::set<Index>& members) const {
-        std::vector<Index> way;
-        while (node >= 0 && bodies_[node].nodes.empty() && way.size() <= longest_bridge) {
-            way.push_back(node);
-            if (members.contains(node)) return way;
+        std::vector<Index> path;
+        while (node >= 0 && bodies_[node].nodes.empty() && path.size() <= longest_bridge) {
+            path.push_back(node);
+            if (members.contains(node)) return path;
             const StoredNode& crossed = graph_->nodes()[node];
             if (last_chain_[node] >= 0 || !crossed.is_plain || crossed.inputs.empty()) break;
             node = graph_->producer(crossed.inputs[0]);

@@ -74,7 +74,8 @@ public:
 private:
     static constexpr Index chunk_bytes = Index{1} << 16;
 
-    /// Judges the name alone and follows links, because download caches link both files into a store elsewhere.
+    /// Checks only the text of the location, and follows symbolic links, because download caches link the model and its
+    /// data to files elsewhere.
     [[nodiscard]] ZANT_COLD std::filesystem::path resolve(std::string_view location) const {
         if (!folder_) fail("bytes in memory have no folder to look in; load the model from its path");
         const std::filesystem::path relative = std::filesystem::path{location}.lexically_normal();
@@ -85,7 +86,7 @@ private:
     }
 
     ZANT_COLD static void check_extent(const InputFile& file, Index offset, Index bytes) {
-        // A pointer is longer than a small tensor, so its text could pass for weights.
+        // A Git LFS pointer is longer than a small tensor, so its text could pass for weights.
         constexpr Index longest_lfs_pointer = 1024;
         if (file.size() <= longest_lfs_pointer) {
             const auto contents = file.read(0, file.size());

@@ -105,7 +105,8 @@ private:
         return result;
     }
 
-    /// The scale or the shift of the `MulAdd` that a BatchNormalization comes to.
+    /// A `Model` runs a BatchNormalization as x * scale + shift. Returns that scale or shift, whichever `name` stands
+    /// for.
     [[nodiscard]] Tensor folded(const SourceNode& node, std::string_view name) const {
         const Tensor result = floats(name).clone();
         if (node.inputs.size() != 5) fail(node_label(node), " must have 5 inputs");

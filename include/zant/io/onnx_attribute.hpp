@@ -24,7 +24,8 @@ struct NestedMessages {
     std::string_view graph;
 };
 
-/// Other kinds of value stay empty: only operators that zant lacks have them, and naming those helps more.
+/// Other kinds of value are skipped: only unsupported operators have them, and an error that names the operator helps
+/// more.
 ZANT_COLD inline NestedMessages read_attribute_values(std::string_view message, SourceAttribute& attribute) {
     const std::int64_t type = integer_field(message, proto::Attribute::type);
     NestedMessages nested;

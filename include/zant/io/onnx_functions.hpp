@@ -14,7 +14,7 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// Positions or versions by name. Every table here is one of these, to spare users more instantiations.
+/// Positions or versions by name. All tables of the reader use this one type, so that the map is compiled only once.
 using IndexByName = std::unordered_map<std::string, Index>;
 
 inline std::string_view normal_domain(std::string_view domain) { return domain == "ai.onnx" ? "" : domain; }
@@ -86,7 +86,7 @@ public:
         return function.node_count = count;
     }
 
-    /// An ending for the names inside one more call, which no other name has.
+    /// A suffix for the tensor names inside the next call, which no other name in the file has.
     ZANT_COLD std::string fresh_suffix() { return text(marker_, ++calls_); }
 
 private:

@@ -79,7 +79,7 @@ private:
         try {
             const std::string_view values = is_sparse ? bytes_field(message, proto::SparseTensor::values) : message;
             const std::int64_t data_type = integer_field(values, proto::Tensor::data_type);
-            // As int64 they would no longer wrap around where the model expects it.
+            // uint32 and uint64 would be widened to int64, and no longer wrap around where the model expects it.
             if (data_type != 0 && stored_type(data_type).conversion == StoredType::Conversion::wide_unsigned)
                 fail_data_type(data_type);
             const Tensor stored = decode_tensor_proto(values, external_, limits_, true);
@@ -273,7 +273,8 @@ private:
         if (nodes > limits_.nodes - node_count_) fail("the model has more nodes than Limits::nodes, ", limits_.nodes);
     }
 
-    /// The file's size bounds everything else, but each call makes another copy of its function.
+    /// Counts memory against the limit while a function is inlined. Elsewhere the size of the file bounds it, but each
+    /// call makes another copy of its function.
     ZANT_COLD void count_inlined_bytes(std::size_t bytes) {
         if (open_calls_ == 0) return;
         if (bytes > static_cast<std::size_t>(limits_.memory_bytes - inlined_bytes_)) {

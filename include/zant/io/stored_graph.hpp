@@ -14,7 +14,7 @@ namespace zant::inline ZANT_TARGET::detail {
 struct StoredNode {
     std::string_view message;
     std::string_view op_type;
-    /// With those that its subgraphs capture, and without the absent ones.
+    /// Includes the names that its subgraphs read, and leaves out absent optional inputs.
     std::vector<std::string> inputs;
     std::vector<std::string> outputs;
     /// Neither a call of a local function, nor a node with subgraphs.
@@ -53,7 +53,8 @@ public:
     }
 
 private:
-    /// A subgraph's own names come along. No node outside has them, so they lead nowhere.
+    /// Also collects every name that the node's subgraphs read. Their local names are harmless, since no outer node
+    /// defines them.
     ZANT_COLD static void read_inputs(std::string_view message, StoredNode& node) {
         for (WireField input{message}; input.next(proto::Node::input);) {
             if (!input.bytes().empty()) node.inputs.emplace_back(input.bytes());

@@ -1,4 +1,5 @@
-// Why a chain begins a step of its own, and why a rule whose operators it has does not apply.
+// Explains why elementwise nodes were not fused with the step before them, and why a rule does not apply to a chain
+// that has its operators.
 #pragma once
 
 #include <algorithm>

@@ -43,7 +43,8 @@ public:
     [[nodiscard]] const Specialization& specialization() const { return *specialization_; }
     [[nodiscard]] const Plan& plan() const { return specialization_->plan; }
 
-    /// The ONNX nodes that a step lists, less the views that are listed there for want of a step of their own.
+    /// The ONNX nodes that a step computes. The plan also lists views with a step, since they have none of their own;
+    /// those are left out here.
     [[nodiscard]] ZANT_COLD std::vector<Index> chain(Index step) const {
         std::vector<Index> sources = plan().steps[step]->sources;
         std::erase_if(sources, [&](Index source) { return computes_[source] == 0; });
@@ -53,7 +54,7 @@ public:
     /// The last step that lists an ONNX node, or -1.
     [[nodiscard]] Index step_of(Index source) const { return steps_[source]; }
 
-    /// The ONNX node that gives a node its result, in a sentence.
+    /// Names the last ONNX node that a node came from, for use in a sentence.
     [[nodiscard]] ZANT_COLD std::string label(const Node& node) const {
         return node.sources.empty() ? "a constant" : plan().label(last_source(node));
     }

@@ -23,14 +23,19 @@ ZANT_COLD ValueId along_axes(Builder& builder, ValueId x, const Op& op) {
     return builder.add(AnchorNode{anchor, label_of<Op>()}, {x}, ElementType::float32, operands.result);
 }
 
-/// Before opset 13, the axis and all after it count as one.
-ZANT_COLD inline void import_softmax(Import& in) {
-    const Shape shape = in.shape(0);
-    const Index axis = checked_axis(in.integer("axis", in.opset() < 13 ? 1 : -1), shape);
+/// Checks the axis. Before opset 13, that axis and all after it count as one.
+ZANT_COLD inline ValueId softmax(Builder& builder, ValueId x, std::int64_t axis, std::int64_t opset, bool logarithm) {
+    const Shape shape = builder.shape(x);
     SoftmaxNode node;
-    node.axes = in.opset() < 13 ? axes_from(axis, shape) : Dims{axis};
-    node.kernel.logarithm = in.node.op_type == "LogSoftmax";
-    in.output(in.builder.add(node, {in.float_input(0)}, ElementType::float32, shape));
+    node.label = logarithm ? "LogSoftmax" : "Softmax";
+    node.axes = opset < 13 ? axes_from(checked_axis(axis, shape), shape) : Dims{checked_axis(axis, shape)};
+    node.kernel.logarithm = logarithm;
+    return builder.add(node, {x}, ElementType::float32, shape);
+}
+
+ZANT_COLD inline void import_softmax(Import& in) {
+    const std::int64_t axis = in.integer("axis", in.opset() < 13 ? 1 : -1);
+    in.output(softmax(in, in.float_input(0), axis, in.opset(), in.node.op_type == "LogSoftmax"));
 }
 
 inline constexpr OperatorEntry along_axes_operators[]{

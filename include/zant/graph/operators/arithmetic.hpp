@@ -1,4 +1,5 @@
-// The arithmetic that ONNX defines on integers too, and on any number of operands. Floats go to the vocabulary.
+// The arithmetic operators that ONNX defines on integers and float64 too, or on any number of operands. On float32 they
+// are operators of the vocabulary.
 #pragma once
 
 #include "elementwise.hpp"
@@ -32,34 +33,33 @@ ZANT_COLD inline bool fits_float32(const Value& value) {
 ZANT_COLD inline void import_pow(Import& in) {
     const ValueId base = numeric_input(in, 0);
     const ValueId exponent = numeric_input(in, 1);
-    if (in.type(0) != ElementType::float32) {
-        const Operation power = in.type(1) == ElementType::float32 ? Operation::real_power : Operation::power;
-        in.output(arithmetic(in, power, base, exponent));
-    } else if (fits_float32(in.builder.graph()[exponent])) {
+    if (in.type(0) == ElementType::float32 && fits_float32(in.graph()[exponent])) {
         in.output(apply<Pow>(in, {base, cast(in, exponent, ElementType::float32)}));
     } else {
-        in.output(double_map(in, Operation::power, {base, exponent}, ElementType::float32));
+        const bool has_real = is_real(in.type(0)) || is_real(in.type(1));
+        in.output(arithmetic(in, has_real ? Operation::real_power : Operation::power, base, exponent));
     }
+}
+
+/// A binary operator on any type. On float32 it is an operator of a chain.
+ZANT_COLD inline ValueId combine(Builder& builder, const Instance& on_floats, Operation on_others, ValueId a,
+                                 ValueId b) {
+    return builder.type(a) == ElementType::float32 ? elementwise(builder, on_floats, {a, b})
+                                                   : arithmetic(builder, on_others, a, b);
 }
 
 ZANT_COLD inline void import_mod(Import& in) {
     const ValueId a = numeric_input(in, 0);
     const ValueId b = in.input(1, in.type(0));
     if (is_real(in.type(0)) && !in.flag("fmod")) fail("on floats, fmod must be 1");
-    if (in.type(0) != ElementType::float32) {
-        in.output(arithmetic(in, in.flag("fmod") ? Operation::remainder : Operation::modulo, a, b));
-    } else {
-        in.output(apply<Mod>(in, {a, b}));
-    }
+    in.output(combine(in, instance_of(Mod{}), in.flag("fmod") ? Operation::remainder : Operation::modulo, a, b));
 }
 
-ZANT_COLD inline ValueId fold_inputs(Import& in, const Instance& on_floats, Operation on_integers) {
+/// Combines all the inputs from left to right.
+ZANT_COLD inline ValueId fold_inputs(Import& in, const Instance& on_floats, Operation on_others) {
     ValueId result = numeric_input(in, 0);
-    for (Index i = 1; i < std::ssize(in.inputs()); ++i) {
-        const ValueId next = in.input(i, in.type(0));
-        result = in.type(0) == ElementType::float32 ? elementwise(in, on_floats, {result, next})
-                                                    : arithmetic(in, on_integers, result, next);
-    }
+    for (Index i = 1; i < std::ssize(in.inputs()); ++i)
+        result = combine(in, on_floats, on_others, result, in.input(i, in.type(0)));
     return result;
 }
 
@@ -67,37 +67,27 @@ ZANT_COLD inline void import_sum_or_mean(Import& in) {
     if (in.type(0) != float64_type) static_cast<void>(in.float_input(0));
     const ValueId sum = fold_inputs(in, instance_of(Add{}), Operation::add);
     const ValueId count = typed_scalar(in, in.type(0), std::ssize(in.inputs()));
-    if (in.node.op_type != "Mean" || in.inputs().size() == 1) {
-        in.output(sum);
-    } else {
-        in.output(in.type(0) == float64_type ? arithmetic(in, Operation::divide, sum, count)
-                                             : apply<Div>(in, {sum, count}));
-    }
+    const bool divides = in.node.op_type == "Mean" && in.inputs().size() > 1;
+    in.output(divides ? combine(in, instance_of(Div{}), Operation::divide, sum, count) : sum);
 }
 
 ZANT_COLD inline ValueId with_number(Builder& builder, Operation operation, ValueId x, std::int32_t number) {
     return arithmetic(builder, operation, x, builder.constant({}, &number));
 }
 
-ZANT_COLD inline void import_neg(Import& in) {
-    if (!import_if_float(in)) in.output(with_number(in, Operation::multiply, in.input(0), -1));
-}
-
 ZANT_COLD inline ValueId integer_sign(Builder& builder, ValueId x) {
     return with_number(builder, Operation::maximum, with_number(builder, Operation::minimum, x, 1), -1);
 }
 
-ZANT_COLD inline void import_sign(Import& in) {
-    if (!import_if_float(in)) in.output(integer_sign(in, in.input(0)));
-}
-
-ZANT_COLD inline void import_abs(Import& in) {
-    if (!import_if_float(in))
-        in.output(arithmetic(in, Operation::multiply, in.input(0), integer_sign(in, in.input(0))));
-}
-
-ZANT_COLD inline void import_relu(Import& in) {
-    if (!import_if_float(in)) in.output(with_number(in, Operation::maximum, in.input(0), 0));
+/// Neg, Relu, Sign or Abs.
+ZANT_COLD inline void import_unary(Import& in) {
+    if (import_if_float(in)) return;
+    const std::string_view op = in.node.op_type;
+    const ValueId x = in.input(0);
+    if (op == "Neg") in.output(with_number(in, Operation::multiply, x, -1));
+    if (op == "Relu") in.output(with_number(in, Operation::maximum, x, 0));
+    if (op == "Sign") in.output(integer_sign(in, x));
+    if (op == "Abs") in.output(arithmetic(in, Operation::multiply, x, integer_sign(in, x)));
 }
 
 ZANT_COLD inline void import_prelu(Import& in) {
@@ -118,10 +108,10 @@ inline constexpr OperatorEntry arithmetic_operators[]{
     {"Min", [](Import& in) { in.output(fold_inputs(in, instance_of(Min{}), Operation::minimum)); }, -1},
     {"Sum", import_sum_or_mean, -1},
     {"Mean", import_sum_or_mean, -1},
-    {"Neg", import_neg},
-    {"Sign", import_sign},
-    {"Abs", import_abs},
-    {"Relu", import_relu},
+    {"Neg", import_unary},
+    {"Sign", import_unary},
+    {"Abs", import_unary},
+    {"Relu", import_unary},
     {"PRelu", import_prelu, 2},
 };
 

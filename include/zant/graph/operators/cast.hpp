@@ -34,8 +34,8 @@ ZANT_COLD inline ValueId cast_to_code(Builder& builder, ValueId x, std::int64_t 
 
 inline constexpr OperatorEntry cast_operators[]{
     {"Cast", [](Import& in) { in.output(cast_to_code(in, in.input(0), in.integer("to"))); }},
-    {"CastLike",
-     [](Import& in) { in.output(cast_to_code(in, in.input(0), declared_type(in.builder.graph()[in.input(1)]))); }, 2},
+    {"CastLike", [](Import& in) { in.output(cast_to_code(in, in.input(0), declared_type(in.graph()[in.input(1)]))); },
+     2},
 };
 
 }  // namespace zant::inline ZANT_TARGET::detail

@@ -11,7 +11,7 @@ ZANT_COLD inline void import_if(Import& in) {
     for (const SourceAttribute& attribute : in.node.attributes) {
         if (attribute.graph && !in.builder.is_constant(in.input(0))) in.scope.check(*attribute.graph);
     }
-    const char* name = decisive_integer(in, 0, ElementType::boolean) != 0 ? "then_branch" : "else_branch";
+    const char* name = known_integer(in, 0, ElementType::boolean) != 0 ? "then_branch" : "else_branch";
     const SourceGraph* branch = in.attribute(name).graph.get();
     if (branch == nullptr) fail("the attribute ", name, " must be a graph");
     if (branch->outputs.size() != in.node.outputs.size()) {
@@ -22,8 +22,8 @@ ZANT_COLD inline void import_if(Import& in) {
 }
 
 ZANT_COLD inline void import_dropout(Import& in) {
-    const bool is_training = in.has_input(2) && decisive_integer(in, 2, ElementType::boolean) != 0;
-    if (is_training && (!in.has_input(1) || decisive_float(in, 1) != 0)) {
+    const bool is_training = in.has_input(2) && known_integer(in, 2, ElementType::boolean) != 0;
+    if (is_training && (!in.has_input(1) || known_float(in, 1) != 0)) {
         fail("training_mode is true, but zant only infers; export the model in evaluation mode");
     }
     in.output(is_real(in.type(0)) ? in.input(0) : in.float_input(0));

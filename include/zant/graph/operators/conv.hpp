@@ -25,9 +25,7 @@ ZANT_COLD inline ConvGeometry read_conv_geometry(const Import& in, const Shape& 
                                     to_dims(in.integers("output_shape"))};
     if (attributes.group > largest_attribute)
         fail("group is ", attributes.group, ", which does not divide the weights ", weights);
-    Fault fault;
-    const ConvGeometry geometry = resolve_conv(image, weights, bias, attributes, transposed, fault);
-    fault.raise_if_any();
+    const ConvGeometry geometry = checked(resolve_conv, image, weights, bias, attributes, transposed);
     const Dims kernel = to_dims(in.integers("kernel_shape"));
     if (!kernel.empty() && kernel != part(weights, 2, weights.size()))
         fail("kernel_shape is ", kernel, ", but the weights are ", weights);
@@ -36,7 +34,7 @@ ZANT_COLD inline ConvGeometry read_conv_geometry(const Import& in, const Shape& 
 
 ZANT_COLD inline void import_conv(Import& in) {
     const bool transposed = in.node.op_type == "ConvTranspose";
-    const ValueId bias = in.has_input(2) ? in.float_input(2) : no_value;
+    const ValueId bias = in.optional_input(2);
     const Shape bias_shape = in.has_input(2) ? in.shape(2) : Shape{};
     ConvNode node;
     node.geometry =

@@ -1,11 +1,12 @@
-// Elementwise float operators. The vocabulary supplies them; here is only what ONNX adds to a formula.
+// Elementwise float operators. The vocabulary has their formulas; this file reads their attributes, and the optional
+// inputs of Clip.
 #pragma once
 
 #include "typed_map.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// Any operator of the vocabulary, from its name and attributes alone.
+/// Translates any operator of the vocabulary, by matching the node's attributes with its `attribute_names`.
 ZANT_COLD inline void import_from_vocabulary(Import& in, const Catalog::Named& named) {
     Instance instance = named.defaults;
     for (const SourceAttribute& attribute : in.node.attributes) {
@@ -50,7 +51,7 @@ ZANT_COLD inline void import_float_clip(Import& in) {
     for (const Index position : {1, 2}) {
         if (!in.has_input(position)) continue;
         if (in.shape(position).product() != 1) fail("a bound is ", in.shape(position), ", but must be a scalar");
-        const std::optional<float> bound = in.builder.graph().scalar(in.float_input(position));
+        const std::optional<float> bound = in.graph().scalar(in.float_input(position));
         (position == 1 ? clip.min : clip.max) = bound.value_or(0);
         is_known = is_known && bound;
     }

@@ -10,10 +10,12 @@ namespace zant::inline ZANT_TARGET::detail {
 
 /// How a gather's result, or a scatter's updates, line up with the indexed data and with the indices.
 struct IndexedAxes {
-    /// For each of their axes, the axis of the data and of the indices that runs along with it, or -1.
+    /// For each axis of the result or the updates: the axis of the data, and that of the indices, which advances with
+    /// it; or -1.
     Dims of_data;
     Dims of_indices;
-    /// The axes of the data that the indices choose along. If there are several, the indices' last axis is the tuple.
+    /// The axes of the data that the indices select along. If there are several, the last axis of the indices holds one
+    /// index for each.
     Dims chosen;
 
     /// Appends `count` axes that follow the data's from `data` on, and the indices' from `indices` on.
@@ -31,7 +33,8 @@ struct IndexedAxes {
         return result;
     }
 
-    ZANT_COLD static Placed spread(const Placed& tensor, const Dims& axes, const Shape& shape) {
+    /// `tensor` as a view of `shape`, whose axes are the tensor's `axes`; along an axis of -1 it repeats.
+    ZANT_COLD static Placed aligned(const Placed& tensor, const Dims& axes, const Shape& shape) {
         Layout layout{shape, {}};
         for (const Index axis : axes) layout.strides.push_back(axis < 0 ? 0 : tensor.layout.strides[axis]);
         return tensor.with(layout);
@@ -64,7 +67,7 @@ struct Progression {
 /// Inputs: the data and the indices.
 struct GatherNode : Primitive {
     IndexedAxes axes;
-    /// If there is one, the result is a view.
+    /// Set if the indices are constant and evenly spaced. The result is then a view of the data.
     std::optional<Progression> progression;
 
     ZANT_COLD void lower(Lowering& lowering, const Node& node) const override {
@@ -72,7 +75,7 @@ struct GatherNode : Primitive {
         const Shape& shape = lowering.graph()[node.output()].shape;
         if (progression) {
             const Index stride = data.layout.strides[axes.chosen[0]];
-            Placed view = IndexedAxes::spread(data, axes.of_data, shape);
+            Placed view = IndexedAxes::aligned(data, axes.of_data, shape);
             view.offset += progression->start * stride;
             for (Index axis = 0; axis < shape.size(); ++axis) {
                 if (const Index own = axes.of_indices[axis]; own >= 0)
@@ -91,20 +94,17 @@ struct GatherNode : Primitive {
         }
         const Placed result = lowering.placement().choose(node.output(), order, Fit::same_inner_axis);
         lowering.emit_over(GatherKernel{{shape.product()}, size_of(data.type), axes.indexing(data, indices)}, {order},
-                           {result, IndexedAxes::spread(data, axes.of_data, shape),
-                            IndexedAxes::spread(indices, axes.of_indices, shape)},
+                           {result, IndexedAxes::aligned(data, axes.of_data, shape),
+                            IndexedAxes::aligned(indices, axes.of_indices, shape)},
                            {});
     }
 };
 
-ZANT_COLD inline void check_index_type(ElementType type) {
-    if (type != ElementType::int64 && type != ElementType::int32)
-        fail("the indices are ", type, ", but must be int64 or int32");
-}
-
-/// Constant indices, checked and counted from the front; each tuple has one for each of `sizes`. Empty for others.
+/// The indices, checked against `sizes` and counted from the front; empty if they are not constant. They come in tuples
+/// with one index for each of `sizes`.
 ZANT_COLD inline std::vector<Index> constant_indices(const Builder& builder, ValueId indices, const Dims& sizes) {
-    check_index_type(builder.type(indices));
+    if (const ElementType type = builder.type(indices); type != ElementType::int64 && type != ElementType::int32)
+        fail("the indices are ", type, ", but must be int64 or int32");
     const Tensor& tensor = builder.graph()[indices].constant;
     std::vector<Index> result(tensor.size());
     for (Index i = 0; i < std::ssize(result); ++i) {

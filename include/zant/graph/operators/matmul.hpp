@@ -14,9 +14,7 @@ ZANT_COLD inline ValueId matmul(Builder& builder, ValueId a, ValueId b, ValueId 
     const auto oriented = [&](ValueId id, bool flip) {
         return flip ? permuted(builder.shape(id), {1, 0}) : builder.shape(id);
     };
-    Fault fault;
-    const Shape result = product_shape(oriented(a, attributes.transA), oriented(b, attributes.transB), fault);
-    fault.raise_if_any();
+    const Shape result = checked(product_shape, oriented(a, attributes.transA), oriented(b, attributes.transB));
     if (c != no_value && !broadcasts_to(builder.shape(c), result)) {
         fail("C is ", builder.shape(c), ", which does not broadcast to the product, ", result);
     }
@@ -28,9 +26,7 @@ ZANT_COLD inline ValueId matmul(Builder& builder, ValueId a, ValueId b, ValueId 
 ZANT_COLD inline ValueId integer_matmul(Builder& builder, ValueId a, ValueId b) {
     const Shape left = builder.shape(a);
     const Shape right = builder.shape(b);
-    Fault fault;
-    const Shape result = product_shape(left, right, fault);
-    fault.raise_if_any();
+    const Shape result = checked(product_shape, left, right);
     const Index batch = greater(right.size() - 2, 0);
     const Shape columns{1, left.back(), right.size() > 1 ? right.back() : 1};
     a = reshape(builder, a, concatenated(left, {1}));
@@ -55,7 +51,7 @@ ZANT_COLD inline void import_matmul(Import& in) {
 ZANT_COLD inline void import_gemm(Import& in) {
     if (in.shape(0).size() != 2 || in.shape(1).size() != 2)
         fail("A and B must be matrices, but they are ", in.shape(0), " and ", in.shape(1));
-    in.output(matmul(in, in.float_input(0), in.float_input(1), in.has_input(2) ? in.float_input(2) : no_value,
+    in.output(matmul(in, in.float_input(0), in.float_input(1), in.optional_input(2),
                      {in.real("alpha", 1), in.real("beta", 1), in.flag("transA"), in.flag("transB")}));
 }
 

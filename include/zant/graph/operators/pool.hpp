@@ -31,9 +31,10 @@ struct ByteMaxPoolNode : Primitive {
         Placed x = lowering.input(node.inputs[0]);
         if (x.layout.strides[1] != 1) x = lowering.input(node.inputs[0], traversal.order);
         const Placed y = lowering.placement().choose(node.output(), traversal.order, Fit::same_inner_axis);
-        // The place may have been chosen already.
-        const bool detours = y.shape()[1] > 1 && y.layout.strides[1] != 1;
-        const Placed target = detours ? lowering.placement().temporary(y.type, dense(y.shape(), traversal.order)) : y;
+        // The kernel writes channels side by side. If the result has been given another layout, it goes by a temporary.
+        const bool needs_copy = y.shape()[1] > 1 && y.layout.strides[1] != 1;
+        const Placed target =
+            needs_copy ? lowering.placement().temporary(y.type, dense(y.shape(), traversal.order)) : y;
         lowering.emit_over(ByteMaxPoolKernel{spatial.window(x.layout), x.type == ElementType::int8}, traversal,
                            {target}, {x});
         lowering.copy(target, y);
@@ -57,10 +58,8 @@ ZANT_COLD inline PoolNode read_pool(const Import& in, const Shape& image, bool a
                                     read_auto_pad(in),
                                     in.flag("ceil_mode"),
                                     in.flag("count_include_pad")};
-    Fault fault;
     PoolNode node;
-    node.spatial = resolve_pool(image, attributes, fault);
-    fault.raise_if_any();
+    node.spatial = checked(resolve_pool, image, attributes);
     node.averages = averages;
     node.counts_padding = attributes.count_include_pad;
     node.is_anchor = node.writes_once = true;
@@ -68,7 +67,7 @@ ZANT_COLD inline PoolNode read_pool(const Import& in, const Shape& image, bool a
     return node;
 }
 
-/// A window that is the whole image makes a reduction.
+/// A pool whose window is the whole image becomes a reduction.
 ZANT_COLD inline ValueId pool(Builder& builder, ValueId x, const PoolNode& node) {
     const auto is_whole = [](const Axis& axis) {
         return axis.kernel == axis.input && axis.output == 1 && !axis.is_padded();

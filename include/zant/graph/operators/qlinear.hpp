@@ -9,7 +9,7 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// The input at `position`, which its scale and zero point follow.
+/// Dequantizes the input at `position`. The next two inputs are its scale and zero point.
 ZANT_COLD inline ValueId real_input(Import& in, Index position) {
     return dequantize(in, byte_input(in, position, {position + 1, position + 2}));
 }
@@ -44,12 +44,7 @@ ZANT_COLD inline void import_qlinear_concat(Import& in) {
 }
 
 ZANT_COLD inline void import_qlinear_softmax(Import& in) {
-    const Index axis = checked_axis(in.integer("axis", -1), in.shape(0));
-    SoftmaxNode node;
-    node.axes = in.integer("opset") < 13 ? axes_from(axis, in.shape(0)) : Dims{axis};
-    node.is_anchor = true;
-    node.label = "Softmax";
-    output_bytes(in, in.builder.add(node, {real_input(in, 0)}, ElementType::float32, in.shape(0)), 3);
+    output_bytes(in, softmax(in, real_input(in, 0), in.integer("axis", -1), in.integer("opset"), false), 3);
 }
 
 /// Unlike AveragePool, this operator also counts the cells that `ceil_mode` lets hang over the padding.
@@ -90,7 +85,7 @@ ZANT_COLD inline void import_quantized_lstm(Import& in) {
         const ElementType type = byte_type(in, position);
         const Quantization parameters{type, parameter(6 + 2 * position, ElementType::float32),
                                       parameter(7 + 2 * position, type)};
-        check_scales(in.builder.graph(), parameters.scale);
+        check_scales(in.graph(), parameters.scale);
         inputs[position] = transpose(in, dequantize(in, {in.input(position), parameters, {}}), {0, 2, 1});
     }
     inputs.resize(8);

@@ -17,8 +17,8 @@ ZANT_COLD inline Quantized byte_input(const Import& in, Index position, const Pa
     return {in.input(position), read_quantization(in, byte_type(in, position), in.shape(position), where), {}};
 }
 
-/// Ends a QLinear operator, whose result's scale is input `scale`. Without a zero point it has the type of input
-/// `like`.
+/// Quantizes the result of a QLinear operator. Its scale is input `scale`, and its zero point the next. Without a zero
+/// point it has the type of input `like`.
 ZANT_COLD inline void output_bytes(Import& in, ValueId real, Index scale, Index like = 0) {
     const ElementType type = byte_type(in, in.has_input(scale + 1) ? scale + 1 : like);
     in.output(quantize(in, real, read_quantization(in, type, in.builder.shape(real), {scale, scale + 1})));
@@ -94,7 +94,7 @@ ZANT_COLD inline bool needs_integer_bias(Import& in, Index position, ValueId sca
     size = apply<Min>(in, {size, in.builder.scalar(255 * 255 * static_cast<float>(depth))});
     const bool is_rounded = in.has_input(output_scale);
     if (is_rounded) size = apply<Div>(in, {apply<Mul>(in, {size, scales}), in.float_input(output_scale)});
-    const Tensor sizes = in.builder.graph()[size].constant;
+    const Tensor sizes = in.graph()[size].constant;
     const auto is_large = [&](float x) { return std::abs(x) > (is_rounded ? most_steps : most_units); };
     return !sizes || std::ranges::any_of(sizes.values<float>(), is_large);
 }
@@ -124,7 +124,8 @@ ZANT_COLD inline void import_conv_integer(Import& in) {
     in.output(convolve_bytes(in, byte_input(in, 0, {-1, 2}), byte_input(in, 1, {-1, 3, 0}), {false}));
 }
 
-/// A factor of a product. Its parameters may change along its rows (-2) or columns (-1), and with the batch.
+/// A quantized factor of a matrix product. Its scale and zero point may change along `where.axis`, which is -2 for rows
+/// and -1 for columns, and from matrix to matrix of a batch.
 ZANT_COLD inline Quantized factor_input(const Import& in, Index position, ParameterInputs where) {
     const Shape shape = in.shape(position);
     Shape batched = shape;
@@ -133,7 +134,7 @@ ZANT_COLD inline Quantized factor_input(const Import& in, Index position, Parame
         return at >= 0 && shape.size() > 2 && in.has_input(at) && in.shape(at) == batched;
     };
     if (is_batched(where.scale) || is_batched(where.zero_point)) {
-        // One block along the depth.
+        // Parameters for each matrix are read as blocked ones, with a single block that spans the summed axis.
         where.axis = -3 - *where.axis;
         where.block_size = INT32_MAX;
     }
@@ -145,11 +146,10 @@ ZANT_COLD inline ValueId product_of_bytes(Builder& builder, const Quantized& a, 
     if (is_integer_product(builder, a, b)) return multiply_bytes(builder, a, b, {is_real});
     const Shape left = builder.shape(a.integers);
     const Shape right = builder.shape(b.integers);
-    Fault fault;
-    const Shape result = product_shape(left, right, fault);
-    fault.raise_if_any();
+    const Shape result = checked(product_shape, left, right);
 
-    // A step for each matrix of a batch, while those are few.
+    // The integer kernel takes one right-hand matrix, so a batch takes a step for each. Beyond this many the plan would
+    // be too long.
     constexpr Index most_matrices = 256;
     const Shape batch = part(result, 0, result.size() - 2);
     if (left.size() >= 2 && right.size() > 2 && batch.product() <= most_matrices &&

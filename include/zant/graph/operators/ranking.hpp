@@ -46,7 +46,7 @@ ZANT_COLD inline void import_top_k(Import& in) {
     const ValueId x = numeric_input(in, 0);
     const Shape shape = in.shape(0);
     const Index axis = checked_axis(in.integer("axis", -1), shape);
-    const std::int64_t k = in.opset() < 10 ? in.integer("k") : decisive_integer(in, 1, ElementType::int64);
+    const std::int64_t k = in.opset() < 10 ? in.integer("k") : known_integer(in, 1, ElementType::int64);
     if (k < 0 || k > shape[axis])
         fail("k is ", k, ", but axis ", axis, " of ", shape, " has ", shape[axis], " elements");
     const auto count = static_cast<Index>(k);

@@ -5,10 +5,10 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// Axis by axis from the last, so that the largest copy has the longest rows.
+/// Repeats one axis at a time, from the last to the first, so that the largest copy has the longest contiguous rows.
 ZANT_COLD inline void import_tile(Import& in) {
     Shape shape = in.shape(0);
-    const Dims repeats = to_dims(in.decisive_integers(1));
+    const Dims repeats = to_dims(in.known_integers(1));
     if (repeats.size() != shape.size()) fail("repeats has ", repeats.size(), " entries, but the input is ", shape);
     ValueId x = in.input(0);
     for (Index axis = shape.size() - 1; axis >= 0; --axis) {

@@ -10,7 +10,7 @@ namespace zant::inline ZANT_TARGET::detail {
 
 /// The inputs are the first six of `RecurrentKernel`, with R as ONNX has it. The outputs are ONNX's, with time first.
 struct RecurrentNode : Primitive {
-    /// All but its strides.
+    /// Complete but for its strides, which depend on where the tensors are placed.
     RecurrentKernel kernel;
 
     ZANT_COLD void lower(Lowering& lowering, const Node& node) const override {
@@ -25,7 +25,7 @@ struct RecurrentNode : Primitive {
         const Placed lengths = lowering.row_major_input(node.inputs[3]);
         const Placed state_in = lowering.input(node.inputs[4]);
         const Placed memory_in = lowering.input(node.inputs[5]);
-        // Exporters go on to put the directions side by side.
+        // Exporters next transpose the directions to lie side by side, which this order makes a view.
         const Placed states_out = place(node.outputs[0], {0, 2, 1, 3}, false);
         const Placed state_out = place(node.outputs[1], {0, 1, 2}, true);
         const Placed memory_out = node.outputs.size() > 2 ? place(node.outputs[2], {0, 1, 2}, false) : Placed{};
@@ -74,7 +74,7 @@ ZANT_COLD inline void read_activations(const Import& in, RecurrentKernel& kernel
     const Index each = greater(kernel.gates() - 1, 1);
     const Index count = each * kernel.directions;
     const SourceAttribute* names = in.find("activations");
-    // RNN's default names two, whatever the direction.
+    // ONNX's default for RNN lists two activations even for one direction, and exporters copy that.
     if (names != nullptr && std::ssize(names->strings) != count && (each != 1 || names->strings.size() != 2))
         fail("activations has ", names->strings.size(), " names, but ", count, " are needed");
     const auto next = [&](std::string_view list, std::size_t& used, float fallback) {
@@ -119,7 +119,8 @@ ZANT_COLD inline ValueId shaped_input(const Import& in, Index position, const ch
     return in.input(position, type);
 }
 
-/// X times W, plus all the biases that can be added here. A GRU's other one becomes `extras`.
+/// X times W for the whole sequence, plus the biases. A GRU may have a bias that must be added after its reset gate,
+/// which is returned in `extras`.
 ZANT_COLD inline ValueId project_inputs(Import& in, ValueId x, const RecurrentKernel& kernel, ValueId& extras) {
     const Index hidden = kernel.hidden;
     const Index width = kernel.gates() * hidden;
@@ -129,10 +130,10 @@ ZANT_COLD inline ValueId project_inputs(Import& in, ValueId x, const RecurrentKe
     const ValueId w = shaped_input(in, 1, "W", shapes.weights);
     ValueId bias = shaped_input(in, 3, "B", shapes.bias);
     if (bias != no_value) {
-        const Index shared = kernel.summed_biases();
-        if (shared < width) extras = narrow(in, bias, 1, width + shared, hidden);
-        const ValueId sum = apply<Add>(in, {narrow(in, bias, 1, 0, shared), narrow(in, bias, 1, width, shared)});
-        bias = reshape(in, concat(in, {sum, narrow(in, bias, 1, shared, width - shared)}, 1), {columns});
+        const Index summed = kernel.summed_biases();
+        if (summed < width) extras = narrow(in, bias, 1, width + summed, hidden);
+        const ValueId sum = apply<Add>(in, {narrow(in, bias, 1, 0, summed), narrow(in, bias, 1, width, summed)});
+        bias = reshape(in, concat(in, {sum, narrow(in, bias, 1, summed, width - summed)}, 1), {columns});
     }
     return matmul(in, x, reshape(in, w, {columns, depth}), bias, {.transB = true});
 }
@@ -156,7 +157,7 @@ ZANT_COLD inline void import_recurrent(Import& in) {
                                       swapped(shaped_input(in, 6, "initial_c", given_state))};
     std::vector<TensorType> results(kernel.cell >= Cell::lstm ? 3 : 2, {ElementType::float32, state});
     results[0].shape = concatenated({kernel.steps}, state);
-    const std::vector<ValueId> outputs = in.builder.add_node(Builder::boxed(node), inputs, results);
+    const std::vector<ValueId> outputs = in.builder.add_node(Builder::make_primitive(node), inputs, results);
     in.output(batch_first ? transpose(in, outputs[0], {2, 0, 1, 3}) : outputs[0]);
     for (Index i = 1; i < std::ssize(outputs); ++i) in.output(swapped(outputs[i]), i);
 }

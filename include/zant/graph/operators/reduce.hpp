@@ -60,19 +60,15 @@ ZANT_COLD inline ValueId reduce_integers(Builder& builder, ValueId x, const Dims
     return reduce_integers(builder, x, axes, Operation::add, result);
 }
 
-/// What tells the Reduce operators apart.
-struct ReduceRule {
-    Reduction reduction;
-    ValueId (*on_floats)(Builder& builder, ValueId x, const Dims& axes, bool keepdims);
-    bool takes_root;
-};
-
-ZANT_COLD inline void import_reduce(Import& in, const ReduceRule& rule) {
+/// `on_floats` adds the anchor of the reduction, so that only that call is compiled for each operator.
+ZANT_COLD inline void import_reduce(Import& in, Reduction reduction,
+                                    ValueId (*on_floats)(Builder&, ValueId x, const Dims& axes, bool keepdims)) {
+    const bool takes_root = in.node.op_type == "ReduceL2";
     const Shape shape = in.shape(0);
     const ElementType type = in.type(0);
-    const bool is_extreme = rule.reduction == Reduction::largest || rule.reduction == Reduction::smallest;
+    const bool is_extreme = reduction == Reduction::largest || reduction == Reduction::smallest;
     const ValueId x = is_extreme ? in.input(0) : numeric_input(in, 0);
-    const std::int64_t input_since = rule.reduction == Reduction::sum ? 13 : 18;
+    const std::int64_t input_since = reduction == Reduction::sum ? 13 : 18;
     if (in.opset() < input_since ? in.has_input(1) : in.find("axes") != nullptr) {
         fail("axes is an attribute before opset ", input_since, " and an input from then on, but the opset is ",
              in.opset());
@@ -83,27 +79,26 @@ ZANT_COLD inline void import_reduce(Import& in, const ReduceRule& rule) {
     }
     if (axes.empty() && !in.flag("noop_with_empty_axes")) axes = row_major_order(shape.size());
     const bool keepdims = in.flag("keepdims", true);
-    // Over no axes the elements are still squared.
-    const bool squares = rule.reduction == Reduction::sum_of_squares;
+    // With no axes to reduce, ReduceSumSquare and ReduceL2 still square each element.
+    const bool squares = reduction == Reduction::sum_of_squares;
     if (axes.empty() && !squares) {
         in.output(x);
     } else if (type == ElementType::float32) {
-        const ValueId result = axes.empty() ? apply<Mul>(in, {x, x}) : rule.on_floats(in, x, axes, keepdims);
-        in.output(rule.takes_root ? apply<Sqrt>(in, {result}) : result);
+        const ValueId result = axes.empty() ? apply<Mul>(in, {x, x}) : on_floats(in, x, axes, keepdims);
+        in.output(takes_root ? apply<Sqrt>(in, {result}) : result);
     } else {
         ValueId result =
-            reduce_integers(in, x, axes, rule.reduction, rule.takes_root && !is_real(type) ? ElementType::int64 : type);
-        if (rule.takes_root) result = typed_map(in, Operation::real_power, {result, in.builder.scalar(0.5F)}, type);
+            reduce_integers(in, x, axes, reduction, takes_root && !is_real(type) ? ElementType::int64 : type);
+        if (takes_root) result = typed_map(in, Operation::real_power, {result, in.builder.scalar(0.5F)}, type);
         in.output(reshape(in, result, reduced_shape(shape, axes, keepdims)));
     }
 }
 
-template <Reduction Kind, bool TakesRoot = false>
+template <Reduction Kind>
 ZANT_COLD void import_reduce(Import& in) {
-    const auto on_floats = [](Builder& builder, ValueId x, const Dims& axes, bool keepdims) {
+    import_reduce(in, Kind, [](Builder& builder, ValueId x, const Dims& axes, bool keepdims) {
         return along_axes(builder, x, ReduceAxes<Kind>{axes, keepdims});
-    };
-    import_reduce(in, {Kind, on_floats, TakesRoot});
+    });
 }
 
 inline constexpr OperatorEntry reduce_operators[]{
@@ -113,7 +108,7 @@ inline constexpr OperatorEntry reduce_operators[]{
     {"ReduceMax", import_reduce<Reduction::largest>, 2},
     {"ReduceMin", import_reduce<Reduction::smallest>, 2},
     {"ReduceSumSquare", import_reduce<Reduction::sum_of_squares>, 2},
-    {"ReduceL2", import_reduce<Reduction::sum_of_squares, true>, 2},
+    {"ReduceL2", import_reduce<Reduction::sum_of_squares>, 2},
 };
 
 }  // namespace zant::inline ZANT_TARGET::detail

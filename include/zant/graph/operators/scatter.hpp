@@ -19,45 +19,46 @@ struct ScatterNode : Primitive {
         const Shape& shape = updates.shape();
         const Placed result = lowering.placement().choose(node.output(), order_of(data.layout), Fit::same_inner_axis);
         lowering.copy(data, result);
-        // Row-major, so that of two updates to one place the later stays.
+        // The updates are visited in row-major order, so that of two updates to one place the later stays.
         lowering.emit_over(ScatterKernel{shape.product(), data.type == float64_type ? ElementType::int64 : data.type,
                                          reduction, axes.indexing(result, indices)},
                            {row_major_order(shape.size())},
-                           {IndexedAxes::spread(result, axes.of_data, shape), updates,
-                            IndexedAxes::spread(indices, axes.of_indices, shape)},
+                           {IndexedAxes::aligned(result, axes.of_data, shape), updates,
+                            IndexedAxes::aligned(indices, axes.of_indices, shape)},
                            {});
     }
 };
 
-/// Neighbouring elements of a tensor.
-struct IndexBox {
+/// A rectangular part of a tensor.
+struct Region {
     Dims starts;
     Shape shape;
 };
 
-/// The box in a tensor of `shape` that tuples of `length` indices list in row-major order, if they do.
-ZANT_COLD inline std::optional<IndexBox> find_box(const std::vector<Index>& tuples, Index length, const Shape& shape) {
+/// If the tuples, of `length` indices each, list the elements of a region in row-major order, returns that region.
+ZANT_COLD inline std::optional<Region> find_region(const std::vector<Index>& tuples, Index length, const Shape& shape) {
     if (tuples.empty()) return std::nullopt;
     const Index count = std::ssize(tuples) / length;
-    IndexBox box{Dims::filled(shape.size(), 0), shape};
+    Region region{Dims::filled(shape.size(), 0), shape};
     for (Index axis = 0; axis < length; ++axis) {
-        box.starts[axis] = tuples[axis];
-        box.shape[axis] = greater(tuples[(count - 1) * length + axis] - tuples[axis] + 1, 0);
+        region.starts[axis] = tuples[axis];
+        region.shape[axis] = greater(tuples[(count - 1) * length + axis] - tuples[axis] + 1, 0);
     }
-    if (box.shape.product(0, length) != count) return std::nullopt;
+    if (region.shape.product(0, length) != count) return std::nullopt;
     for (Index i = 0; i < count; ++i) {
-        for (Index axis = length - 1, rest = i; axis >= 0; rest /= box.shape[axis--]) {
-            if (tuples[i * length + axis] != box.starts[axis] + rest % box.shape[axis]) return std::nullopt;
+        for (Index axis = length - 1, rest = i; axis >= 0; rest /= region.shape[axis--]) {
+            if (tuples[i * length + axis] != region.starts[axis] + rest % region.shape[axis]) return std::nullopt;
         }
     }
-    return box;
+    return region;
 }
 
-/// `data` with `patch` laid over it at `starts`. As a Concat, so that the patch is computed in its place.
-ZANT_COLD inline ValueId overlay(Builder& builder, ValueId data, ValueId patch, const Dims& starts) {
+/// `data`, with the region at `starts` replaced by `updates`. It is written as Concats, so that the updates can be
+/// computed in their final place.
+ZANT_COLD inline ValueId replace_region(Builder& builder, ValueId data, ValueId updates, const Dims& starts) {
     const Shape whole = builder.shape(data);
     for (Index axis = whole.size() - 1; axis >= 0; --axis) {
-        Shape shape = builder.shape(patch);
+        Shape shape = builder.shape(updates);
         if (shape[axis] == whole[axis]) continue;
         const Index end = starts[axis] + shape[axis];
         shape[axis] = whole[axis];
@@ -65,9 +66,9 @@ ZANT_COLD inline ValueId overlay(Builder& builder, ValueId data, ValueId patch, 
         const ValueId band = slice(builder, data, corner, Dims::filled(whole.size(), 1), shape);
         const ValueId before = narrow(builder, band, axis, 0, starts[axis]);
         const ValueId after = narrow(builder, band, axis, end, whole[axis] - end);
-        patch = concat(builder, {before, patch, after}, axis);
+        updates = concat(builder, {before, updates, after}, axis);
     }
-    return patch;
+    return updates;
 }
 
 ZANT_COLD inline void import_scatter(Import& in, const IndexedAxes& axes, bool has_tuples) {
@@ -88,9 +89,9 @@ ZANT_COLD inline void import_scatter(Import& in, const IndexedAxes& axes, bool h
         in.output(in.input(0));
     } else if (shape.product() == 0) {
         fail("the data, ", shape, ", has no place for updates");
-    } else if (const std::optional<IndexBox> box =
-                   replaces_slices ? find_box(known, axes.chosen.size(), shape) : std::nullopt) {
-        in.output(overlay(in, in.input(0), reshape(in, updates, box->shape), box->starts));
+    } else if (const std::optional<Region> region =
+                   replaces_slices ? find_region(known, axes.chosen.size(), shape) : std::nullopt) {
+        in.output(replace_region(in, in.input(0), reshape(in, updates, region->shape), region->starts));
     } else {
         in.output(in.builder.add(node, in.inputs(), in.type(0), shape));
     }

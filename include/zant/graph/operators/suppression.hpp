@@ -26,13 +26,13 @@ struct Corners {
     [[nodiscard]] float area() const { return (high[0] - low[0]) * (high[1] - low[1]); }
 
     [[nodiscard]] float intersection_over_union(const Corners& other) const {
-        float shared = 1;
+        float intersection = 1;
         for (int i = 0; i < 2; ++i) {
             const float length = std::min(high[i], other.high[i]) - std::max(low[i], other.low[i]);
             if (length <= 0) return 0;
-            shared *= length;
+            intersection *= length;
         }
-        return shared / (area() + other.area() - shared);
+        return intersection / (area() + other.area() - intersection);
     }
 };
 
@@ -69,9 +69,9 @@ ZANT_COLD inline Suppression read_suppression(const Import& in) {
     const std::int64_t format = in.integer("center_point_box", 0);
     if (format != 0 && format != 1) fail("center_point_box is ", format, ", but must be 0 or 1");
     rule.is_centered = format == 1;
-    if (in.has_input(2)) rule.most_per_class = decisive_integer(in, 2, ElementType::int64);
-    if (in.has_input(3)) rule.iou_threshold = decisive_float(in, 3);
-    if (in.has_input(4)) rule.score_threshold = decisive_float(in, 4);
+    if (in.has_input(2)) rule.most_per_class = known_integer(in, 2, ElementType::int64);
+    if (in.has_input(3)) rule.iou_threshold = known_float(in, 3);
+    if (in.has_input(4)) rule.score_threshold = known_float(in, 4);
     const bool is_fraction = rule.iou_threshold >= 0 && rule.iou_threshold <= 1;
     if (!is_fraction) fail("iou_threshold is ", rule.iou_threshold, ", but must be from 0 to 1");
     return rule;
@@ -84,8 +84,8 @@ ZANT_COLD inline void import_non_max_suppression(Import& in) {
              ", but they must be batch x boxes x 4 and batch x classes x boxes");
     }
     const Suppression rule = read_suppression(in);
-    const Tensor boxes = in.scope.decisive(in.float_input(0));
-    const Tensor scores = in.scope.decisive(in.float_input(1));
+    const Tensor boxes = in.scope.require_known(in.float_input(0));
+    const Tensor scores = in.scope.require_known(in.float_input(1));
     const Index classes = shape[1];
     const Index count = shape[2];
     std::vector<std::int64_t> selected;

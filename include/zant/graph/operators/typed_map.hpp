@@ -19,7 +19,6 @@ struct TypedMapNode : Primitive {
             if (t > 0 && (is_wide || operation == Operation::identity)) kernel.working = own;
         }
         if (operation >= Operation::divide) kernel.working = ElementType::int64;
-        if (operation == Operation::real_power) kernel.types[2] = ElementType::int32;
         lowering.emit_over(kernel, {order_of(tensors[0].layout)}, tensors, {});
     }
 };
@@ -28,14 +27,15 @@ struct TypedMapNode : Primitive {
 ZANT_COLD inline ValueId typed_map(Builder& builder, Operation operation, const std::vector<ValueId>& operands,
                                    ElementType result) {
     const auto is_double = [&](ValueId id) { return builder.type(id) == float64_type; };
-    if (result == float64_type || std::any_of(operands.begin(), operands.end(), is_double))
+    if (result == float64_type || operation == Operation::real_power ||
+        std::any_of(operands.begin(), operands.end(), is_double))
         return double_map(builder, operation, operands, result);
     TypedMapNode node;
     node.operation = operation;
     return builder.add(node, operands, result, broadcast_shape(builder, operands));
 }
 
-/// In the type of `a`.
+/// The result has the type of `a`.
 ZANT_COLD inline ValueId arithmetic(Builder& builder, Operation operation, ValueId a, ValueId b) {
     return typed_map(builder, operation, {a, b}, builder.type(a));
 }
@@ -52,7 +52,8 @@ ZANT_COLD inline ValueId cast(Builder& builder, ValueId x, ElementType type) {
         type == float64_type) {
         return typed_map(builder, Operation::identity, {x}, type);
     }
-    // A comparison writes its zeros and ones in any type, which spares a pass over memory.
+    // `x` is the result of a comparison, which can write its zeros and ones in any type. Repeating it with the new type
+    // saves the Cast's pass over memory.
     const Node comparison = graph.node_of(x);
     const ValueId result = typed_map(builder, source->operation, comparison.inputs, type);
     if (graph[result].producer >= 0) {
@@ -71,7 +72,7 @@ ZANT_COLD inline ValueId typed_scalar(Builder& builder, ElementType type, std::i
     return builder.constant(tensor);
 }
 
-/// `condition` is bool, and the other two have one type. On floats it joins a chain.
+/// `condition` is bool, and the other two have one type. On float32 it is an operator of a chain, and so can be fused.
 ZANT_COLD inline ValueId where(Builder& builder, ValueId condition, ValueId yes, ValueId no) {
     const ElementType type = builder.type(yes);
     if (type == ElementType::float32) return apply<Where>(builder, {cast(builder, condition, type), yes, no});
@@ -91,25 +92,24 @@ ZANT_COLD inline ValueId scalar_input(const Import& in, Index position, ElementT
     return reshape(in, in.input(position, type), {});
 }
 
-/// The one element, of `type`, of an input that decides a shape.
-ZANT_COLD inline Tensor decisive_scalar(const Import& in, Index position, ElementType type) {
-    if (in.shape(position).product() != 1)
-        fail("input ", position, " is ", in.shape(position), ", but must be a scalar");
-    return in.scope.decisive(in.input(position, type));
+/// The one element of an input that the plan depends on.
+ZANT_COLD inline Tensor known_scalar(const Import& in, Index position, ElementType type) {
+    static_cast<void>(scalar_input(in, position, type));
+    return in.scope.require_known(in.input(position));
 }
 
-ZANT_COLD inline float decisive_float(const Import& in, Index position) {
-    return decisive_scalar(in, position, ElementType::float32).values<float>()[0];
+ZANT_COLD inline double known_real(const Import& in, Index position, ElementType type) {
+    return DoubleMapKernel::read(type, known_scalar(in, position, type).bytes().data(), 0);
 }
 
-ZANT_COLD inline double decisive_double(const Import& in, Index position, ElementType type) {
-    return DoubleMapKernel::read(type, decisive_scalar(in, position, type).bytes().data(), 0);
+inline float known_float(const Import& in, Index position) {
+    return known_scalar(in, position, ElementType::float32).values<float>()[0];
 }
 
 /// A float is rounded towards zero.
-ZANT_COLD inline std::int64_t decisive_integer(const Import& in, Index position, ElementType type) {
-    if (is_real(type)) return truncated_to_int64(decisive_double(in, position, type));
-    return load_integer(type, decisive_scalar(in, position, type).bytes().data(), 0);
+ZANT_COLD inline std::int64_t known_integer(const Import& in, Index position, ElementType type) {
+    if (is_real(type)) return truncated_to_int64(known_real(in, position, type));
+    return load_integer(type, known_scalar(in, position, type).bytes().data(), 0);
 }
 
 }  // namespace zant::inline ZANT_TARGET::detail

@@ -1,4 +1,4 @@
-// The operators that only name other elements of their input: they become views, and cost nothing.
+// The operators that only select or reorder the elements of their input. They become views, which usually need no step.
 #pragma once
 
 #include "../import.hpp"
@@ -7,7 +7,7 @@ namespace zant::inline ZANT_TARGET::detail {
 
 ZANT_COLD inline void import_reshape(Import& in) {
     const Shape from = in.shape(0);
-    const Shape wanted = to_dims(in.decisive_integers(1));
+    const Shape wanted = to_dims(in.known_integers(1));
     Shape shape = wanted;
     Index inferred = -1;
     for (Index axis = 0; axis < shape.size(); ++axis) {
@@ -75,8 +75,8 @@ ZANT_COLD inline void import_transpose(Import& in) {
 
 ZANT_COLD inline void import_slice(Import& in) {
     Shape shape = in.shape(0);
-    const std::vector<std::int64_t> firsts = in.opset() < 10 ? in.attribute("starts").ints : in.decisive_integers(1);
-    const std::vector<std::int64_t> ends = in.opset() < 10 ? in.attribute("ends").ints : in.decisive_integers(2);
+    const std::vector<std::int64_t> firsts = in.opset() < 10 ? in.attribute("starts").ints : in.known_integers(1);
+    const std::vector<std::int64_t> ends = in.opset() < 10 ? in.attribute("ends").ints : in.known_integers(2);
     const std::vector<std::int64_t> strides = in.integers("steps", 4, 10);
     Dims axes = checked_axes(in.integers("axes", 3, 10), shape.size());
     if (axes.empty()) axes = row_major_order(lesser(std::ssize(firsts), shape.size()));
@@ -88,7 +88,7 @@ ZANT_COLD inline void import_slice(Import& in) {
     Dims steps = Dims::filled(shape.size(), 1);
     for (Index i = 0; i < axes.size(); ++i) {
         const std::int64_t size = shape[axes[i]];
-        // A longer step than the axis takes one element too.
+        // Any step longer than the axis takes one element, so clamping it changes nothing and prevents overflow.
         const std::int64_t step = std::clamp<std::int64_t>(strides.empty() ? 1 : strides[i], -size - 1, size + 1);
         if (step == 0) fail("a step is 0");
         if (size == 0) continue;
@@ -133,7 +133,7 @@ ZANT_COLD inline void import_concat(Import& in) {
 }
 
 ZANT_COLD inline void import_expand(Import& in) {
-    const Shape wanted = to_dims(in.decisive_integers(1));
+    const Shape wanted = to_dims(in.known_integers(1));
     const std::optional<Shape> shape = broadcast_shapes(in.shape(0), wanted);
     if (!shape) fail("cannot expand ", in.shape(0), " to ", wanted);
     in.output(expand(in, in.input(0), *shape));

@@ -52,8 +52,8 @@ ZANT_COLD inline ValueId add_integer_node(Builder& builder, IntegerNode node, co
                      node.form.has_weight_zeros ? zeros : no_value, scales,
                      for_each_channel(builder, scaling.bias, channels), no_value},
                     scaling.is_real ? ElementType::float32 : ElementType::int32, result);
-    credit(builder.graph(), sums, x.sources);
-    credit(builder.graph(), sums, weights.sources);
+    add_sources(builder.graph(), sums, x.sources);
+    add_sources(builder.graph(), sums, weights.sources);
     return sums;
 }
 
@@ -89,9 +89,7 @@ ZANT_COLD inline bool is_integer_product(const Builder& builder, const Quantized
 /// Checks the shapes.
 ZANT_COLD inline ValueId multiply_bytes(Builder& builder, const Quantized& a, const Quantized& b,
                                         const Scaling& scaling) {
-    Fault fault;
-    const Shape result = product_shape(builder.shape(a.integers), builder.shape(b.integers), fault);
-    fault.raise_if_any();
+    const Shape result = checked(product_shape, builder.shape(a.integers), builder.shape(b.integers));
     IntegerNode node;
     node.label = "IntegerMatMul";
     return add_integer_node(builder, node, a, b, scaling, result, result.back());

@@ -1,4 +1,5 @@
-// Quantizing and dequantizing in primitives. With constant scalars for parameters, each is one operator of a chain.
+// QuantizeLinear and DequantizeLinear as primitives. With one constant scale and zero point, each is a single
+// elementwise operator, and fuses like any other.
 #pragma once
 
 #include <algorithm>
@@ -6,7 +7,7 @@
 #include <vector>
 
 #include "../../ops/quantize.hpp"
-#include "../operators/resize.hpp"
+#include "../operators/resample.hpp"
 #include "../operators/typed_map.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
@@ -20,8 +21,8 @@ ZANT_COLD inline std::optional<std::int64_t> integer_scalar(const Graph& graph, 
 /// A node's list of ONNX nodes is copied only up to this length, or a long run of nodes would take quadratic memory.
 inline constexpr Index most_copied_sources = 64;
 
-/// Lists further ONNX nodes with the node that computes `id`, if there is one.
-ZANT_COLD inline void credit(Graph& graph, ValueId id, const std::vector<Index>& sources) {
+/// Adds ONNX nodes to those that the plan lists with the node that computes `id`, if there is such a node.
+ZANT_COLD inline void add_sources(Graph& graph, ValueId id, const std::vector<Index>& sources) {
     if (graph[id].producer < 0) return;
     std::vector<Index>& own = graph.node_of(id).sources;
     own.insert(own.end(), sources.end() - lesser(std::ssize(sources), most_copied_sources), sources.end());
@@ -40,7 +41,7 @@ ZANT_COLD inline ValueId along_axis(Builder& builder, ValueId id, const Shape& s
     return reshape(builder, id, concatenated({shape[resolved]}, Dims::filled(shape.size() - 1 - resolved, 1)));
 }
 
-/// The same for one that has an element for each block of `size` along the axis.
+/// A scale or a zero point with an element for each block of `size` along the axis, repeated to the full `shape`.
 ZANT_COLD inline ValueId by_blocks(Builder& builder, ValueId id, const Shape& shape, std::int64_t axis,
                                    std::int64_t size, const char* what) {
     const Index resolved = checked_axis(axis, shape);
@@ -53,7 +54,7 @@ ZANT_COLD inline ValueId by_blocks(Builder& builder, ValueId id, const Shape& sh
     return narrow(builder, repeat_elements(builder, id, times), resolved, 0, shape[resolved]);
 }
 
-/// Scales that arrive at run time pass.
+/// Declines constant scales that are zero or not finite. Scales that arrive at run time are not checked.
 ZANT_COLD inline void check_scales(const Graph& graph, ValueId id) {
     Fault fault;
     for (const float scale : graph[id].constant.values<float>()) check_scale(scale, fault);
@@ -80,7 +81,7 @@ ZANT_COLD inline Quantization read_quantization(const Import& in, ElementType ty
     };
     Quantization result{type, in.builder.scalar(1), typed_scalar(in, type, 0)};
     if (where.scale >= 0) {
-        check_scales(in.builder.graph(), in.float_input(where.scale));
+        check_scales(in.graph(), in.float_input(where.scale));
         result.scale = fitted(in.input(where.scale), "scale");
     }
     if (in.has_input(where.zero_point)) result.zero_point = fitted(in.input(where.zero_point, type), "zero point");
@@ -127,7 +128,7 @@ ZANT_COLD inline ValueId dequantize(Builder& builder, const Quantized& x) {
         result = apply<Mul>(builder, {result, parameters.scale});
     }
     if (!builder.options().fuse) return result;
-    credit(builder.graph(), result, x.sources);
+    add_sources(builder.graph(), result, x.sources);
     auto origin = std::make_shared<Quantized>(x);
     origin->sources.erase(origin->sources.begin(),
                           origin->sources.end() - lesser(std::ssize(x.sources), most_copied_sources));
@@ -136,7 +137,7 @@ ZANT_COLD inline ValueId dequantize(Builder& builder, const Quantized& x) {
     return result;
 }
 
-ZANT_COLD inline ValueId quantize_whole(Builder& builder, ValueId x, const Quantization& parameters) {
+ZANT_COLD inline ValueId quantize_directly(Builder& builder, ValueId x, const Quantization& parameters) {
     Graph& graph = builder.graph();
     const ElementType type = parameters.type;
     const std::optional<DequantizeLinear> known = as_attributes(graph, parameters);
@@ -151,53 +152,55 @@ ZANT_COLD inline ValueId quantize_whole(Builder& builder, ValueId x, const Quant
                        instance_of(QuantizeLinear{known->scale, known->zero_point, lowest_of(type), highest_of(type)}),
                        x, type);
     }
-    // The two cancel. An input has no node to list them with, so it gets a view.
+    // This QuantizeLinear undoes the DequantizeLinear before it, so the result is the original integers. If those are
+    // an input, a view is added, so that the plan has a node to list the two with.
     ValueId same = origin->integers;
     if (graph[same].producer < 0) same = add_view(builder, same, ViewNode{}, builder.shape(same));
-    credit(graph, same, origin->sources);
-    credit(graph, same, {builder.source()});
+    add_sources(graph, same, origin->sources);
+    add_sources(graph, same, {builder.source()});
     return same;
 }
 
-/// A Concat of dequantized pieces is quantized piece by piece, so that no float is stored.
-ZANT_COLD inline ValueId quantize_pieces(Builder& builder, ValueId x, const Quantization& parameters) {
+/// Quantizes the inputs of a Concat instead of its result, if some were dequantized, so that no floats are stored.
+ZANT_COLD inline ValueId quantize_concat_inputs(Builder& builder, ValueId x, const Quantization& parameters) {
     Graph& graph = builder.graph();
-    Node joint = graph.node_of(x);
-    if (std::none_of(joint.inputs.begin(), joint.inputs.end(),
+    Node concatenation = graph.node_of(x);
+    if (std::none_of(concatenation.inputs.begin(), concatenation.inputs.end(),
                      [&](ValueId id) { return graph[id].origin != nullptr; })) {
-        return quantize_whole(builder, x, parameters);
+        return quantize_directly(builder, x, parameters);
     }
-    for (ValueId& id : joint.inputs) id = quantize_whole(builder, id, parameters);
-    const ValueId result = concat(builder, joint.inputs, joint.as<ConcatNode>()->axis);
-    credit(graph, result, joint.sources);
+    for (ValueId& id : concatenation.inputs) id = quantize_directly(builder, id, parameters);
+    const ValueId result = concat(builder, concatenation.inputs, concatenation.as<ConcatNode>()->axis);
+    add_sources(graph, result, concatenation.sources);
     return result;
 }
 
-/// Rounds before the Transposes and Reshapes that lead to `x`, in the step that computes its elements. Activations
-/// among them go along.
+/// Moves the QuantizeLinear in front of the Transposes and Reshapes that lead to `x`, so that it fuses with the step
+/// that computes the elements. Unary operators between those views move with it.
 ZANT_COLD inline ValueId quantize_before_views(Builder& builder, ValueId x, const Quantization& parameters) {
+    // Bounds the search, so that planning stays linear.
     constexpr std::size_t longest = 8;
     Graph& graph = builder.graph();
-    std::vector<Node> way;
-    for (ValueId id = x; way.size() < longest && graph[id].producer >= 0 && !graph[id].origin;) {
+    std::vector<Node> path;
+    for (ValueId id = x; path.size() < longest && graph[id].producer >= 0 && !graph[id].origin;) {
         const Node& node = graph.node_of(id);
         const auto* view = node.as<ViewNode>();
         const bool passes = view != nullptr
                                 ? view->kind == ViewNode::Kind::reshape || view->kind == ViewNode::Kind::transpose
                                 : node.as<ElementwiseNode>() != nullptr && node.inputs.size() == 1;
         if (!passes || graph[node.inputs[0]].type != ElementType::float32) break;
-        way.push_back(node);
+        path.push_back(node);
         id = node.inputs[0];
     }
-    while (!way.empty() && way.back().as<ViewNode>() == nullptr) way.pop_back();
-    ValueId result = way.empty() ? no_value : way.back().inputs[0];
+    while (!path.empty() && path.back().as<ViewNode>() == nullptr) path.pop_back();
+    ValueId result = path.empty() ? no_value : path.back().inputs[0];
     if (result == no_value || graph[result].producer < 0 ||
         (!graph.node_of(result).primitive->writes_once && graph.producer<ElementwiseNode>(result) == nullptr)) {
-        return quantize_whole(builder, x, parameters);
+        return quantize_directly(builder, x, parameters);
     }
-    std::reverse(way.begin(), way.end());
+    std::reverse(path.begin(), path.end());
     const auto repeat = [&](bool views) {
-        for (const Node& node : way) {
+        for (const Node& node : path) {
             if ((node.as<ViewNode>() != nullptr) != views) continue;
             const Shape shape = builder.shape(views ? node.output() : result);
             result = builder.add_node(node.primitive, {result}, {{builder.type(result), shape}})[0];
@@ -205,7 +208,7 @@ ZANT_COLD inline ValueId quantize_before_views(Builder& builder, ValueId x, cons
         }
     };
     repeat(false);
-    result = quantize_whole(builder, result, parameters);
+    result = quantize_directly(builder, result, parameters);
     repeat(true);
     return result;
 }
@@ -213,15 +216,15 @@ ZANT_COLD inline ValueId quantize_before_views(Builder& builder, ValueId x, cons
 /// Some quantizers give each reader of a tensor a QuantizeLinear of its own; those share one result.
 ZANT_COLD inline ValueId quantize(Builder& builder, ValueId x, const Quantization& parameters) {
     Graph& graph = builder.graph();
-    if (!builder.options().fuse || !as_attributes(graph, parameters)) return quantize_whole(builder, x, parameters);
-    if (const Quantized* known = graph[x].rounded.get();
+    if (!builder.options().fuse || !as_attributes(graph, parameters)) return quantize_directly(builder, x, parameters);
+    if (const Quantized* known = graph[x].quantized_to.get();
         known != nullptr && are_equal(graph, known->parameters, parameters)) {
-        credit(graph, known->integers, {builder.source()});
+        add_sources(graph, known->integers, {builder.source()});
         return known->integers;
     }
-    const ValueId result = graph.producer<ConcatNode>(x) != nullptr ? quantize_pieces(builder, x, parameters)
+    const ValueId result = graph.producer<ConcatNode>(x) != nullptr ? quantize_concat_inputs(builder, x, parameters)
                                                                     : quantize_before_views(builder, x, parameters);
-    graph.values[x].rounded = std::make_shared<Quantized>(Quantized{result, parameters, {}});
+    graph.values[x].quantized_to = std::make_shared<Quantized>(Quantized{result, parameters, {}});
     return result;
 }
 

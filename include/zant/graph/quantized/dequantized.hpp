@@ -10,8 +10,9 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// Gives each reader a DequantizeLinear of its own, which then joins that reader's step. The first goes unread.
-ZANT_COLD inline ValueId dequantized_anew(Builder& builder, ValueId id) {
+/// Gives each reader of a dequantized value its own copy of the DequantizeLinear, which can then fuse into that
+/// reader's step. The original is left unread, and is pruned.
+ZANT_COLD inline ValueId clone_dequantize(Builder& builder, ValueId id) {
     Graph& graph = builder.graph();
     const auto* op = graph.producer<ElementwiseNode>(id);
     if (op == nullptr || !op->is<DequantizeLinear>() || !graph[id].origin) return id;
@@ -24,12 +25,13 @@ ZANT_COLD inline ValueId dequantized_anew(Builder& builder, ValueId id) {
     return fresh;
 }
 
-/// A Relu or a Concat of bytes with one scale and zero point stays on their grid, though no QuantizeLinear says so.
+/// The Relu or Concat of dequantized bytes that share one scale and zero point can be written exactly as such bytes.
+/// This gives `id` that `origin`, although the file has no QuantizeLinear for it.
 ZANT_COLD inline void infer_origin(Builder& builder, ValueId id) {
     Graph& graph = builder.graph();
     const auto* op = graph.producer<ElementwiseNode>(id);
-    const auto* joint = graph.producer<ConcatNode>(id);
-    if (graph[id].origin || (joint == nullptr && (op == nullptr || !op->is<Relu>()))) return;
+    const auto* concatenation = graph.producer<ConcatNode>(id);
+    if (graph[id].origin || (concatenation == nullptr && (op == nullptr || !op->is<Relu>()))) return;
     const Node node = graph.node_of(id);
     const std::shared_ptr<const Quantized> first = graph[node.inputs[0]].origin;
     std::vector<ValueId> pieces;
@@ -40,10 +42,10 @@ ZANT_COLD inline void infer_origin(Builder& builder, ValueId id) {
             return;
         pieces.push_back(piece->integers);
     }
-    const ValueId integers =
-        joint != nullptr ? concat(builder, pieces, joint->axis) : quantize_whole(builder, id, first->parameters);
+    const ValueId integers = concatenation != nullptr ? concat(builder, pieces, concatenation->axis)
+                                                      : quantize_directly(builder, id, first->parameters);
     if (graph[integers].producer >= 0) graph.node_of(integers).sources = node.sources;
-    for (const ValueId input : node.inputs) credit(graph, integers, graph[input].origin->sources);
+    for (const ValueId input : node.inputs) add_sources(graph, integers, graph[input].origin->sources);
     graph.values[id].origin = std::make_shared<Quantized>(Quantized{integers, first->parameters, {}});
 }
 
@@ -81,9 +83,9 @@ ZANT_COLD inline bool import_anchor_on_bytes(Import& in) {
     if (!in.graph()[in.input(0)].origin || integer_obstacle(in.graph(), op, in.input(0), in.input(1))) return false;
     const Quantized x = *in.graph()[in.input(0)].origin;
     Quantized weights = *in.graph()[in.input(1)].origin;
-    const ValueId bias = in.has_input(2) ? in.float_input(2) : no_value;
-    if (bias != no_value && in.builder.graph()[bias].origin) {
-        const std::vector<Index>& sources = in.builder.graph()[bias].origin->sources;
+    const ValueId bias = in.optional_input(2);
+    if (bias != no_value && in.graph()[bias].origin) {
+        const std::vector<Index>& sources = in.graph()[bias].origin->sources;
         weights.sources.insert(weights.sources.end(), sources.begin(), sources.end());
     }
     if (op.op_type == "Conv") {
@@ -100,9 +102,10 @@ ZANT_COLD inline bool import_anchor_on_bytes(Import& in) {
     return true;
 }
 
-/// Whether the node's results are elements of its first input, or the zero point, whether or not that is dequantized.
-ZANT_COLD inline bool selects(const Import& in, const Quantization& parameters) {
-    const Graph& graph = in.builder.graph();
+/// Whether the node only copies elements of its first input, or pads with zeros. It then gives the same result on the
+/// integers, dequantized afterwards.
+ZANT_COLD inline bool only_moves_elements(const Import& in, const Quantization& parameters) {
+    const Graph& graph = in.graph();
     const std::string_view op = in.node.op_type;
     if (op == "MaxPool")
         return is_byte(parameters.type) && graph.scalar(parameters.scale).value_or(0) > 0 && !in.wants_output(1);
@@ -115,7 +118,8 @@ ZANT_COLD inline bool selects(const Import& in, const Quantization& parameters) 
                           "Gather", "DepthToSpace", "SpaceToDepth"});
 }
 
-/// Parameters that run along one axis follow it through a Transpose, and through a reshape that keeps it whole.
+/// Applies a Transpose or a reshape to integers with a scale for each channel, if the channel axis survives it whole.
+/// Returns whether it did.
 ZANT_COLD inline bool rearrange_channels(Import& in, const OperatorEntry& entry, Quantized x) {
     const Shape from = in.shape(0);
     Index axis = 0;
@@ -141,14 +145,14 @@ ZANT_COLD inline bool rearrange_channels(Import& in, const OperatorEntry& entry,
     return false;
 }
 
-/// Translates the node, if its first input is dequantized and that helps.
+/// Translates the node on the integers behind its first input, if it can. Returns whether it did.
 ZANT_COLD inline bool import_on_integers(Import& in, const OperatorEntry& entry) {
     if (!entry.domain.empty() || !in.has_input(0)) return false;
     if (is_one_of(entry.name, {"Conv", "MatMul", "Gemm"})) return import_anchor_on_bytes(in);
     const std::shared_ptr<const Quantized> x = in.graph()[in.input(0)].origin;
     if (!x || !is_quantized(x->parameters.type)) return false;
     if (!is_per_tensor(in.graph(), x->parameters)) return rearrange_channels(in, entry, *x);
-    if (!selects(in, x->parameters)) return false;
+    if (!only_moves_elements(in, x->parameters)) return false;
 
     Import on_integers =
         (entry.name == "Pad" ? in.with_input(2, x->parameters.zero_point) : in).with_input(0, x->integers);

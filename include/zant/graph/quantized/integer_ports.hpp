@@ -13,14 +13,14 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// Operators that only rearrange may stand between a port and its conversion.
+/// Edits the graph for `LoadOptions::integer_io`. Reshapes and Transposes may stand between a port and its conversion.
 class IntegerPorts {
 public:
     ZANT_COLD static void apply(SourceGraph& graph) {
         IntegerPorts ports{graph};
         bool any = false;
-        for (Port& port : graph.inputs) any = (!port.has_default && ports.follow(port)) || any;
-        for (Port& port : graph.outputs) any = ports.trace_back(port) || any;
+        for (Port& port : graph.inputs) any = (!port.has_default && ports.convert_input(port)) || any;
+        for (Port& port : graph.outputs) any = ports.convert_output(port) || any;
         if (!any)
             fail(
                 "integer inputs and outputs were asked for, but none is quantized with one constant scale and zero "
@@ -70,7 +70,7 @@ private:
 
     static bool has_zero_point(const SourceNode& node) { return node.inputs.size() > 2 && !node.inputs[2].empty(); }
 
-    /// Of a QuantizeLinear; float32 if it is not known.
+    /// The type that a QuantizeLinear gives; float32 if it is not known.
     ZANT_COLD ElementType result_type(const SourceNode& node) {
         if (has_zero_point(node)) {
             const Tensor& zero = constants_[node.inputs[2]];
@@ -84,8 +84,8 @@ private:
         return ElementType::uint8;
     }
 
-    /// All that reads an input's elements must quantize them alike.
-    ZANT_COLD bool follow(Port& port) {
+    /// Makes an input an integer one, if all that reads its elements quantizes them alike.
+    ZANT_COLD bool convert_input(Port& port) {
         std::vector<SourceNode*> conversions;
         std::optional<Parameters> common;
         for (std::vector<std::string> open{port.name}; !open.empty();) {
@@ -109,32 +109,33 @@ private:
         return true;
     }
 
-    ZANT_COLD bool trace_back(Port& port) {
-        std::vector<SourceNode*> way{producers_[port.name]};
+    ZANT_COLD bool convert_output(Port& port) {
+        std::vector<SourceNode*> path{producers_[port.name]};
         bool is_shared = readers_[port.name].size() > 1;
-        while (rearranges(way.back())) {
-            const std::string& name = way.back()->inputs[0];
+        while (rearranges(path.back())) {
+            const std::string& name = path.back()->inputs[0];
             is_shared = is_shared || readers_[name].size() > 1;
-            way.push_back(producers_[name]);
+            path.push_back(producers_[name]);
         }
-        if (way.back() == nullptr || std::ranges::count(readers_[port.name], nullptr) > 1) return false;
-        const std::optional<Parameters> found = parameters_of(*way.back(), "DequantizeLinear", port);
+        if (path.back() == nullptr || std::ranges::count(readers_[port.name], nullptr) > 1) return false;
+        const std::optional<Parameters> found = parameters_of(*path.back(), "DequantizeLinear", port);
         if (!found) return false;
-        drop(is_shared ? branch_off(way, port.name) : *way.back(), *found, port);
+        drop(is_shared ? branch_off(path, port.name) : *path.back(), *found, port);
         return true;
     }
 
-    /// Gives an output its own copy of the nodes that lead to it, since others read the floats. Returns the first.
-    ZANT_COLD SourceNode& branch_off(const std::vector<SourceNode*>& way, const std::string& output) {
+    /// Gives an output its own copy of the nodes that lead to it, because other nodes still read the floats. Returns
+    /// the copy of the DequantizeLinear.
+    ZANT_COLD SourceNode& branch_off(const std::vector<SourceNode*>& path, const std::string& output) {
         const std::size_t first = added_.size();
-        for (auto node = way.rbegin(); node != way.rend(); ++node) {
+        for (auto node = path.rbegin(); node != path.rend(); ++node) {
             SourceNode copy = **node;
-            if (node != way.rbegin()) copy.inputs[0] = added_.back().outputs[0];
-            if (*node != way.front()) copy.outputs[0] = unused_name(copy.outputs[0]);
+            if (node != path.rbegin()) copy.inputs[0] = added_.back().outputs[0];
+            if (*node != path.front()) copy.outputs[0] = unused_name(copy.outputs[0]);
             added_.push_back(std::move(copy));
         }
-        const std::string floats = way.front()->outputs[0] = unused_name(output);
-        producers_[floats] = way.front();
+        const std::string floats = path.front()->outputs[0] = unused_name(output);
+        producers_[floats] = path.front();
         for (SourceNode* const reader : readers_[output]) {
             if (reader == nullptr) continue;
             std::ranges::replace(reader->inputs, output, floats);
@@ -149,7 +150,7 @@ private:
         return name;
     }
 
-    /// If the node is that conversion, with constant scalars for parameters.
+    /// The node's parameters, if it is an `op_type` with one constant scale and zero point.
     ZANT_COLD std::optional<Parameters> parameters_of(const SourceNode& node, std::string_view op_type,
                                                       const Port& port) {
         if (node.op_type != op_type || node.inputs.size() < 2 || node.inputs.size() > 3 || node.outputs.size() != 1 ||
@@ -187,7 +188,7 @@ private:
 
     /// Every initializer and input has an entry; that of an input is empty.
     std::unordered_map<std::string, Tensor> constants_;
-    /// As far as they are plain to see.
+    /// The types of the inputs, and of the results of QuantizeLinear and of what rearranges those.
     std::unordered_map<std::string, ElementType> types_;
     std::vector<SourceNode> added_;
     /// Null stands for a reader outside the graph's own nodes.

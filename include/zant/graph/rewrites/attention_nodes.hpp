@@ -96,7 +96,7 @@ ZANT_COLD inline void fuse_attention_from(Graph& graph, Index first) {
                    without_scale(graph, product.inputs[1], scale, absorbed),
                    match->masking >= 0 ? graph.nodes[match->masking].inputs[match->mask_side] : no_value,
                    last.inputs[1]};
-    last.primitive = Builder::boxed(AttentionNode{{scale}, Attention::label});
+    last.primitive = Builder::make_primitive(AttentionNode{{scale}, Attention::label});
     for (const Index position : absorbed) {
         const Node gone = std::exchange(graph.nodes[position], {});
         last.sources.insert(last.sources.end(), gone.sources.begin(), gone.sources.end());

@@ -7,7 +7,8 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// Only a pattern's last nodes are replaced. The others stay if something else reads them, and are pruned if not.
+/// Only the last nodes of a pattern are replaced. The others stay if something else reads them, and are pruned if not.
+/// In the formulas below, d is the input x, or x less its mean if the variance is centered.
 class NormalizationFolder {
 public:
     explicit NormalizationFolder(Builder& builder)
@@ -82,7 +83,8 @@ private:
         return false;
     }
 
-    /// The anchor takes the place of the node of `inner`, which only `y` reads, and `tail` that of the node of `y`.
+    /// For a pattern whose scale and bias are mixed into it. The normalization replaces the node that computes `inner`,
+    /// which only `y` reads, and `tail`, which applies the scale and bias, replaces the node of `y`.
     ZANT_COLD void replace_both(ValueId inner, ValueId y, const Variance& variance, const Instance& tail,
                                 std::vector<ValueId> operands) {
         operands.insert(operands.begin(), variance.squares.input);
@@ -92,7 +94,7 @@ private:
         graph_->node_of(inner) = normalization(variance, operands[0], std::move(sources));
         ElementwiseNode node;
         node.instance = tail;
-        graph_->node_of(y).primitive = Builder::boxed(node);
+        graph_->node_of(y).primitive = Builder::make_primitive(node);
         graph_->node_of(y).inputs = std::move(operands);
     }
 
@@ -110,7 +112,7 @@ private:
         } else {
             node.label = squares.is_average() ? RMSNormalization::onnx_name : "LpNormalization";
         }
-        return {Builder::boxed(node), {squares.input}, {result}, std::move(sources)};
+        return {Builder::make_primitive(node), {squares.input}, {result}, std::move(sources)};
     }
 
     /// The ONNX nodes between a pattern's operands and its result `y`, in order.

@@ -1,4 +1,5 @@
-// Where a Concat puts the parts of a Split back side by side, it takes the whole, which can then be computed in place.
+// Where a Concat joins all the parts of a Split again in order, it reads the tensor that was split instead. That tensor
+// can then be computed directly in the Concat's result.
 #pragma once
 
 #include "../builder.hpp"

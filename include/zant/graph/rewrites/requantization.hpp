@@ -41,7 +41,7 @@ ZANT_COLD inline void fold_quantize(Builder& builder, Node& follower, const Quan
     graph.node_of(sums).inputs[integer_input::scales] = builder.constant(new_scales);
     if (bias != no_value) graph.node_of(sums).inputs[integer_input::bias] = builder.constant(new_bias);
     rounding.apply_to(anchor->form, builder.type(follower.output()));
-    if (clamp) credit(graph, sums, graph.node_of(clamped_sums).sources);
+    if (clamp) add_sources(graph, sums, graph.node_of(clamped_sums).sources);
     graph.absorb_follower(sums, follower);
 }
 

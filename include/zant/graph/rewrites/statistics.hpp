@@ -1,6 +1,7 @@
 // Recognizes means, variances and norms in the many ways that exporters spell them.
 #pragma once
 
+#include <cfloat>
 #include <cmath>
 #include <optional>
 #include <vector>
@@ -22,10 +23,13 @@ struct Moment {
     Index length = 1;
 
     /// Exporters round 1 / length to a float, and some do it twice.
-    [[nodiscard]] bool is_average() const { return std::abs(weight * static_cast<float>(length) - 1) < 3e-7F; }
+    [[nodiscard]] bool is_average() const {
+        return std::abs(weight * static_cast<float>(length) - 1) < 2.5F * FLT_EPSILON;
+    }
 };
 
-/// max(squares + epsilon, floor), where the squares may be those of the input less its mean.
+/// What a normalization takes the root of: max(squares + epsilon, floor). If `is_centered`, the squares are those of
+/// the input less its mean.
 struct Variance {
     Moment squares;
     bool is_centered = false;
@@ -35,10 +39,11 @@ struct Variance {
     ValueId root = no_value;
 };
 
-/// Reads a graph backwards from a value, a bounded number of nodes deep. Each method takes `no_value` too.
+/// Matches patterns backwards from a value, a bounded number of nodes deep. Every method accepts `no_value` and then
+/// finds nothing, so calls can be nested without checks.
 ///
-/// A statistic may pass through reshapes, since those keep the order of its elements. Where it meets the tensor again,
-/// `lines_up` checks that each element reaches the line that it came from.
+/// A mean or variance may pass through reshapes, which keep the order of its elements. Where it is broadcast against
+/// the tensor again, `lines_up` checks that each element meets the elements that it was computed from.
 class StatisticsReader {
 public:
     explicit StatisticsReader(const Graph& graph) : graph_{&graph} {}
@@ -70,7 +75,7 @@ public:
             radicand = or_else(operand<Sqrt>(id), base_of_power(id, 0.5F));
         }
         std::optional<Variance> result = variance(unshaped(radicand));
-        // A bound on the root moves under it, unless its square leaves the range of floats.
+        // max(sqrt(v), least) is sqrt(max(v, least * least)), as long as that square is a normal float32.
         const bool can_move = least == 0 || (least > 1e-18F && least < 1e18F);
         if (!result || !can_move) return std::nullopt;
         result->root = top;
@@ -106,6 +111,7 @@ public:
     }
 
 private:
+    /// The most views, or constant factors, in a row that are looked through.
     static constexpr Index deepest = 4;
 
     static ValueId or_else(ValueId first, ValueId second) { return first != no_value ? first : second; }
@@ -162,7 +168,8 @@ private:
         return std::nullopt;
     }
 
-    /// Likewise for a lower bound; 0 without one.
+    /// If `id` is a Max, Relu or Clip that only sets a lower bound, steps to its operand and returns the bound;
+    /// otherwise 0.
     ZANT_COLD float take_lower_bound(ValueId& id) const {
         if (const std::optional<float> bound = take_constant(&operator_of<Max>, id)) return *bound;
         if (operand<Relu>(id) != no_value) id = unshaped(input_of(id));

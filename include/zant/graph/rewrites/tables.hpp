@@ -1,4 +1,5 @@
-// Whatever computes one byte from one byte is a table, made by running those operators on all 256 values.
+// Replaces elementwise operators that lead from one tensor of bytes to another with a lookup table. The table is made
+// by running those operators on all 256 values.
 #pragma once
 
 #include <cstdint>
@@ -19,7 +20,7 @@ struct LookupNode : Primitive {
     }
 };
 
-/// In the order of their bit patterns.
+/// A constant with the 256 values of `type`, in the order of their bit patterns.
 ZANT_COLD inline ValueId every_byte(Builder& builder, ElementType type) {
     const Tensor all = builder.allocate(type, {256});
     for (Index i = 0; i < 256; ++i) all.bytes()[i] = static_cast<std::byte>(i);
@@ -30,10 +31,11 @@ ZANT_COLD inline void look_up(Node& node, ValueId bytes, ValueId table) {
     LookupNode lookup;
     lookup.label = "Lookup";
     node.inputs = {bytes, table};
-    node.primitive = Builder::boxed(lookup);
+    node.primitive = Builder::make_primitive(lookup);
 }
 
-/// The elementwise operators behind one QuantizeLinear, back to the bytes that they read.
+/// Searches back from a QuantizeLinear through elementwise operators. If all paths end at one tensor of bytes or at
+/// constant scalars, it replaces the QuantizeLinear with a table.
 class Tabulation {
 public:
     explicit Tabulation(Builder& builder) : builder_{&builder}, graph_{&builder.graph()} {}
@@ -71,7 +73,8 @@ private:
         });
     }
 
-    /// Looks through a table that nothing else reads, as the Sigmoid of a SiLU is.
+    /// If `id` is the result of a table that nothing else reads, that table's input. A quantized SiLU reads both x and
+    /// the table of Sigmoid(x), and so becomes one table of x.
     [[nodiscard]] ValueId source_of(ValueId id) const {
         const bool is_table =
             builder_->options().fuse && graph_->producer<LookupNode>(id) != nullptr && graph_->is_private(id);
@@ -97,10 +100,11 @@ private:
     ValueId input_ = no_value;
     std::vector<Index> sources_;
     std::vector<ValueId> tables_;
+    /// How many more nodes the search may visit, so that it stays linear where nodes read one value twice.
     Index budget_ = 32;
 };
 
-/// Integer arithmetic with constants on freshly rounded bytes, as the Clip that narrows them to fewer bits.
+/// Makes a table of integer arithmetic with constants on bytes that were just quantized, such as a Clip to fewer bits.
 ZANT_COLD inline void tabulate_typed(Builder& builder, Node& node) {
     const Graph& graph = builder.graph();
     const ValueId x = node.inputs[0];
@@ -128,7 +132,7 @@ ZANT_COLD inline void tabulate(Builder& builder) {
     }
 }
 
-/// A table joins the table, or the integer anchor, before it.
+/// Composes a table with the table before it, or moves it into the integer anchor before it.
 ZANT_COLD inline void fold_tables(Builder& builder) {
     Graph& graph = builder.graph();
     for (Node& node : graph.nodes) {

@@ -1,4 +1,5 @@
-// Reads past two Transposes that cancel. They would cost no step, but they would end a chain.
+// Bypasses two Transposes that cancel. As views they would cost no step, but they would keep the nodes on either side
+// from fusing.
 #pragma once
 
 #include "../builder.hpp"

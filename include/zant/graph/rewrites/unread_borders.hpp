@@ -1,5 +1,5 @@
-// A pool that rounds down leaves its input's last rows and columns unread, so the convolution before need not make
-// them.
+// A pool whose windows do not reach the last rows and columns of its input never reads them, so the convolution before
+// it need not compute them.
 #pragma once
 
 #include "../operators/pool.hpp"

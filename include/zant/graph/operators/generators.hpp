@@ -1,4 +1,4 @@
-// The operators that fill a tensor by a rule, or mask one by its positions.
+// The operators that generate a tensor from a formula (Range, EyeLike, OneHot), or mask one by position (Trilu).
 #pragma once
 
 #include <cmath>
@@ -33,13 +33,13 @@ ZANT_COLD inline ValueId double_range(Builder& builder, double start, double lim
 ZANT_COLD inline void import_range(Import& in) {
     const ElementType type = in.builder.type(numeric_input(in, 0));
     if (is_real(type)) {
-        const auto operand = [&](Index position) { return decisive_double(in, position, type); };
+        const auto operand = [&](Index position) { return known_real(in, position, type); };
         in.output(cast(in, double_range(in, operand(0), operand(1), operand(2)), type));
         return;
     }
-    const std::int64_t start = decisive_integer(in, 0, type);
-    const std::int64_t limit = decisive_integer(in, 1, type);
-    const std::int64_t delta = decisive_integer(in, 2, type);
+    const std::int64_t start = known_integer(in, 0, type);
+    const std::int64_t limit = known_integer(in, 1, type);
+    const std::int64_t delta = known_integer(in, 2, type);
     if (delta == 0) fail("there is no range from ", start, " to ", limit, " in steps of 0");
     const auto distance = [](std::int64_t a, std::int64_t b) {
         return static_cast<std::uint64_t>(std::max(a, b)) - static_cast<std::uint64_t>(std::min(a, b));
@@ -51,12 +51,12 @@ ZANT_COLD inline void import_range(Import& in) {
 
 ZANT_COLD inline void import_constant_of_shape(Import& in) {
     if (in.shape(0).size() != 1) fail("the shape is given as ", in.shape(0), ", but must be a list");
-    const Shape shape = to_dims(in.decisive_integers(0));
+    const Shape shape = to_dims(in.known_integers(0));
     const SourceAttribute* value = in.find("value");
     if (value != nullptr && value->tensor.size() != 1) fail("the attribute value must be a tensor of one element");
     const ValueId result =
         expand(in, value != nullptr ? in.builder.constant(value->tensor.reshaped({})) : in.builder.scalar(0), shape);
-    if (value != nullptr) in.builder.graph().values[result].precision = value->precision;
+    if (value != nullptr) in.graph().values[result].precision = value->precision;
     in.output(result);
 }
 
@@ -73,7 +73,7 @@ ZANT_COLD inline void import_eye_like(Import& in) {
     if (shape.size() != 2) fail("the input is ", shape, ", but must be a matrix");
     const ValueId k = typed_scalar(in, ElementType::int64, in.integer("k", 0));
     const ValueId eye = compare(in, Operation::equal, diagonals(in, shape[0], shape[1]), k);
-    in.output(cast_to_code(in, eye, in.integer("dtype", declared_type(in.builder.graph()[in.input(0)]))));
+    in.output(cast_to_code(in, eye, in.integer("dtype", declared_type(in.graph()[in.input(0)]))));
 }
 
 ZANT_COLD inline void import_trilu(Import& in) {
@@ -92,7 +92,7 @@ ZANT_COLD inline void import_one_hot(Import& in) {
     const Shape from = in.shape(0);
     const Index axis = checked_axes({in.integer("axis", -1)}, from.size() + 1)[0];
     if (in.shape(2) != Shape{2}) fail("values is ", in.shape(2), ", but must be a list of two");
-    const std::int64_t given = decisive_integer(in, 1, in.builder.type(numeric_input(in, 1)));
+    const std::int64_t given = known_integer(in, 1, in.builder.type(numeric_input(in, 1)));
     if (given < 0 || given > INT32_MAX) fail("the depth ", given, " is out of range");
     const auto depth = static_cast<Index>(given);
 
@@ -111,7 +111,7 @@ ZANT_COLD inline void import_one_hot(Import& in) {
     in.output(where(in, is_hot, narrow(in, in.input(2), 0, 1, 1), off));
 }
 
-inline constexpr OperatorEntry pattern_operators[]{
+inline constexpr OperatorEntry generator_operators[]{
     {"Size", [](Import& in) { in.output(typed_scalar(in, ElementType::int64, in.shape(0).product())); }},
     {"ConstantOfShape", import_constant_of_shape},
     {"Range", import_range, 3},

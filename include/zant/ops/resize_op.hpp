@@ -1,4 +1,4 @@
-// Resize and Upsample: the sizes that scales give, and the order in which the axes take their turns.
+// Resize and Upsample: the output sizes that scales give, and the order in which the axes are resampled.
 #pragma once
 
 #include <cstdint>
@@ -59,34 +59,35 @@ constexpr void set_sizes(ResizedAxis* axes, const Shape& shape, const Dims& name
         set_scale(axes[named[i]], common, 0.5F, fault);
 }
 
-/// The later axes have the shorter vectors, so they take their turn while the tensor is smallest.
+/// The order in which to resample the axes. The last axes have the shortest contiguous rows and are the slowest, so
+/// they are done while the tensor is smallest: after the other axes have shrunk, and before they grow.
 constexpr Dims resizing_order(const ResizedAxis* axes, Index rank) {
-    Dims turns;
+    Dims order;
     for (Index axis = 0; axis < rank; ++axis) {
-        if (axes[axis].output <= axes[axis].input) turns.push_back(axis);
+        if (axes[axis].output <= axes[axis].input) order.push_back(axis);
     }
     for (Index axis = rank - 1; axis >= 0; --axis) {
-        if (axes[axis].output > axes[axis].input) turns.push_back(axis);
+        if (axes[axis].output > axes[axis].input) order.push_back(axis);
     }
-    return turns;
+    return order;
 }
 
 constexpr CompositePlan<ResizeKernel> plan_resize(const Layout& x, Resampling how, const ResizedAxis* axes) {
     CompositePlan<ResizeKernel> plan{.result = x.shape, .order = order_of(x)};
-    Dims turns;
+    Dims order;
     for (const Index axis : resizing_order(axes, x.rank())) {
-        if (axes[axis].scale != 1) turns.push_back(axis);
+        if (axes[axis].scale != 1) order.push_back(axis);
     }
-    if (turns.empty()) {
-        // The nearest element along any axis makes a copy.
+    if (order.empty()) {
+        // Nothing changes size, so the result is a copy: nearest-neighbour resampling of any one axis.
         how = {};
-        turns.push_back(plan.order[0]);
+        order.push_back(plan.order[0]);
     }
     ResizeKernel& kernel = plan.kernel;
     kernel.how = how;
     Index slow = 0;
-    for (; !contains(turns, plan.order[slow]); ++slow) kernel.slabs *= x.shape[plan.order[slow]];
-    for (const Index axis : turns) {
+    for (; !contains(order, plan.order[slow]); ++slow) kernel.slabs *= x.shape[plan.order[slow]];
+    for (const Index axis : order) {
         const Shape sizes = permuted(plan.result, plan.order);
         const Index place = inverse(plan.order)[axis];
         const Index inner = sizes.product(place + 1, sizes.size());

@@ -1,7 +1,7 @@
 // Resize and Upsample, an axis at a time.
 #pragma once
 
-#include "../../ops/resize.hpp"
+#include "../../ops/resize_op.hpp"
 #include "gather.hpp"
 #include "pad.hpp"
 
@@ -9,7 +9,7 @@ namespace zant::inline ZANT_TARGET::detail {
 
 /// Inputs: the tensor, and the two tables of `InterpolateKernel`.
 struct InterpolateNode : Primitive {
-    /// Of more than one element.
+    /// The axis that is resampled. It has more than one element.
     Index axis = 0;
 
     ZANT_COLD void lower(Lowering& lowering, const Node& node) const override {
@@ -35,9 +35,9 @@ ZANT_COLD inline ValueId repeat_elements(Builder& builder, ValueId x, const Dims
         split.push_back(1);
         repeated.push_back(times[axis]);
     }
-    const ValueId spread = expand(builder, reshape(builder, x, split), repeated);
+    const ValueId expanded_view = expand(builder, reshape(builder, x, split), repeated);
     for (Index axis = 0; axis < shape.size(); ++axis) shape[axis] *= times[axis];
-    return reshape(builder, spread, shape);
+    return reshape(builder, expanded_view, shape);
 }
 
 ZANT_COLD inline Resampling read_resampling(const Import& in) {
@@ -55,18 +55,10 @@ ZANT_COLD inline Resampling read_resampling(const Import& in) {
     return how;
 }
 
-ZANT_COLD inline std::vector<float> decisive_floats(Import& in, Index position) {
+ZANT_COLD inline std::vector<float> known_floats(Import& in, Index position) {
     if (!in.has_input(position) || in.shape(position).product() == 0) return {};
-    const Tensor tensor = in.scope.decisive(in.float_input(position));
+    const Tensor tensor = in.scope.require_known(in.float_input(position));
     return {tensor.values<float>().begin(), tensor.values<float>().end()};
-}
-
-ZANT_COLD inline void read_sizes(Import& in, const Dims& named, ResizedAxis* axes) {
-    const std::vector<std::int64_t> sizes = in.decisive_integers(3);
-    const Index policy = in.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
-    Fault fault;
-    set_sizes(axes, in.shape(0), named, std::span{sizes}, static_cast<AspectPolicy>(policy), fault);
-    if (fault) fail(std::string_view{fault.text});
 }
 
 ZANT_COLD inline void read_resized_axes(Import& in, const Resampling& how, ResizedAxis* axes) {
@@ -75,18 +67,18 @@ ZANT_COLD inline void read_resized_axes(Import& in, const Resampling& how, Resiz
     Dims named = checked_axes(in.integers("axes"), shape.size());
     if (named.empty()) named = row_major_order(shape.size());
     const bool is_old = in.node.op_type == "Upsample" || in.opset() < 11;
-    const std::vector<float> scales =
-        in.opset() < 9 ? in.attribute("scales").floats : decisive_floats(in, is_old ? 1 : 2);
+    const std::vector<float> scales = in.opset() < 9 ? in.attribute("scales").floats : known_floats(in, is_old ? 1 : 2);
+    Fault fault;
     if (in.has_input(3) && in.shape(3).product() > 0) {
         if (!scales.empty()) fail("it has both scales and sizes");
-        read_sizes(in, named, axes);
+        const Index policy = in.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
+        set_sizes(axes, shape, named, in.known_integers(3), static_cast<AspectPolicy>(policy), fault);
     } else {
-        Fault fault;
         set_scales(axes, shape, named, scales, fault);
-        if (fault) fail(std::string_view{fault.text});
     }
+    fault.raise_if_any();
     if (!how.crops()) return;
-    const std::vector<float> roi = decisive_floats(in, 1);
+    const std::vector<float> roi = known_floats(in, 1);
     if (std::ssize(roi) != 2 * named.size()) fail("roi has ", roi.size(), " values, but needs ", 2 * named.size());
     for (Index i = 0; i < named.size(); ++i) {
         axes[named[i]].start = roi[i];
@@ -94,7 +86,7 @@ ZANT_COLD inline void read_resized_axes(Import& in, const Resampling& how, Resiz
     }
 }
 
-/// Computes `outputs` along one axis.
+/// Resamples one axis, and computes only the positions `outputs` of it.
 ZANT_COLD inline ValueId resample(Builder& builder, ValueId x, Index axis, const Resampling& how,
                                   const ResizedAxis& resized, Range outputs) {
     if (resized.input > longest_resized_axis) fail("an axis of ", resized.input, " is too long to resize");

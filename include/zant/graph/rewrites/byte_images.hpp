@@ -1,12 +1,12 @@
-// Where a model converts and normalizes an image of bytes itself, its first convolution does that instead.
+// Where a model casts a uint8 image to floats and normalizes it with constants, its first convolution reads the bytes
+// and does both while it packs its input.
 #pragma once
 
 #include <cmath>
 #include <vector>
 
 #include "../../lowering/lower_frame.hpp"
-#include "../operators/conv.hpp"
-#include "../operators/typed_map.hpp"
+#include "affine.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
@@ -21,19 +21,20 @@ public:
     }
 
     ZANT_COLD void fuse(Node& conv) {
+        // More nodes than any exporter's preprocessing has.
         constexpr std::size_t longest = 12;
-        std::vector<ValueId> way{conv.inputs[0]};
-        while ((*graph_)[way.back()].type == ElementType::float32) {
-            const ValueId id = way.back();
-            if (way.size() > longest || (*graph_)[id].producer < 0 || !graph_->is_private(id)) return;
-            way.push_back(step_back(graph_->node_of(id)));
-            if (way.back() == no_value) return;
+        std::vector<ValueId> path{conv.inputs[0]};
+        while ((*graph_)[path.back()].type == ElementType::float32) {
+            const ValueId id = path.back();
+            if (path.size() > longest || (*graph_)[id].producer < 0 || !graph_->is_private(id)) return;
+            path.push_back(step_back(graph_->node_of(id)));
+            if (path.back() == no_value) return;
         }
-        if ((*graph_)[way.back()].type != ElementType::uint8) return;
+        if ((*graph_)[path.back()].type != ElementType::uint8) return;
 
         // The views stay, and now pass the bytes on.
-        ValueId bytes = way.back();
-        for (auto id = way.rbegin() + 1; id != way.rend(); ++id) {
+        ValueId bytes = path.back();
+        for (auto id = path.rbegin() + 1; id != path.rend(); ++id) {
             Node& node = graph_->node_of(*id);
             if (node.as<ViewNode>() == nullptr) {
                 conv.sources.insert(conv.sources.end(), node.sources.begin(), node.sources.end());
@@ -42,12 +43,14 @@ public:
             node.inputs[0] = std::exchange(bytes, *id);
             graph_->values[*id].type = ElementType::uint8;
         }
-        conv.primitive = Builder::boxed(FrameConvNode{{conv.as<ConvNode>()->geometry, values_}, "FrameConv2D"});
+        conv.primitive =
+            Builder::make_primitive(FrameConvNode{{conv.as<ConvNode>()->geometry, values_}, "FrameConv2D"});
         conv.inputs[0] = bytes;
     }
 
 private:
-    /// The node's input, or `no_value` if the node does something else.
+    /// Takes the node's arithmetic into `values_` and returns its input, or returns `no_value` if it cannot be taken
+    /// in.
     ZANT_COLD ValueId step_back(const Node& node) {
         if (const auto* map = node.as<TypedMapNode>())
             return map->operation == Operation::identity ? node.inputs[0] : no_value;
@@ -72,15 +75,16 @@ private:
             } else {
                 values_.shifts[channel] += scale * (op->is<Add>() ? term : -term);
             }
-            const bool moderate = std::abs(scale) < 1e18F && std::abs(values_.shifts[channel]) < 1e18F;
-            if (!moderate) return no_value;
+            const bool is_moderate = std::abs(scale) < largest_folded_constant &&
+                                     std::abs(values_.shifts[channel]) < largest_folded_constant;
+            if (!is_moderate) return no_value;
         }
         return node.inputs[side];
     }
 
     Graph* graph_;
     Index channels_;
-    /// Where the channels are, or -1 beyond a view that may mix them.
+    /// The axis of the channels in the value that is being visited, or -1 beyond a view that may mix them.
     Index axis_ = 1;
     PixelValues values_;
 };
