@@ -59,6 +59,7 @@ TEST_CASE("operators on float64 keep its digits") {
     gives("Greater", {"d", "c"}, {1, 0, 0});
     gives("Abs", {"d"}, {a, b, a});
     gives("Ceil", {"c"}, {a - 1, b + 1, 1});
+    gives("Sigmoid", {"d"}, {1, 1, 0});
     gives("Clip", {"d", "two"}, {a, b, 2});
     gives("Concat", {"two", "d"}, {2, a, b, -a}, {{"axis", 0}});
     gives("Gather", {"d", "one"}, {b});
@@ -74,6 +75,11 @@ TEST_CASE("a float64 that was computed in float32 may be cast back, but not roun
     check_y(OnnxBuilder{model}.node("Cast", {"n"}, {"y"}, {{"to", 1}}), reals({3, 3}), reals({-0.5F, -0.5F}));
     model.input("x", {2}).node("Floor", {"n"}, {"y"}).output("y");
     nets::check_error([&] { load_onnx(model.bytes()).prepare({{2}}); }, "(Floor): input 0 is float64");
+
+    OnnxBuilder pooled;
+    pooled.input("x", {1, 1, 2}).node("Cast", {"x"}, {"d"}, {{"to", float64_code}}).output("indices");
+    pooled.node("MaxPool", {"d"}, {"y", "indices"}, {{"kernel_shape", {2}}});
+    nets::check_error([&] { load_onnx(pooled.bytes()).prepare({{1, 1, 2}}); }, "pools float64");
 }
 
 TEST_CASE("a Cast to float16 or bfloat16 rounds") {

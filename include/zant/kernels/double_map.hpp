@@ -25,6 +25,7 @@ enum class DoubleFunction : std::uint8_t {
     sin,
     cos,
     tanh,
+    sigmoid,
 };
 
 /// The nearest number of a format with `steps` values between two powers of two. Halves go to the even neighbour.
@@ -121,6 +122,7 @@ struct DoubleMapKernel {
             case DoubleFunction::sin: return __builtin_sin(x);
             case DoubleFunction::cos: return __builtin_cos(x);
             case DoubleFunction::tanh: return __builtin_tanh(x);
+            case DoubleFunction::sigmoid: return 1 / (1 + __builtin_exp(-x));
             default: return x;
         }
     }

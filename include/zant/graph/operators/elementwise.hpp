@@ -26,7 +26,7 @@ ZANT_COLD inline void import_from_vocabulary(Import& in, const Catalog::Named& n
 ZANT_COLD inline bool import_double_function(Import& in) {
     // In the order of `DoubleFunction`.
     constexpr std::string_view names[]{"Abs", "Sign", "Floor", "Ceil", "Round", "Sqrt", "Reciprocal",
-                                       "Exp", "Log",  "Erf",   "Sin",  "Cos",   "Tanh"};
+                                       "Exp", "Log",  "Erf",   "Sin",  "Cos",   "Tanh", "Sigmoid"};
     const Index position = std::find(std::begin(names), std::end(names), in.node.op_type) - names;
     if (position == std::ssize(names) || in.inputs().size() != 1 || in.type(0) != float64_type) return false;
     const auto function = static_cast<DoubleFunction>(static_cast<Index>(DoubleFunction::abs) + position);

@@ -82,6 +82,8 @@ ZANT_COLD inline ValueId pool(Builder& builder, ValueId x, const PoolNode& node)
 ZANT_COLD inline void import_max_pool(Import& in) {
     const Shape image = in.shape(0);
     const PoolNode node = read_pool(in, image, false);
+    if (in.type(0) == float64_type && in.wants_output(1))
+        fail("zant pools float64 in float32, which could give other indices");
     if (is_byte(in.type(0))) {
         ByteMaxPoolNode on_bytes;
         on_bytes.spatial = node.spatial;
