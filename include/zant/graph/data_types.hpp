@@ -9,14 +9,14 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// How the way that zant holds a value differs from its type in the file.
+/// How a value as zant holds it differs from its type in the file. The numbers are those of the file's type.
 enum class Precision : std::uint8_t {
-    full,
+    full = 0,
     /// These two are held as float32.
     float16 = 10,
     bfloat16 = 16,
     /// A float64 that comes from an operator which zant computes in float32.
-    approximate,
+    approximate = 11,
 };
 
 constexpr bool is_half(Precision precision) {

@@ -37,25 +37,26 @@ using Demands = std::unordered_map<std::string, bool>;
 ZANT_COLD inline Demands propagate_demands(SourceGraph& graph, bool has_exact_outputs = false) {
     Demands demands;
     for (const Port& port : graph.outputs) demands[port.name] = has_exact_outputs;
-    for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    for (Index position = std::ssize(graph.nodes) - 1; position >= 0; --position) {
+        SourceNode& node = graph.nodes[position];
         bool is_needed = false;
-        for (const std::string& name : node->outputs) {
+        for (const std::string& name : node.outputs) {
             const auto found = demands.find(name);
             is_needed = is_needed || found != demands.end();
-            node->must_be_exact = node->must_be_exact || (found != demands.end() && found->second);
+            node.must_be_exact = node.must_be_exact || (found != demands.end() && found->second);
         }
         if (!is_needed) {
-            *node = {};
+            node = {};
             continue;
         }
-        const bool is_exact = rounds_or_compares(*node) || (node->must_be_exact && !hides_rounding(node->op_type));
-        for (std::size_t i = 0; i < node->inputs.size(); ++i) {
-            const bool gives_only_type = i == 1 && node->op_type == "CastLike";
-            if (!node->inputs[i].empty()) demands[node->inputs[i]] |= is_exact && !gives_only_type;
+        const bool is_exact = rounds_or_compares(node) || (node.must_be_exact && !hides_rounding(node.op_type));
+        for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+            const bool gives_only_type = i == 1 && node.op_type == "CastLike";
+            if (!node.inputs[i].empty()) demands[node.inputs[i]] |= is_exact && !gives_only_type;
         }
-        for (const SourceAttribute& attribute : node->attributes) {
+        for (const SourceAttribute& attribute : node.attributes) {
             if (!attribute.graph) continue;
-            Demands inner = propagate_demands(*attribute.graph, node->must_be_exact);
+            Demands inner = propagate_demands(*attribute.graph, node.must_be_exact);
             for (const std::string& name : attribute.graph->captures) demands[name] |= inner[name];
         }
     }

@@ -30,7 +30,8 @@ struct AffineFold {
     }
 
     static bool has_weights(const Graph& graph, ValueId id) {
-        return graph.producer<ConvNode>(id) || graph.producer<MatMulNode>(id) || graph.producer<IntegerNode>(id);
+        return graph.producer<ConvNode>(id) != nullptr || graph.producer<MatMulNode>(id) != nullptr ||
+               graph.producer<IntegerNode>(id) != nullptr;
     }
 
     [[nodiscard]] const ElementwiseNode& op() const { return *follower.as<ElementwiseNode>(); }
