@@ -140,6 +140,11 @@ TEST_CASE("no rewrite changes a result that is then rounded or compared") {
             make_tensor<std::int8_t>({1, 1}, {10}), reals({1}).reshaped({1, 1}));
 }
 
+TEST_CASE("the average of equal integers is that integer") {
+    OneNode{"AveragePool", {scrambled(float32, {1, 1, 42}, 1, 1)}, {{"kernel_shape", {41}}}}.gives(
+        reals({1, 1}).reshaped({1, 1, 2}));
+}
+
 TEST_CASE("QLinearConv and QGemm add a bias that cancels the sum as an integer") {
     constexpr Index depth = 600;
     const auto all = [](ElementType type, const Shape& shape, double value) {

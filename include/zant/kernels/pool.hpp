@@ -14,16 +14,17 @@ struct Largest {
     ZANT_INLINE static void finish(Floats (& /*largest*/)[tile_outputs], Index /*position*/) {}
 };
 
-/// The reducer of average pooling. `scales` has the reciprocal of the divisor for each output of the run.
-struct ScaledSum {
-    const float* scales;
+/// The reducer of average pooling. `divisors` has one for each output of the run. Multiplying by reciprocals
+/// would put the mean of equal integers just below them, which a Floor then shows.
+struct DividedSum {
+    const float* divisors;
 
     ZANT_INLINE static Floats start(Index /*channel*/, auto /*read*/) { return 0; }
     ZANT_INLINE static Floats weight(Index /*tap*/, Index /*channel*/, auto /*read*/) { return 0; }
     ZANT_INLINE static Floats add(Floats sum, Floats x, Floats /*weight*/) { return sum + x; }
     ZANT_INLINE void finish(Floats (&sums)[tile_outputs], Index position) const {
         ZANT_UNROLL
-        for (Index i = 0; i < tile_outputs; ++i) sums[i] = sums[i] * scales[position + i];
+        for (Index i = 0; i < tile_outputs; ++i) sums[i] = sums[i] / divisors[position + i];
     }
 };
 
@@ -66,12 +67,13 @@ struct AveragePoolKernel {
     template <class Activation>
     void run(const Call& call, Range items, const Activation& activation) const {
         for_each_output_run(window, call, items, 0, [&](const OutputRun& outputs, const SpatialTile& where) {
-            float scales[run_outputs]{};
+            float divisors[run_outputs];
+            for (float& divisor : divisors) divisor = 1;
             const Index rows = counted_taps(window.depth, where.plane) * counted_taps(window.height, where.y);
             for (Index i = 0; i < where.columns; ++i) {
-                scales[i] = 1 / static_cast<float>(rows * counted_taps(window.width, where.x + i));
+                divisors[i] = static_cast<float>(rows * counted_taps(window.width, where.x + i));
             }
-            reduce_run<0, 0>(outputs, ScaledSum{scales});
+            reduce_run<0, 0>(outputs, DividedSum{divisors});
             activate(outputs.out, outputs.block.rows, outputs.block.columns, activation);
         });
     }
