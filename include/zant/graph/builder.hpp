@@ -6,7 +6,7 @@
 #include <memory>
 #include <vector>
 
-#include "lower_graph.hpp"
+#include "emit_graph.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
@@ -157,7 +157,7 @@ private:
         WeightPool pool;
         LoadOptions exact = *options_;
         exact.winograd = false;
-        lower_graph(alone, *catalog_, exact, pool, plan);
+        emit_graph(alone, *catalog_, exact, pool, plan);
         std::vector<Tensor> results;
         results.reserve(node.outputs.size());
         for (const ValueId id : node.outputs)

@@ -12,18 +12,18 @@ struct DoubleMapNode : Primitive {
     Operation operation = Operation::identity;
     DoubleFunction function = DoubleFunction::none;
 
-    ZANT_COLD void lower(Lowering& lowering, const Node& node) const override {
-        const std::vector<Placed> tensors = place_map(lowering, node);
+    ZANT_COLD void emit(Emitter& emitter, const Node& node) const override {
+        const std::vector<Placed> tensors = place_map(emitter, node);
         DoubleMapKernel kernel{{tensors[0].shape().product()}, operation, function, {}, std::ssize(tensors)};
         for (Index t = 0; t < kernel.tensors; ++t) kernel.types[t] = tensors[t].type;
-        lowering.emit_over(kernel, {order_of(tensors[0].layout)}, tensors, {});
+        emitter.emit_over(kernel, {order_of(tensors[0].layout)}, tensors, {});
     }
 
     /// The result of an elementwise node, in the axis order of its operands, and then those operands.
-    ZANT_COLD static std::vector<Placed> place_map(Lowering& lowering, const Node& node) {
-        const Dims order = order_of_operands(lowering, node.inputs, lowering.graph()[node.output()].shape);
-        std::vector<Placed> tensors{lowering.placement().choose(node.output(), order, Fit::any)};
-        for (const ValueId id : node.inputs) tensors.push_back(lowering.input(id));
+    ZANT_COLD static std::vector<Placed> place_map(Emitter& emitter, const Node& node) {
+        const Dims order = order_of_operands(emitter, node.inputs, emitter.graph()[node.output()].shape);
+        std::vector<Placed> tensors{emitter.placement().choose(node.output(), order, Fit::any)};
+        for (const ValueId id : node.inputs) tensors.push_back(emitter.input(id));
         return tensors;
     }
 };

@@ -53,7 +53,7 @@ struct Value {
     bool must_be_exact = false;
 };
 
-class Lowering;
+class Emitter;
 struct Node;
 
 /// What a node computes: the base of every kind of node, which adds its attributes.
@@ -65,8 +65,8 @@ struct Primitive {
     Primitive& operator=(Primitive&&) = default;
     virtual ~Primitive() = default;
 
-    /// Emits the node's steps. `Lowering` itself knows the three primitives below.
-    virtual void lower(Lowering& /*lowering*/, const Node& /*node*/) const {}
+    /// Emits the node's steps. `Emitter` itself knows the three primitives below.
+    virtual void emit(Emitter& /*emitter*/, const Node& /*node*/) const {}
 
     /// The name of its step in a plan; by default that of the ONNX operator.
     std::string_view label;

@@ -44,6 +44,7 @@ struct PlannedStep {
     /// The `Fuse` type that the graph's nodes spell: "Fuse<Conv2D, Sigmoid, Mul>", or the name of a single node.
     [[nodiscard]] ZANT_COLD std::string name() const {
         std::vector<std::string_view> names;
+        names.reserve(label.operators.size());
         for (const Operator* op : label.operators) names.push_back(op->label);
         const std::string list = after_anchor(names);
         return names.size() + (label.anchor.empty() ? 0 : 1) > 1 ? "Fuse<" + list + ">" : list;

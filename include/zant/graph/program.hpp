@@ -85,7 +85,7 @@ private:
             result->rest = std::make_shared<Program>(std::move(rest), *catalog_, options_, target_, depth_ + 1);
         }
         rewrite_graph(builder);
-        lower_graph(graph, *catalog_, options_, pool_, result->plan);
+        emit_graph(graph, *catalog_, options_, pool_, result->plan);
         return result;
     }
 

@@ -70,9 +70,9 @@ struct GatherNode : Primitive {
     /// Set if the indices are constant and evenly spaced. The result is then a view of the data.
     std::optional<Progression> progression;
 
-    ZANT_COLD void lower(Lowering& lowering, const Node& node) const override {
-        const Placed data = lowering.input(node.inputs[0]);
-        const Shape& shape = lowering.graph()[node.output()].shape;
+    ZANT_COLD void emit(Emitter& emitter, const Node& node) const override {
+        const Placed data = emitter.input(node.inputs[0]);
+        const Shape& shape = emitter.graph()[node.output()].shape;
         if (progression) {
             const Index stride = data.layout.strides[axes.chosen[0]];
             Placed view = IndexedAxes::aligned(data, axes.of_data, shape);
@@ -81,10 +81,10 @@ struct GatherNode : Primitive {
                 if (const Index own = axes.of_indices[axis]; own >= 0)
                     view.layout.strides[axis] += progression->steps[own] * stride;
             }
-            lowering.placement().set(node.output(), view);
+            emitter.placement().set(node.output(), view);
             return;
         }
-        const Placed indices = lowering.input(node.inputs[1]);
+        const Placed indices = emitter.input(node.inputs[1]);
         // The result keeps the data's order, with the indices' own axes in the place of those that they choose along.
         Dims order;
         for (const Index own : order_of(data.layout)) {
@@ -92,11 +92,11 @@ struct GatherNode : Primitive {
                 if ((axes.of_data[axis] < 0 ? axes.chosen[0] : axes.of_data[axis]) == own) order.push_back(axis);
             }
         }
-        const Placed result = lowering.placement().choose(node.output(), order, Fit::same_inner_axis);
-        lowering.emit_over(GatherKernel{{shape.product()}, size_of(data.type), axes.indexing(data, indices)}, {order},
-                           {result, IndexedAxes::aligned(data, axes.of_data, shape),
-                            IndexedAxes::aligned(indices, axes.of_indices, shape)},
-                           {});
+        const Placed result = emitter.placement().choose(node.output(), order, Fit::same_inner_axis);
+        emitter.emit_over(GatherKernel{{shape.product()}, size_of(data.type), axes.indexing(data, indices)}, {order},
+                          {result, IndexedAxes::aligned(data, axes.of_data, shape),
+                           IndexedAxes::aligned(indices, axes.of_indices, shape)},
+                          {});
     }
 };
 

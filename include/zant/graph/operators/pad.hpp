@@ -11,13 +11,13 @@ struct PadNode : Primitive {
     PadMode mode = PadMode::constant;
     Dims before;
 
-    ZANT_COLD void lower(Lowering& lowering, const Node& node) const override {
-        const Placed x = lowering.input(node.inputs[0]);
+    ZANT_COLD void emit(Emitter& emitter, const Node& node) const override {
+        const Placed x = emitter.input(node.inputs[0]);
         const Dims order = order_of(x.layout);
-        const Placed result = lowering.placement().choose(node.output(), order, Fit::exact);
+        const Placed result = emitter.placement().choose(node.output(), order, Fit::exact);
         const PadKernel kernel = plan_pad(transposed(x.layout, order), permuted(before, order),
                                           permuted(result.shape(), order), mode, size_of(x.type));
-        lowering.emit_into(kernel, result, {x, lowering.input(node.inputs[1])});
+        emitter.emit_into(kernel, result, {x, emitter.input(node.inputs[1])});
     }
 };
 

@@ -14,11 +14,11 @@ struct PoolNode : Primitive {
     bool averages = false;
     bool counts_padding = false;
 
-    ZANT_COLD void lower(Lowering& lowering, const Node& node) const override {
+    ZANT_COLD void emit(Emitter& emitter, const Node& node) const override {
         if (averages) {
-            lowering.emit_anchor(PoolAnchor<AveragePoolKernel>{spatial, {{}, counts_padding}}, node);
+            emitter.emit_anchor(PoolAnchor<AveragePoolKernel>{spatial, {{}, counts_padding}}, node);
         } else {
-            lowering.emit_anchor(PoolAnchor<MaxPoolKernel>{spatial}, node);
+            emitter.emit_anchor(PoolAnchor<MaxPoolKernel>{spatial}, node);
         }
     }
 };
@@ -26,27 +26,26 @@ struct PoolNode : Primitive {
 struct ByteMaxPoolNode : Primitive {
     Spatial spatial;
 
-    ZANT_COLD void lower(Lowering& lowering, const Node& node) const override {
+    ZANT_COLD void emit(Emitter& emitter, const Node& node) const override {
         const Traversal traversal = by_pixels(spatial.rank + 2);
-        Placed x = lowering.input(node.inputs[0]);
-        if (x.layout.strides[1] != 1) x = lowering.input(node.inputs[0], traversal.order);
-        const Placed y = lowering.placement().choose(node.output(), traversal.order, Fit::same_inner_axis);
+        Placed x = emitter.input(node.inputs[0]);
+        if (x.layout.strides[1] != 1) x = emitter.input(node.inputs[0], traversal.order);
+        const Placed y = emitter.placement().choose(node.output(), traversal.order, Fit::same_inner_axis);
         // The kernel writes channels side by side. If the result has been given another layout, it goes by a temporary.
         const bool needs_copy = y.shape()[1] > 1 && y.layout.strides[1] != 1;
-        const Placed target =
-            needs_copy ? lowering.placement().temporary(y.type, dense(y.shape(), traversal.order)) : y;
-        lowering.emit_over(ByteMaxPoolKernel{spatial.window(x.layout), x.type == ElementType::int8}, traversal,
-                           {target}, {x});
-        lowering.copy(target, y);
+        const Placed target = needs_copy ? emitter.placement().temporary(y.type, dense(y.shape(), traversal.order)) : y;
+        emitter.emit_over(ByteMaxPoolKernel{spatial.window(x.layout), x.type == ElementType::int8}, traversal, {target},
+                          {x});
+        emitter.copy(target, y);
     }
 };
 
 struct PoolIndicesNode : Primitive {
     PoolIndicesKernel kernel;
 
-    ZANT_COLD void lower(Lowering& lowering, const Node& node) const override {
-        const Placed x = lowering.row_major_input(node.inputs[0]);
-        lowering.emit_into(kernel, lowering.row_major_output(node.output()), {x});
+    ZANT_COLD void emit(Emitter& emitter, const Node& node) const override {
+        const Placed x = emitter.row_major_input(node.inputs[0]);
+        emitter.emit_into(kernel, emitter.row_major_output(node.output()), {x});
     }
 };
 

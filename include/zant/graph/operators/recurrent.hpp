@@ -13,18 +13,18 @@ struct RecurrentNode : Primitive {
     /// Complete but for its strides, which depend on where the tensors are placed.
     RecurrentKernel kernel;
 
-    ZANT_COLD void lower(Lowering& lowering, const Node& node) const override {
-        const Graph& graph = lowering.graph();
+    ZANT_COLD void emit(Emitter& emitter, const Node& node) const override {
+        const Graph& graph = emitter.graph();
         const auto place = [&](ValueId id, const Dims& order, bool always) {
             if (!always && graph.uses[id].empty() && graph.output_position[id] < 0) return Placed{};
-            return lowering.placement().choose(id, order, Fit::same_inner_axis);
+            return emitter.placement().choose(id, order, Fit::same_inner_axis);
         };
-        const Placed projections = lowering.row_major_input(node.inputs[0]);
-        const Placed weights = lowering.packed(kernel, lowering.row_major_input(node.inputs[1]));
-        const Placed extras = lowering.row_major_input(node.inputs[2]);
-        const Placed lengths = lowering.row_major_input(node.inputs[3]);
-        const Placed state_in = lowering.input(node.inputs[4]);
-        const Placed memory_in = lowering.input(node.inputs[5]);
+        const Placed projections = emitter.row_major_input(node.inputs[0]);
+        const Placed weights = emitter.packed(kernel, emitter.row_major_input(node.inputs[1]));
+        const Placed extras = emitter.row_major_input(node.inputs[2]);
+        const Placed lengths = emitter.row_major_input(node.inputs[3]);
+        const Placed state_in = emitter.input(node.inputs[4]);
+        const Placed memory_in = emitter.input(node.inputs[5]);
         // Exporters next transpose the directions to lie side by side, which this order makes a view.
         const Placed states_out = place(node.outputs[0], {0, 2, 1, 3}, false);
         const Placed state_out = place(node.outputs[1], {0, 1, 2}, true);
@@ -35,8 +35,8 @@ struct RecurrentNode : Primitive {
         planned.states_out = state_strides(states_out.layout);
         planned.state_out = state_strides(state_out.layout);
         planned.memory_out = state_strides(memory_out.layout);
-        lowering.emit_into(planned, state_out,
-                           {projections, weights, extras, lengths, state_in, memory_in, states_out, memory_out});
+        emitter.emit_into(planned, state_out,
+                          {projections, weights, extras, lengths, state_in, memory_in, states_out, memory_out});
     }
 };
 

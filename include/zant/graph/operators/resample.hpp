@@ -12,14 +12,14 @@ struct InterpolateNode : Primitive {
     /// The axis that is resampled. It has more than one element.
     Index axis = 0;
 
-    ZANT_COLD void lower(Lowering& lowering, const Node& node) const override {
-        Placed x = lowering.input(node.inputs[0]);
+    ZANT_COLD void emit(Emitter& emitter, const Node& node) const override {
+        Placed x = emitter.input(node.inputs[0]);
         const Dims order = order_of(x.layout);
-        if (!find_lines(x.layout, order, {axis})) x = lowering.input(node.inputs[0], order);
-        const Placed weights = lowering.input(node.inputs[2]);
+        if (!find_lines(x.layout, order, {axis})) x = emitter.input(node.inputs[0], order);
+        const Placed weights = emitter.input(node.inputs[2]);
         const InterpolateKernel kernel{find_lines(x.layout, order, {axis}).value_or(Lines{}), weights.shape()[0],
                                        weights.shape()[1]};
-        lowering.emit(kernel, {order}, {x, lowering.input(node.inputs[1]), weights});
+        emitter.emit(kernel, {order}, {x, emitter.input(node.inputs[1]), weights});
     }
 };
 

@@ -12,20 +12,20 @@ struct ScatterNode : Primitive {
     IndexedAxes axes;
     Operation reduction = Operation::identity;
 
-    ZANT_COLD void lower(Lowering& lowering, const Node& node) const override {
-        const Placed data = lowering.input(node.inputs[0]);
-        const Placed indices = lowering.input(node.inputs[1]);
-        const Placed updates = lowering.input(node.inputs[2]);
+    ZANT_COLD void emit(Emitter& emitter, const Node& node) const override {
+        const Placed data = emitter.input(node.inputs[0]);
+        const Placed indices = emitter.input(node.inputs[1]);
+        const Placed updates = emitter.input(node.inputs[2]);
         const Shape& shape = updates.shape();
-        const Placed result = lowering.placement().choose(node.output(), order_of(data.layout), Fit::same_inner_axis);
-        lowering.copy(data, result);
+        const Placed result = emitter.placement().choose(node.output(), order_of(data.layout), Fit::same_inner_axis);
+        emitter.copy(data, result);
         // The updates are visited in row-major order, so that of two updates to one place the later stays.
-        lowering.emit_over(ScatterKernel{shape.product(), data.type == float64_type ? ElementType::int64 : data.type,
-                                         reduction, axes.indexing(result, indices)},
-                           {row_major_order(shape.size())},
-                           {IndexedAxes::aligned(result, axes.of_data, shape), updates,
-                            IndexedAxes::aligned(indices, axes.of_indices, shape)},
-                           {});
+        emitter.emit_over(ScatterKernel{shape.product(), data.type == float64_type ? ElementType::int64 : data.type,
+                                        reduction, axes.indexing(result, indices)},
+                          {row_major_order(shape.size())},
+                          {IndexedAxes::aligned(result, axes.of_data, shape), updates,
+                           IndexedAxes::aligned(indices, axes.of_indices, shape)},
+                          {});
     }
 };
 

@@ -10,8 +10,8 @@ namespace zant::inline ZANT_TARGET::detail {
 struct TypedMapNode : Primitive {
     Operation operation = Operation::identity;
 
-    ZANT_COLD void lower(Lowering& lowering, const Node& node) const override {
-        const std::vector<Placed> tensors = DoubleMapNode::place_map(lowering, node);
+    ZANT_COLD void emit(Emitter& emitter, const Node& node) const override {
+        const std::vector<Placed> tensors = DoubleMapNode::place_map(emitter, node);
         TypedMapKernel kernel{{tensors[0].shape().product()}, operation, ElementType::int32, {}, std::ssize(tensors)};
         for (Index t = 0; t < kernel.tensors; ++t) {
             const ElementType own = kernel.types[t] = tensors[t].type;
@@ -19,7 +19,7 @@ struct TypedMapNode : Primitive {
             if (t > 0 && (is_wide || operation == Operation::identity)) kernel.working = own;
         }
         if (operation >= Operation::divide) kernel.working = ElementType::int64;
-        lowering.emit_over(kernel, {order_of(tensors[0].layout)}, tensors, {});
+        emitter.emit_over(kernel, {order_of(tensors[0].layout)}, tensors, {});
     }
 };
 

@@ -12,11 +12,11 @@ namespace zant::inline ZANT_TARGET::detail {
 
 /// Inputs: bytes, and a constant table.
 struct LookupNode : Primitive {
-    ZANT_COLD void lower(Lowering& lowering, const Node& node) const override {
-        const Placed x = lowering.input(node.inputs[0]);
-        const Placed y = lowering.placement().choose(node.output(), order_of(x.layout), Fit::any);
-        lowering.emit_over(LookupKernel{{y.shape().product()}}, CopyKernel::traversal(y.layout, x.layout), {y, x},
-                           {lowering.input(node.inputs[1])});
+    ZANT_COLD void emit(Emitter& emitter, const Node& node) const override {
+        const Placed x = emitter.input(node.inputs[0]);
+        const Placed y = emitter.placement().choose(node.output(), order_of(x.layout), Fit::any);
+        emitter.emit_over(LookupKernel{{y.shape().product()}}, CopyKernel::traversal(y.layout, x.layout), {y, x},
+                          {emitter.input(node.inputs[1])});
     }
 };
 

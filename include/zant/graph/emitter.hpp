@@ -48,9 +48,9 @@ struct WiredStage {
     ValueId result = no_value;
 };
 
-class Lowering {
+class Emitter {
 public:
-    ZANT_COLD Lowering(const Graph& graph, const Catalog& catalog, const LoadOptions& options, Plan& plan)
+    ZANT_COLD Emitter(const Graph& graph, const Catalog& catalog, const LoadOptions& options, Plan& plan)
         : graph_{&graph},
           catalog_{&catalog},
           options_{&options},
@@ -297,9 +297,7 @@ struct AnchorNode : Primitive, Anchor {
         writes_once = all_write_once(KernelsOf<Anchor>{});
     }
 
-    ZANT_COLD void lower(Lowering& lowering, const Node& node) const override {
-        lowering.emit_anchor<Anchor>(*this, node);
-    }
+    ZANT_COLD void emit(Emitter& emitter, const Node& node) const override { emitter.emit_anchor<Anchor>(*this, node); }
 };
 
 }  // namespace zant::inline ZANT_TARGET::detail

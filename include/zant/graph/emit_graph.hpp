@@ -3,14 +3,14 @@
 //     nodes                    Conv, Sigmoid, Mul                      stage_finder.hpp
 //       -> links               the chain Fuse<Conv2D, Sigmoid, Mul>    wire_stage
 //       -> the same rules      Conv2D, Silu                            RuntimeChain::rewrite
-//       -> the same lowering   DirectConvKernel{...}                   Lowering::emit_anchor
+//       -> the same lowering   DirectConvKernel{...}                   Emitter::emit_anchor
 //       -> the same code       run_kernel<DirectConvKernel, Silu>      KernelType::functions, Tail
 #pragma once
 
 #include <string>
 #include <vector>
 
-#include "lowering.hpp"
+#include "emitter.hpp"
 #include "stage_finder.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
@@ -47,24 +47,24 @@ ZANT_COLD inline WiredStage wire_stage(const Graph& graph, const std::vector<Ind
 }
 
 /// The order for the result of elementwise operators. Constants have no say, since they are small or repeat.
-ZANT_COLD inline Dims order_of_operands(Lowering& lowering, const std::vector<ValueId>& operands, const Shape& result) {
+ZANT_COLD inline Dims order_of_operands(Emitter& emitter, const std::vector<ValueId>& operands, const Shape& result) {
     std::vector<Layout> layouts;
     for (const ValueId id : operands) {
-        if (!lowering.graph()[id].constant) layouts.push_back(lowering.input(id).layout);
+        if (!emitter.graph()[id].constant) layouts.push_back(emitter.input(id).layout);
     }
     return elementwise_order(layouts.data(), std::ssize(layouts), result);
 }
 
 /// How `Placement` adds the copies that it cannot avoid.
-inline auto copier(Lowering& lowering) {
-    return [&lowering](const Placed& source, const Placed& target) { lowering.copy(source, target); };
+inline auto copier(Emitter& emitter) {
+    return [&emitter](const Placed& source, const Placed& target) { emitter.copy(source, target); };
 }
 
-ZANT_COLD inline void lower_view(Lowering& lowering, const Node& node, const ViewNode& view) {
-    Placed place = lowering.input(node.inputs[0]);
-    const Shape& shape = lowering.graph()[node.output()].shape;
+ZANT_COLD inline void emit_view(Emitter& emitter, const Node& node, const ViewNode& view) {
+    Placed place = emitter.input(node.inputs[0]);
+    const Shape& shape = emitter.graph()[node.output()].shape;
     switch (view.kind) {
-        case ViewNode::Kind::reshape: lowering.placement().reshape(node.output(), place, copier(lowering)); return;
+        case ViewNode::Kind::reshape: emitter.placement().reshape(node.output(), place, copier(emitter)); return;
         case ViewNode::Kind::transpose: place.layout = transposed(place.layout, view.permutation); break;
         case ViewNode::Kind::expand: place.layout = expanded(place.layout, shape); break;
         case ViewNode::Kind::slice:
@@ -74,12 +74,12 @@ ZANT_COLD inline void lower_view(Lowering& lowering, const Node& node, const Vie
             }
             break;
     }
-    lowering.placement().set(node.output(), place);
+    emitter.placement().set(node.output(), place);
 }
 
-ZANT_COLD inline void lower_stage(Lowering& lowering, const std::vector<Index>& members, const Catalog& catalog,
-                                  Plan& plan) {
-    const Graph& graph = lowering.graph();
+ZANT_COLD inline void emit_stage(Emitter& emitter, const std::vector<Index>& members, const Catalog& catalog,
+                                 Plan& plan) {
+    const Graph& graph = emitter.graph();
     const Node& head = graph.nodes[members[0]];
     std::vector<Index> sources;
     for (const Index member : members)
@@ -88,44 +88,44 @@ ZANT_COLD inline void lower_stage(Lowering& lowering, const std::vector<Index>& 
     const auto is_exact = [&](Index member) { return graph[graph.nodes[member].output()].must_be_exact; };
     if (std::none_of(members.begin(), members.end(), is_exact)) stage.chain.rewrite(catalog);
     const std::vector<ValueId> operands = stage.arguments;
-    lowering.begin(std::move(stage), sources);
+    emitter.begin(std::move(stage), sources);
     const std::size_t steps_before = plan.steps.size();
     if (const auto* view = head.as<ViewNode>()) {
-        lower_view(lowering, head, *view);
+        emit_view(emitter, head, *view);
     } else if (const auto* concat = head.as<ConcatNode>()) {
         std::vector<Placed> pieces;
         pieces.reserve(head.inputs.size());
-        for (const ValueId id : head.inputs) pieces.push_back(lowering.input(id));
-        lowering.placement().join(head.output(), concat->axis, pieces, copier(lowering));
+        for (const ValueId id : head.inputs) pieces.push_back(emitter.input(id));
+        emitter.placement().join(head.output(), concat->axis, pieces, copier(emitter));
     } else if (head.as<ElementwiseNode>() != nullptr) {
         const Shape& shape = graph[head.output()].shape;
-        lowering.emit(MapKernel{{shape.product()}}, {order_of_operands(lowering, operands, shape)}, {});
+        emitter.emit(MapKernel{{shape.product()}}, {order_of_operands(emitter, operands, shape)}, {});
     } else {
-        head.primitive->lower(lowering, head);
+        head.primitive->emit(emitter, head);
     }
-    if (plan.steps.size() == steps_before) lowering.note(sources);
+    if (plan.steps.size() == steps_before) emitter.note(sources);
 }
 
 /// `plan` arrives with its sources, and `graph` pruned.
-ZANT_COLD inline void lower_graph(const Graph& graph, const Catalog& catalog, const LoadOptions& options,
-                                  WeightPool& pool, Plan& plan) {
-    Lowering lowering{graph, catalog, options, plan};
+ZANT_COLD inline void emit_graph(const Graph& graph, const Catalog& catalog, const LoadOptions& options,
+                                 WeightPool& pool, Plan& plan) {
+    Emitter emitter{graph, catalog, options, plan};
     for (const std::vector<Index>& members : StageFinder::find(graph, options.fuse)) {
         if (members.empty()) continue;
         try {
-            lower_stage(lowering, members, catalog, plan);
+            emit_stage(emitter, members, catalog, plan);
         } catch (const Error& error) {
             const std::vector<Index>& sources = graph.nodes[members[0]].sources;
             fail(sources.empty() ? "" : plan.label(sources[0]) + ": ", error.what());
         }
     }
-    lowering.begin({}, {});
+    emitter.begin({}, {});
     for (Index i = 0; i < std::ssize(graph.outputs); ++i) {
         const Value& output = graph[graph.outputs[i]];
         plan.outputs.push_back({output.type, output.shape});
-        lowering.copy(lowering.input(graph.outputs[i]), lowering.placement().output(i));
+        emitter.copy(emitter.input(graph.outputs[i]), emitter.placement().output(i));
     }
-    lowering.finish(pool);
+    emitter.finish(pool);
     if (plan.arena_bytes() > options.limits.memory_bytes) {
         fail("the model needs an arena of ", plan.arena_bytes(), " bytes, past Limits::memory_bytes, which is ",
              options.limits.memory_bytes);
