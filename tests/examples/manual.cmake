@@ -1,4 +1,5 @@
 # Each ```cpp block of README.md and docs/*.md is a whole program, which runs in the project's top folder.
+# Listings of signatures are fenced as ```c++ instead, and are not compiled.
 
 function(add_manual_program name page line code)
     set(source ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
