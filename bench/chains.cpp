@@ -66,6 +66,39 @@ void enter_dense(const DenseLayer& layer) {
     });
 }
 
+/// MobileNetV2's block: expand six times, filter each channel, project, and add the input.
+void enter_inverted_residual(Index channels, Index size) {
+    const Index wide = 6 * channels;
+    const Shape shape{1, channels, size, size};
+    const Contest contest{"InvertedResidual " + std::to_string(channels) + "@" + std::to_string(size),
+                          2.0 * static_cast<double>((2 * channels + 9) * wide * size * size)};
+    enter_both<Conv2D, Relu6, Conv2D, Relu6, Conv2D, On<Add, Last, Arg<0>>>(contest, [=]<class Chain>() -> Call {
+        const auto weights = random_floats(wide * channels, 0.2F);
+        const auto chain = std::make_shared<Chain>(
+            Conv2D{view(weights.get(), {wide, channels, 1, 1})},
+            Conv2D{view(weights.get(), {wide, 1, 3, 3}), {}, {.pads = {1, 1, 1, 1}, .group = wide}},
+            Conv2D{view(weights.get(), {channels, wide, 1, 1})});
+        return [=, x = random_floats(shape.product()), y = random_floats(shape.product())] {
+            (*chain)(nhwc(x.get(), shape), nhwc(y.get(), shape));
+        };
+    });
+}
+
+/// A transformer's MLP, four times as wide as its tokens, with the residual.
+void enter_mlp(Index tokens, Index width) {
+    const Shape shape{tokens, width};
+    const Contest contest{"MLP " + std::to_string(tokens) + "x" + std::to_string(width),
+                          16.0 * static_cast<double>(tokens * width * width)};
+    enter_both<Gemm, Gelu, Gemm, On<Add, Last, Arg<0>>>(contest, [=]<class Chain>() -> Call {
+        const auto weights = random_floats(4 * width * width, 0.1F);
+        const auto chain = std::make_shared<Chain>(Gemm{view(weights.get(), {width, 4 * width})},
+                                                   Gemm{view(weights.get(), {4 * width, width})});
+        return [=, x = random_floats(shape.product()), y = random_floats(shape.product())] {
+            (*chain)(view(x.get(), shape), view(y.get(), shape));
+        };
+    });
+}
+
 /// Bytes that are the same in every run.
 template <class T>
 std::shared_ptr<T> random_bytes(Index count) {
@@ -136,11 +169,11 @@ void enter_elementwise(const std::string& name) {
             const auto a = random_floats(shape.product());
             // Positive, for the roots.
             for (Index i = 0; i < shape.product(); ++i) a.get()[i] += 1;
-            return [=, b = random_floats(shape.product()), y = random_floats(shape.product())] {
+            return [=, chain = Chain{}, b = random_floats(shape.product()), y = random_floats(shape.product())] {
                 if constexpr (Inputs == 2) {
-                    Chain{}(view(b.get(), shape), view(a.get(), shape), view(y.get(), shape));
+                    chain(view(b.get(), shape), view(a.get(), shape), view(y.get(), shape));
                 } else {
-                    Chain{}(view(a.get(), shape), view(y.get(), shape));
+                    chain(view(a.get(), shape), view(y.get(), shape));
                 }
             };
         });
@@ -154,6 +187,9 @@ void enter_contests() {
     enter_conv<true, Sigmoid, On<Mul, Last, Arg<1>>>("Conv,Sigmoid,Mul(other)", {"YOLOX", 32, 32, 104, 1});
     enter_conv<true, Add, Relu>("Conv,Add,Relu", {"ResNet-18", 64, 64, 56, 3});
     for (const DenseLayer& layer : dense_layers) enter_dense(layer);
+    enter_inverted_residual(24, 56);
+    enter_inverted_residual(64, 14);
+    enter_mlp(128, 384);
     enter_elementwise<2, Add, Relu>("Add,Relu");
     enter_elementwise<2, Sub, Tanh>("Sub,Tanh");
     enter_elementwise<2, Mul, Relu6>("Mul,Relu6");

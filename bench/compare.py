@@ -1,4 +1,4 @@
-"""Times ONNX models in zant, ONNX Runtime and OpenVINO, and prints a table.
+"""Times ONNX models in zant, ONNX Runtime, OpenVINO and MNN, and prints a table.
 
 The engines take turns, each in a process of its own; an engine's figure is its best median of the rounds.
 """
@@ -8,13 +8,13 @@ import html
 import json
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
 from statistics import geometric_mean, median
 from typing import Any
 
-PEERS = ("onnxruntime", "openvino")
 SECONDS = 0.5
 Shapes = dict[str, list[int]]
 
@@ -64,9 +64,56 @@ def openvino_call(model: Path, inputs: dict[str, Any], threads: int) -> Callable
     return lambda: request.infer(share_outputs=True)
 
 
+def mnn_call(model: Path, inputs: dict[str, Any], threads: int) -> Callable[[], object]:
+    """MNN runs some graphs without complaint and wrongly, so its first result is compared with ONNX Runtime's."""
+    # These two are MNN's compiled modules. Its Python package around them would send usage reports.
+    import _mnncengine as engine
+    import numpy as np
+    import onnxruntime
+
+    with tempfile.TemporaryDirectory() as folder:
+        converted = f"{folder}/model.mnn"
+        arguments = ["mnnconvert", "--framework", "ONNX", "--modelFile", str(model), "--MNNModel", converted]
+        subprocess.run([sys.executable, "-c", f"import _tools; _tools.mnnconvert({arguments!r})"], check=True)
+        net = engine.Interpreter(converted)
+    session = net.createSession({"numThread": threads, "precision": "high"})
+    for name, array in inputs.items():
+        net.resizeTensor(net.getSessionInput(session, name), array.shape)
+    net.resizeSession(session)
+
+    reference = onnxruntime.InferenceSession(model)
+    expected = {port.name: reference.run([port.name], inputs)[0] for port in reference.get_outputs()}
+    del reference
+
+    def host_tensor(array: Any) -> Any:
+        if array.dtype != np.float32:
+            raise ValueError(f"only float32 inputs and outputs are compared, not {array.dtype}")
+        return engine.Tensor(array.shape, engine.Halide_Type_Float, array.copy(), engine.Tensor_DimensionType_Caffe)
+
+    sources = {name: (net.getSessionInput(session, name), host_tensor(x)) for name, x in inputs.items()}
+    results = {
+        name: (net.getSessionOutput(session, name), host_tensor(np.zeros_like(y))) for name, y in expected.items()
+    }
+
+    def call() -> None:
+        for inside, outside in sources.values():
+            inside.copyFrom(outside)
+        net.runSession(session)
+        for inside, outside in results.values():
+            inside.copyToHostTensor(outside)
+
+    call()
+    for name, y in expected.items():
+        if not np.allclose(results[name][1].getNumpyData().reshape(y.shape), y, rtol=0, atol=np.abs(y).max() / 100):
+            raise ValueError(f"its {name} differs from ONNX Runtime's")
+    return call
+
+
+PEERS = {"ONNX Runtime": onnxruntime_call, "OpenVINO": openvino_call, "MNN": mnn_call}
+
+
 def time_peer(peer: str, model: Path, shapes: Shapes, threads: int) -> float:
-    inputs = random_inputs(model, shapes)
-    call = (onnxruntime_call if peer == "onnxruntime" else openvino_call)(model, inputs, threads)
+    call = PEERS[peer](model, random_inputs(model, shapes), threads)
     times: list[float] = []
     end = time.perf_counter() + SECONDS
     while len(times) < 7 or time.perf_counter() < end:
@@ -80,7 +127,11 @@ def median_ms(engine: str, command: list[str]) -> float:
     """Infinite for a peer that cannot run the model."""
     run = subprocess.run(command, capture_output=True, text=True, check=False)
     if run.returncode == 0:
-        return float(json.loads(run.stdout)["median_ms"])
+        # MNN prints its own lines around the report.
+        report, _ = json.JSONDecoder().raw_decode(
+            run.stdout, run.stdout.find('{"median_ms"') if engine != "zant" else 0
+        )
+        return float(report["median_ms"])
     if engine == "zant":
         sys.exit(run.stderr.strip())
     print(f"{engine} failed: {run.stderr.strip().rpartition(chr(10))[2]}", file=sys.stderr)
@@ -88,7 +139,7 @@ def median_ms(engine: str, command: list[str]) -> float:
 
 
 def chart(ratios: dict[str, float]) -> str:
-    """Bars of zant's speed over the faster peer's, as SVG."""
+    """Bars of zant's speed over the fastest peer's, as SVG."""
     left, row, unit = 170, 22, 400 / max(2.0, *ratios.values())
     height = row * len(ratios) + 40
     parts = [f'<rect width="640" height="{height}" fill="white"/>']
@@ -101,7 +152,7 @@ def chart(ratios: dict[str, float]) -> str:
         ]
     parts += [
         f'<path d="M{left + unit:.0f} 4V{height - 24}" stroke="black" stroke-dasharray="3"/>',
-        f'<text x="{left + unit:.0f}" y="{height - 8}" text-anchor="middle">the faster peer</text>',
+        f'<text x="{left + unit:.0f}" y="{height - 8}" text-anchor="middle">the fastest peer</text>',
     ]
     head = (
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 640 {height}" font-family="sans-serif" font-size="13">'
@@ -126,7 +177,7 @@ def main() -> None:
         return
 
     flags = [f"--threads={args.threads}", *(f"--shape={shape}" for shape in args.shape)]
-    print("| Model | zant, ms | ONNX Runtime | OpenVINO | Faster peer / zant |\n|---|--:|--:|--:|--:|")
+    print(f"| Model | zant, ms | {' | '.join(PEERS)} | Fastest peer / zant |\n|---|{'--:|' * (len(PEERS) + 2)}")
     ratios = {}
     for model in args.models:
         commands = {"zant": [args.zant, "bench", str(model), f"--seconds={SECONDS}", "--json", *flags]}
@@ -139,7 +190,8 @@ def main() -> None:
         name = model.parent.name if model.stem == "model" else model.stem
         if min(peers) < float("inf"):
             ratios[name] = min(peers) / own
-        print(f"| {name} | {own:.4g} | {peers[0]:.4g} | {peers[1]:.4g} | {min(peers) / own:.2f}x |", flush=True)
+        cells = " | ".join(f"{ms:.3g}" if ms < float("inf") else "" for ms in best.values())
+        print(f"| {name} | {cells} | {min(peers) / own:.2f}x |", flush=True)
     if ratios:
         print(f"\nGeometric mean: {geometric_mean(ratios.values()):.2f}x")
         if args.chart:
