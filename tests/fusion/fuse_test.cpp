@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <memory>
+#include <string>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -154,6 +155,16 @@ TEST_CASE("a chain plans again only when its views change, and a copy has a plan
     const Fuse<MaxPool, Add> copy = *chain;
     chain.reset();
     CHECK(result(copy, other.data(), 5) == Numbers{17, 24});
+}
+
+TEST_CASE("a first layer on planes gets its own kernel") {
+    const Numbers weights(16 * 3 * 3 * 3, 1);
+    const Numbers image(3 * 64 * 64, 1);
+    Numbers features(16 * 31 * 31);
+    const Fuse<Conv2D, Relu> stem{Conv2D{view(weights, {16, 3, 3, 3}), {}, {.strides = {2, 2}}}};
+    stem(nchw(image, {1, 3, 64, 64}), nhwc(features, {1, 16, 31, 31}));
+    CHECK(std::string{kept_plan(stem).plan.steps->kernel_name} == "PlanarConvKernel");
+    CHECK(features == Numbers(features.size(), 27));
 }
 
 TEST_CASE("a kept plan follows the value of attention's scale") {

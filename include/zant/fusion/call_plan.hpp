@@ -89,6 +89,8 @@ struct CallStep {
     /// The grid's tensors and the kernel's own; an integer kernel has the most.
     static constexpr Index most_tensors = 1 + max_operands + 7;
 
+    /// For tests and debuggers: "DirectConvKernel".
+    std::string_view kernel_name;
     Launch launch;
     Grid grid;
     Needs needs;

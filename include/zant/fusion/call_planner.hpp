@@ -251,6 +251,7 @@ private:
         for (const CallTensor& input : inputs) step->tensors[step->tensor_count++] = input.address;
 
         const Index passes = pass.apply != nullptr ? 1 : 0;
+        step->kernel_name = kernel.name;
         step->pass = pass;
         step->needs = kernel.needs(parameters, step->grid, passes);
         step->launch = {kernel.function, parameters, kernel.activation, &step->grid,

@@ -56,21 +56,20 @@ ZANT_COLD inline Shape sample_image(const Shape& weights, const ConvAttributes& 
 /// Weights in every form that the lowering may ask for. They are made at once, so that no call allocates for them.
 class PackedWeights {
 public:
-    [[nodiscard]] bool empty() const { return count_ == 0; }
+    [[nodiscard]] bool empty() const { return memory_.size() == 0; }
 
     [[nodiscard]] ZANT_COLD CallTensor find(const PackedForm& form) const {
-        for (Index i = 0; i < count_; ++i) {
-            if (forms_[i] == form) return CallTensor::at(buffers_[i].data());
+        for (Index at = 0; at < memory_.size();) {
+            const auto header = load_as<Header>(memory_.data() + at);
+            if (header.form == form) return CallTensor::at(memory_.data() + at + header_bytes);
+            at += header_bytes + header.bytes;
         }
         return {};
     }
 
     /// `weights` is what the kernel's `pack` takes.
     void add(const PackedForm& form, const auto& kernel, auto weights) {
-        if (count_ == most_forms) raise_error("weights have more packed forms than fit, which is a fault of zant");
-        forms_[count_] = form;
-        buffers_[count_].reserve(kernel.packed_floats() * float_bytes);
-        kernel.pack(weights, buffers_[count_++].floats());
+        kernel.pack(weights, append({form, round_up(kernel.packed_floats() * float_bytes, alignment)}));
     }
 
     /// Lowers a convolution or a product for sample inputs. `resolve` makes its anchor, as `anchor_of` does.
@@ -97,12 +96,25 @@ public:
     }
 
 private:
-    /// Filters can stand along their axes in three ways, and at most this many algorithms take the same ones.
-    static constexpr Index most_forms = Index{3} * 3;
+    struct Header {
+        PackedForm form;
+        Index bytes = 0;
+    };
 
-    PackedForm forms_[most_forms];
-    Buffer buffers_[most_forms];
-    Index count_ = 0;
+    static constexpr Index header_bytes = round_up(sizeof(Header), alignment);
+
+    /// Returns the room after the new header.
+    ZANT_COLD ZANT_NOINLINE float* append(const Header& header) {
+        const Index used = memory_.size();
+        Buffer larger{used + header_bytes + header.bytes};
+        if (used > 0) __builtin_memcpy(larger.data(), memory_.data(), static_cast<std::size_t>(used));
+        store_as(larger.data() + used, 0, header);
+        memory_ = static_cast<Buffer&&>(larger);
+        return reinterpret_cast<float*>(memory_.data() + used + header_bytes);
+    }
+
+    /// For each form, a `Header` and then the packed weights.
+    Buffer memory_;
 };
 
 }  // namespace zant::inline ZANT_TARGET::detail

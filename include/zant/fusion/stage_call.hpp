@@ -64,6 +64,9 @@ struct StageCall {
     enum class Output : std::uint8_t { unused, required, optional } output = Output::unused;
 };
 
+template <class Kernel>
+inline constexpr std::string_view name_of_kernel = short_name(qualified_name<Kernel>());
+
 /// A kernel with its type erased.
 struct KernelCall {
     Launch::Function function;
@@ -73,6 +76,7 @@ struct KernelCall {
     Needs (*needs)(const void* kernel, const Grid& grid, Index passes);
     bool writes_once;
     bool converts;
+    std::string_view name;
 
     /// `activation` must outlive the plan.
     template <class Kernel, class Activation = NoActivation>
@@ -84,7 +88,8 @@ struct KernelCall {
                 &activation,
                 needs_of_erased<Kernel>,
                 WritesOnce<Kernel>,
-                ConvertsIntegers<Kernel>};
+                ConvertsIntegers<Kernel>,
+                name_of_kernel<Kernel>};
     }
 
     template <class Kernel>
