@@ -73,6 +73,7 @@ struct IntegerConvKernel {
     [[nodiscard]] constexpr Index small_at() const { return sums_at() + conv.outputs; }
     [[nodiscard]] constexpr Index packed_floats() const { return small_at() + packing_slack; }
 
+    template <class = void>
     ZANT_NOINLINE void pack(const void* weights, float* to) const {
         __builtin_memset(to, 0, static_cast<std::size_t>(packed_floats() * float_bytes));
         const Filters filters = conv.filters;
@@ -137,6 +138,8 @@ struct IntegerConvKernel {
         return input_at() + (packs_input() ? conv.window.packed_size() / float_bytes : 0);
     }
 
+    /// This and its callees are templates so that only a unit that runs the kernel instantiates its tiles.
+    template <class = void>
     void run(const Call& call, Range items) const {
         const Window& window = conv.window;
         IntegerSink sink{call, form};
@@ -152,6 +155,7 @@ struct IntegerConvKernel {
     }
 
     /// Computes `columns` of each group's output channels. `input` is where the tile's first window begins.
+    template <class = void>
     void run_tile(const Call& call, IntegerSink& sink, const SpatialTile& tile, const std::uint8_t* input,
                   const Indirection& indirection, Range columns) const {
         const float* const packed = call.input(integer_input::packed);

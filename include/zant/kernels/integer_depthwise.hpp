@@ -112,6 +112,8 @@ struct IntegerDepthwiseKernel {
         Index weight_stride = 0;
     };
 
+    /// This and its callees are templates so that only a unit that runs the kernel instantiates its tiles.
+    template <class = void>
     void run(const Call& call, Range items) const {
         const Axis& width = conv.window.width;
         auto* const offsets = reinterpret_cast<Index*>(call.scratch);
@@ -126,6 +128,7 @@ struct IntegerDepthwiseKernel {
     }
 
     /// Computes the block of channels that begins at `channel`.
+    template <class = void>
     void run_tile(const Call& call, IntegerSink& sink, const SpatialTile& tile, Index channel, Row row) const {
         const Window& window = conv.window;
         const float* const packed = call.input(integer_input::packed);
@@ -148,6 +151,7 @@ struct IntegerDepthwiseKernel {
     }
 
     /// The arguments are copies, which the compiler need not load again after each store of bytes.
+    template <class = void>
     ZANT_NOINLINE static void multiply_row(const Row row, const InitialSums start, const SumTarget target,
                                            const Block block) {
         constexpr Index width = lesser(most_outputs, dot_accumulators);
@@ -202,6 +206,7 @@ struct IntegerDepthwiseKernel {
     }
 
     /// Moves the line buffers down to the window that begins at row `top`. Unless `afresh`, they hold the last.
+    template <class = void>
     void advance(const Source& source, Index top, bool afresh) const {
         const Axis& height = conv.window.height;
         for (Index line = 0; line < lines() && source.pixels > 0; ++line) {
