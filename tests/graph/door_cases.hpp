@@ -264,8 +264,11 @@ TEST_CASE("every chain of the catalog gets the same step through all three doors
 
     // The cases must reach every kernel that the lowering can choose for these anchors.
     [&]<class... Kernels>(List<Kernels...>) {
-        for (const std::string_view name : {detail::qualified_name<Kernels>()...})
-            CHECK_MESSAGE(met.contains(detail::portable_name(name)), std::string{name});
+        for (const std::string_view name : {detail::qualified_name<Kernels>()...}) {
+            const bool is_chosen_here =
+                detail::native_target.widens_bytes || name.find("IntegerWinograd") == std::string_view::npos;
+            CHECK_MESSAGE(met.contains(detail::portable_name(name)) == is_chosen_here, std::string{name});
+        }
     }(detail::Join<detail::KernelsOf<detail::ConvAnchor>, detail::KernelsOf<detail::IntegerAnchor>,
                    detail::KernelsOf<detail::ProductAnchor>>{});
 }

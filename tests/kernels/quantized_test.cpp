@@ -141,6 +141,68 @@ TEST_CASE("integer convolution") {
     run_trials(24, check_both_signs<ConvKind::pointwise>);
     run_trials(24, check_both_signs<ConvKind::grouped>);
     run_trials(24, check_both_signs<ConvKind::first_layer>);
+    run_trials(24, check_both_signs<ConvKind::winograd>);
+}
+
+/// Runs a kernel by itself, whether or not this target would choose it, and requires its 32-bit sums to be exact.
+template <class Kernel, class X, class W>
+void require_sums(const Integers<X>& x, std::int32_t zero, const Integers<W>& w, const ConvAttributes& attributes) {
+    using namespace detail;
+    Fault fault;
+    const ConvGeometry geometry = resolve_conv(x.view.shape(), w.view.shape(), nullptr, attributes, false, fault);
+    const Kernel kernel = Kernel::plan(geometry.over(x.view.layout, w.view.layout),
+                                       {.signed_input = std::is_signed_v<X>, .signed_weights = std::is_signed_v<W>});
+    const Array expected =
+        reference::conv(x.values - scalar(zero), w.values - scalar(std::is_signed_v<W> ? 0 : 128), attributes);
+    if (expected.size() == 0) return;
+
+    std::vector<float> packed(kernel.packed_floats());
+    std::vector<float> scratch(kernel.scratch_floats(), -1.2345F);
+    std::vector<std::int32_t> sums(expected.size());
+    kernel.pack(w.view.data, packed.data());
+    void* const tensors[2 + integer_input::table]{sums.data(), x.view.data, packed.data(), &zero};
+    Grid grid;
+    grid.strides[0] = {expected.shape[1], 1};
+    const TailPlan tail{.direct = true};
+    kernel.run({tensors + 1, scratch.data(), nullptr, {&grid, tensors, nullptr, 0, &tail, nullptr}, nullptr},
+               {0, kernel.items()});
+
+    const std::vector<Index> offsets = offsets_of(dense(expected.shape, channels_last_order(expected.shape.size())));
+    Index wrong = 0;
+    for (Index i = 0; i < expected.size(); ++i) wrong += sums[offsets[i]] != expected.values[i] ? 1 : 0;
+    REQUIRE_MESSAGE(wrong == 0, to_text(x.view.shape()), " by ", to_text(w.view.shape()));
+}
+
+template <Index Size, class X, class W>
+void check_winograd_sums(Trial& trial) {
+    const ConvLayer layer = random_conv(trial, ConvKind::winograd);
+    const Integers<X> x{trial, layer.x.shape};
+    require_sums<detail::IntegerWinogradKernel<Size>>(x, x.first(), Integers<W>{trial, layer.weights.shape()},
+                                                      layer.attributes);
+}
+
+/// The largest sums of either sign, with channels that just fill one slice, and with more.
+template <Index Size>
+void check_largest_winograd_sums(Trial& trial) {
+    using Kernel = detail::IntegerWinogradKernel<Size>;
+    for (const Index more : {Index{0}, Index{1}, Index{2}, 2 * Kernel::most_words + 1}) {
+        const Index channels = 2 * Kernel::most_words + more;
+        for (const Index input : {0, 255}) {
+            const Integers<std::uint8_t> x{trial, {1, channels, 3, 4}, {input, input}};
+            require_sums<Kernel>(x, 255 - x.first(), Integers<std::int8_t>{trial, {1, channels, 3, 3}, {-128, -128}},
+                                 {});
+        }
+    }
+    require_sums<Kernel>(Integers<std::uint8_t>{trial, {1, 231, 6, 7}}, 3,
+                         Integers<std::int8_t>{trial, {35, 231, 3, 3}}, {});
+}
+
+TEST_CASE("Winograd's algorithm on bytes is exact") {
+    run_trials(24, check_winograd_sums<4, std::uint8_t, std::int8_t>);
+    run_trials(8, check_winograd_sums<4, std::int8_t, std::uint8_t>);
+    run_trials(16, check_winograd_sums<2, std::uint8_t, std::int8_t>);
+    run_trials(1, check_largest_winograd_sums<4>);
+    run_trials(1, check_largest_winograd_sums<2>);
 }
 
 TEST_CASE("integer depthwise convolution") { run_trials(80, check_both_signs<ConvKind::depthwise>); }

@@ -14,8 +14,8 @@
 #include <cstdint>
 
 #include "indirection.hpp"
-#include "input_packing.hpp"
 #include "integer_tile.hpp"
+#include "pack_bytes.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
@@ -149,7 +149,7 @@ struct IntegerConvKernel {
         const auto* const input = call.input<std::uint8_t>(integer_input::x);
         auto* const packed = reinterpret_cast<std::uint8_t*>(call.scratch + input_at());
         for_each_tile(window, split(), items, [&](const SpatialTile& tile, Range columns) ZANT_LAMBDA_INLINE {
-            if (packs) pack_bytes(input, tile, packed, strides, sink.padding());
+            if (packs) pack_bytes(window, input, tile, packed, strides, sink.padding(), form.input_sign());
             run_tile(call, sink, tile, packs ? packed : input + window.first_input(tile), indirection, columns);
         });
     }
@@ -194,21 +194,6 @@ struct IntegerConvKernel {
                 }
             }
         }
-    }
-
-    /// Packs the input of a tile, and makes it unsigned.
-    ZANT_NOINLINE void pack_bytes(const std::uint8_t* input, const SpatialTile& tile, std::uint8_t* packed,
-                                  const PixelStrides& strides, std::uint8_t padding) const {
-        const Window& window = conv.window;
-        const Index channels = window.channels;
-        padding ^= form.input_sign();
-        pack_rows(window, tile, packed, strides, padding,
-                  [&](Index offset, std::uint8_t* to, Index count) ZANT_LAMBDA_INLINE {
-                      copy_byte_rect(byte_rect(input + offset, window.width.step, window.channel_step),
-                                     byte_rect(to, channels, 1), count, channels);
-                      for (Index i = 0, size = form.signed_input ? count * channels : 0; i < size; i += byte_lanes)
-                          store_bytes(to + i, load_bytes(to + i, size - i) ^ std::uint8_t{0x80}, size - i);
-                  });
     }
 };
 ZANT_FIELDS(IntegerConvKernel, conv, form, item_columns)

@@ -134,13 +134,14 @@ struct SumTarget {
 /// `start`, `open` and `close`.
 class IntegerSink {
 public:
+    /// The kernel multiplies unsigned inputs that are lowered by `offset`.
     // NOLINTNEXTLINE(*-member-init): `select` fills the arrays.
-    IntegerSink(const Call& call, const IntegerForm& form)
+    IntegerSink(const Call& call, const IntegerForm& form, std::uint32_t offset = input_offset)
         : rounder_{form.low, form.high, form.zero, static_cast<std::uint8_t>(form.signed_rounding ? 0x80 : 0)},
           call_{call},
           form_{form},
           padding_{static_cast<std::uint8_t>(load_as<std::int32_t>(call.input<std::byte>(integer_input::x_zero)))},
-          x_zero_{(padding_ ^ std::uint32_t{form.input_sign()}) - input_offset} {}
+          x_zero_{(padding_ ^ std::uint32_t{form.input_sign()}) - offset} {}
 
     /// The input's zero point, as the input stores it.
     [[nodiscard]] std::uint8_t padding() const { return padding_; }
@@ -156,13 +157,16 @@ public:
         }
     }
 
+    /// What the sums start from, if the weights have no zero points.
+    [[nodiscard]] InitialSums start() const { return {start_, 0}; }
+
     /// Returns what the block's sums start from. The other arguments matter only if the weights have zero points.
     /// `sum_inputs(start, target)` then multiplies the block's windows, of `depth` elements, by ones. With `one_column`
     /// it gives one sum for each row, and otherwise one for each channel. `scratch` has `block.rows + 1` rows of 64.
     ZANT_INLINE InitialSums start(const Block& block, Index depth, bool one_column, float* scratch,
                                   auto sum_inputs) const {
         if (!form_.has_weight_zeros) [[likely]]
-            return {start_, 0};
+            return start();
         for (Index i = 0; i < block_columns; i += lanes)
             store_words(scratch + i, all_words(0U - x_zero_ * static_cast<std::uint32_t>(depth)));
         float* const sums = scratch + block_columns;

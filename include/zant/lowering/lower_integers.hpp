@@ -3,6 +3,7 @@
 
 #include "../kernels/integer_conv.hpp"
 #include "../kernels/integer_depthwise.hpp"
+#include "../kernels/integer_winograd.hpp"
 #include "../ops/activations.hpp"
 #include "../ops/quantize.hpp"
 #include "lower_conv.hpp"
@@ -32,8 +33,38 @@ struct Direct {
     }
 };
 
+/// F(Size, 3) on 16-bit integers. The small tiles win on small images with large weights.
+template <Index Size>
+struct Winograd {
+    using Kernel = IntegerWinogradKernel<Size>;
+    static constexpr bool is_slow_to_compile = Size == 2;
+
+    static constexpr bool takes(const ConvRequest& request) {
+        return request.winograd && request.target.widens_bytes && !request.form.has_weight_zeros &&
+               has_winograd_filters(request.conv);
+    }
+    static constexpr double cost(const ConvRequest& request) {
+        // In multiply-adds: transforming one value, and fetching one weight from the core's cache or from further away.
+        constexpr double per_transformed = 8;
+        constexpr double from_cache = 2;
+        constexpr double from_memory = 9;
+        const Axis& depth = request.conv.window.depth;
+        if (!depth.is_pointwise() || depth.input != 1) return unsuitable;
+        const Kernel kernel{request.conv, request.form};
+        const auto tiles = static_cast<double>(kernel.tiles());
+        const auto inputs = static_cast<double>(request.conv.window.channels);
+        const auto outputs = static_cast<double>(kernel.padded_outputs());
+        const bool is_cached = kernel.packed_floats() <= request.target.cache_bytes / float_bytes;
+        const double fetch = is_cached ? from_cache : from_memory;
+        // Multiplying and fetching overlap, so only about a third of the shorter one counts.
+        const double per_weight = tiles > fetch ? tiles + fetch / 3 : fetch + tiles / 3;
+        return Kernel::points * (inputs * outputs * per_weight + per_transformed * (inputs + outputs) * tiles);
+    }
+    static constexpr auto plan(const ConvRequest& request) { return Kernel::plan(request.conv, request.form); }
+};
+
 template <KernelSet Set>
-using Choice = ChoiceAmong<Set, Depthwise, Direct>;
+using Choice = ChoiceAmong<Set, Depthwise, Direct, Winograd<4>, Winograd<2>>;
 
 }  // namespace integer_algorithm
 
@@ -44,9 +75,12 @@ struct IntegerAnchor {
     IntegerForm form{};
     bool transA = false;
     bool transB = false;
+    bool allows_winograd = true;
 };
 
-constexpr IntegerAnchor on_integers(const ConvAnchor& anchor) { return {anchor.geometry}; }
+constexpr IntegerAnchor on_integers(const ConvAnchor& anchor) {
+    return {.geometry = anchor.geometry, .allows_winograd = anchor.allows_winograd};
+}
 
 constexpr IntegerAnchor on_integers(const ProductAnchor& anchor) {
     return {.geometry = {}, .transA = anchor.attributes.transA, .transB = anchor.attributes.transB};
@@ -76,11 +110,12 @@ constexpr IntegerAnchor anchor_of(const OnIntegers<Op>& op, OperandLayouts& oper
 
 template <KernelSet Set>
 constexpr Lowered<integer_algorithm::Choice<Set>> lower(const IntegerAnchor& anchor, const OperandLayouts& operands,
-                                                        const Target& target, LoweringOptions<Set> /*options*/) {
+                                                        const Target& target, LoweringOptions<Set> options) {
     const Layout& x = operands.x;
     const Index rank = operands.result.size();
     std::optional<Dims> input_order;
-    ConvRequest request{.conv = {}, .target = target, .form = anchor.form};
+    const bool winograd = options.winograd && anchor.allows_winograd && operands.constant_weights;
+    ConvRequest request{.conv = {}, .target = target, .winograd = winograd, .form = anchor.form};
     if (anchor.geometry) {
         request.conv = anchor.geometry->over(x, operands.weights);
         if (IntegerDepthwiseKernel::suits(request.conv) && x.strides[1] != 1) {

@@ -1,7 +1,7 @@
 // What the lowering knows about the processor that a step is meant for.
 #pragma once
 
-#include "../simd/batch.hpp"
+#include "../simd/halves.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
@@ -11,13 +11,16 @@ struct Target {
     Index vector_floats = 8;
     /// The cache that a core has to itself. Larger weights come from further away each time that they are read.
     Index cache_bytes = Index{1} << 20;
+    /// Whether it lacks dot products of bytes, and has them for 16-bit integers: x86 without VNNI. Larger weights of 16
+    /// bits then cost no more time to multiply.
+    bool widens_bytes = false;
 };
 
 /// For generated code, which may be built for any processor.
 inline constexpr Target portable_target{};
 
 /// The processor that this unit is compiled for.
-inline constexpr Target native_target{.vector_floats = lanes};
+inline constexpr Target native_target{.vector_floats = lanes, .widens_bytes = multiplies_bytes_as_halves};
 
 /// The same as a function, by which a walker that chooses its instruction set at run time asks the one that it chose.
 struct NativeTarget {

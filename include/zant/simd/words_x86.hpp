@@ -31,6 +31,9 @@ ZANT_INLINE Words widen(const std::uint8_t* from) { return widen_sixteen(load_si
 ZANT_INLINE Words widen_first(const std::uint8_t* from, Index count) {
     return widen_sixteen(_mm_maskz_loadu_epi8(first_lanes(count), from));
 }
+ZANT_INLINE Halves widen_to_halves(const std::uint8_t* from) {
+    return Halves(_mm512_cvtepu8_epi16(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(from))));
+}
 ZANT_INLINE __m128i low_bytes(Words x) { return _mm512_maskz_cvtepi32_epi8(all_lanes, __m512i(x)); }
 ZANT_INLINE void narrow(std::uint8_t* to, Words x) { _mm_storeu_si128(reinterpret_cast<__m128i*>(to), low_bytes(x)); }
 ZANT_INLINE void narrow_first(std::uint8_t* to, Words x, Index count) {
@@ -65,6 +68,9 @@ ZANT_INLINE void store_part_of(std::uint8_t* to, Bytes x, Index first, Index cou
 #define ZANT_X86(name) _mm256_##name
 
 ZANT_INLINE Words widen(const std::uint8_t* from) { return Words(_mm256_cvtepu8_epi32(_mm_loadu_si64(from))); }
+ZANT_INLINE Halves widen_to_halves(const std::uint8_t* from) {
+    return Halves(_mm256_cvtepu8_epi16(load_sixteen(from)));
+}
 ZANT_INLINE void narrow(std::uint8_t* to, Words x) {
     // Each half of the register gathers its four low bytes in its first word.
     const __m256i halves = _mm256_shuffle_epi8(__m256i(x), __m256i(Words{} + 0x0C080400));
@@ -77,6 +83,9 @@ ZANT_INLINE IntRegister repeated(__m128i x) { return _mm256_broadcastsi128_si256
 ZANT_INLINE Words widen(const std::uint8_t* from) {
     const auto four = load_as<std::uint32_t>(reinterpret_cast<const std::byte*>(from));
     return Words(_mm_unpacklo_epi16(_mm_unpacklo_epi8(__m128i(Words{four}), __m128i{}), __m128i{}));
+}
+ZANT_INLINE Halves widen_to_halves(const std::uint8_t* from) {
+    return Halves(_mm_unpacklo_epi8(_mm_loadu_si64(from), __m128i{}));
 }
 ZANT_INLINE void narrow(std::uint8_t* to, Words x) {
     const __m128i halves = _mm_packs_epi32(__m128i(x & 0xFFU), __m128i{});
@@ -121,6 +130,23 @@ ZANT_INLINE Bytes look_up(const std::uint8_t* table, Bytes x) {
 }
 #endif
 
+#define ZANT_SIMD_HAS_PAIR_PRODUCTS 1
+ZANT_INLINE Words pair_products(Halves a, Halves b) {
+    return Words(ZANT_X86(madd_epi16)(IntRegister(a), IntRegister(b)));
+}
+
+// The empty asm keeps the compiler from computing all of a tile's products first, which would spill them. With `hide`
+// in its place, GCC 12 copies every sum to another register.
+ZANT_INLINE Words add_in_order(Words sums, Words products) {
+    sums += products;
+    asm("" : "+v"(sums));
+    return sums;
+}
+
+ZANT_INLINE Words add_pair_products(Words sums, Words a, Words b) {
+    return add_in_order(sums, pair_products(Halves(a), Halves(b)));
+}
+
 using Sums = Words;
 ZANT_INLINE Sums sums_from(Words start) { return start; }
 ZANT_INLINE Words total(Sums sums) { return sums; }
@@ -159,25 +185,15 @@ ZANT_INLINE DotOperand dot_inputs(Words x) {
 }
 ZANT_INLINE DotOperand dot_weights(Words x) { return {Halves(x << 8U) >> 8, Halves(x) >> 8}; }
 
-ZANT_INLINE Words pair_products(Halves a, Halves b) {
-    return Words(ZANT_X86(madd_epi16)(IntRegister(a), IntRegister(b)));
-}
-
-// The empty asm keeps the compiler from computing all of a tile's products first, which would spill them. With `hide`
-// in its place, GCC 12 copies every sum to another register.
 ZANT_INLINE Sums add_products(Sums sums, const DotOperand& left, const DotOperand& right) {
-    sums += pair_products(left.even, right.even) + pair_products(left.odd, right.odd);
-    asm("" : "+v"(sums));
-    return sums;
+    return add_in_order(sums, pair_products(left.even, right.even) + pair_products(left.odd, right.odd));
 }
 
 #if defined(ZANT_SIMD_AVX512) || defined(ZANT_SIMD_AVX2)
 #define ZANT_SIMD_HAS_SMALL_PRODUCTS 1
 ZANT_INLINE Sums add_small_products(Sums sums, Words left, Words right) {
     const auto pairs = Halves(ZANT_X86(maddubs_epi16)(IntRegister(left), IntRegister(right)));
-    sums += pair_products(pairs, Halves{} + 1);
-    asm("" : "+v"(sums));
-    return sums;
+    return add_in_order(sums, pair_products(pairs, Halves{} + 1));
 }
 #endif
 #endif
