@@ -30,6 +30,14 @@ static_assert([] {
 
 static_assert(plan_arena({}, 0) == 0);
 
+// A `Model` plans its arena within the compiler's default limit, even if its sizes make the planner try every attempt.
+static_assert([] {
+    constexpr Index layers = 120;
+    Lifetime blocks[layers];
+    for (Index i = 0; i < layers; ++i) blocks[i] = {4096 * (2 + i % 3), i, i + 1};
+    return plan_arena(blocks, layers + 1) <= 4096 * (2 + 3 + 4);
+}());
+
 /// Each step makes a block. Most die at the next, and one in `skips` lives for up to `reach` steps.
 std::vector<Lifetime> network(Random& random, Index steps, Index skips, Index reach) {
     std::vector<Lifetime> blocks(steps);

@@ -34,25 +34,27 @@ constexpr Index peak_bytes(std::span<const Lifetime> blocks, Index steps) {
     return peak;
 }
 
-/// The blocks placed so far, filed by time, so that finding a block's neighbours does not look at them all.
+/// The blocks that are placed so far. They are filed by periods of a few steps, so that those which are alive together
+/// with a new block are found without looking at all of them.
 class Occupancy {
 public:
-    constexpr explicit Occupancy(Index steps) : periods_(steps / period_steps + 1) {}
+    constexpr explicit Occupancy(Index steps)
+        : period_steps_{clamped(steps / wanted_periods, 1, longest_period)}, periods_(steps / period_steps_ + 1) {}
 
     /// Puts `block` in the lowest gap that holds it.
     constexpr void place(Lifetime& block) {
-        const std::span<Period> spanned{periods_.data() + block.first / period_steps,
-                                        periods_.data() + block.last / period_steps + 1};
+        const Index first = block.first / period_steps_;
+        const Index last = block.last / period_steps_;
         block.offset = 0;
         neighbours_.clear();
-        for (const Period& period : spanned) {
-            if (period.blocks.size() == crowd || neighbours_.size() > 4 * crowd) {
+        for (Index i = first; i <= last; ++i) {
+            const Period& period = periods_[i];
+            if (period.blocks.size() == most_filed || neighbours_.size() > most_neighbours) {
                 block.offset = greater(block.offset, period.top);
                 continue;
             }
             for (const Lifetime* other : period.blocks) {
-                const bool seen =
-                    &period != spanned.data() && other->first < (&period - periods_.data()) * period_steps;
+                const bool seen = i > first && other->first < i * period_steps_;
                 if (!seen && other->first <= block.last && block.first <= other->last) neighbours_.push_back(other);
             }
         }
@@ -61,58 +63,67 @@ public:
         for (const Lifetime* other : neighbours_) {
             if (other->offset < block.end()) block.offset = greater(block.offset, other->end());
         }
-        for (Period& period : spanned) {
+        for (Index i = first; i <= last; ++i) {
+            Period& period = periods_[i];
             period.top = greater(period.top, block.end());
-            if (period.blocks.size() < crowd) period.blocks.push_back(&block);
+            if (period.blocks.size() < most_filed) period.blocks.push_back(&block);
         }
     }
 
 private:
-    static constexpr Index period_steps = 64;
-    /// Where this many blocks meet, a new one simply goes on top, and planning stays linear.
-    static constexpr std::size_t crowd = 256;
+    /// Short periods leave few blocks to look at, which matters most to a `Model`, whose planning counts against the
+    /// compiler's limit on constant evaluation. Long periods keep the cost of a long-lived block low in a large graph.
+    static constexpr Index wanted_periods = 32;
+    static constexpr Index longest_period = 64;
+    /// Beyond these numbers of blocks, a new one goes on top of them without a search, so that planning stays linear.
+    static constexpr std::size_t most_filed = 256;
+    static constexpr std::size_t most_neighbours = 4 * most_filed;
 
     struct Period {
         std::vector<const Lifetime*> blocks;
+        /// The end of the highest block that is alive in the period.
         Index top = 0;
     };
 
+    Index period_steps_;
     std::vector<Period> periods_;
     std::vector<const Lifetime*> neighbours_;
 };
 
-/// Places the blocks in descending order of `priority`, and returns the arena's size.
-constexpr Index place_blocks(std::span<Lifetime> blocks, Index steps, const std::vector<double>& priority) {
-    std::vector<std::size_t> order(blocks.size(), 0);
-    for (std::size_t i = 0; i < order.size(); ++i) order[i] = i;
-    std::sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) {
-        return priority[a] != priority[b] ? priority[a] > priority[b] : a < b;
-    });
-    Occupancy occupancy{steps};
-    Index size = 0;
-    for (const std::size_t i : order) {
-        occupancy.place(blocks[i]);
-        size = greater(size, blocks[i].end());
-    }
-    return size;
-}
-
-/// Sets every block's offset and returns the arena's size. Large blocks go first; while that leaves the arena above the
-/// peak, the blocks that ended up highest move forward in the order, and the best attempt is kept.
+/// Sets every block's offset and returns the arena's size.
+///
+/// Blocks are placed greedily, the largest first. While the arena is larger than the peak, the blocks that ended up
+/// above the peak move forward in the order, and all are placed again. The best attempt is kept.
 constexpr Index plan_arena(std::span<Lifetime> blocks, Index steps) {
-    constexpr Index attempts = 12;
+    constexpr Index most_attempts = 12;
+    // The factor by which a block's priority rises: enough to overtake the blocks of twice its size.
+    constexpr double promotion = 2.5;
     const Index peak = peak_bytes(blocks, steps);
-    std::vector<double> priority;
-    for (const Lifetime& block : blocks) priority.push_back(static_cast<double>(block.bytes));
-    std::vector<Lifetime> trial(blocks.begin(), blocks.end());
+    const Index good_enough = peak + peak / 64;
+
+    struct Trial {
+        Lifetime block;
+        double priority;
+        Lifetime* original;
+    };
+    std::vector<Trial> trials;
+    for (Lifetime& block : blocks) trials.push_back({block, static_cast<double>(block.bytes), &block});
     Index best = -1;
-    for (Index attempt = 0; attempt < attempts && (best < 0 || best > peak + peak / 64); ++attempt) {
-        const Index size = place_blocks(trial, steps, priority);
-        if (best < 0 || size < best) {
-            best = size;
-            std::copy(trial.begin(), trial.end(), blocks.begin());
+    for (Index attempt = 0; attempt < most_attempts && (best < 0 || best > good_enough); ++attempt) {
+        // Pointers, which take a constant evaluation far fewer steps than the vector's iterators.
+        std::sort(trials.data(), trials.data() + trials.size(), [](const Trial& a, const Trial& b) {
+            return a.priority != b.priority ? a.priority > b.priority : a.original < b.original;
+        });
+        Occupancy occupancy{steps};
+        Index size = 0;
+        for (Trial& trial : trials) {
+            occupancy.place(trial.block);
+            size = greater(size, trial.block.end());
+            if (trial.block.end() > peak) trial.priority *= promotion;
         }
-        for (std::size_t i = 0; i < trial.size(); ++i) priority[i] *= trial[i].end() > peak ? 2.5 : 1;
+        if (best >= 0 && size >= best) continue;
+        best = size;
+        for (const Trial& trial : trials) trial.original->offset = trial.block.offset;
     }
     return best;
 }
