@@ -7,7 +7,8 @@
 #include <type_traits>
 
 #include "fusion/standard.hpp"  // IWYU pragma: export
-#include "model/layers.hpp"     // IWYU pragma: export
+#include "model/constant_steps.hpp"
+#include "model/layers.hpp"  // IWYU pragma: export
 #include "model/members.hpp"
 
 namespace zant::inline ZANT_TARGET {
@@ -15,28 +16,18 @@ namespace zant::inline ZANT_TARGET {
 namespace detail::network {
 
 /// The members of a `Model` of fixed shapes.
-template <class Vocabulary, class Described>
-class SoundModel : public ModelMembers<Described, ConstantSteps<Scheduled<Vocabulary, Described>>> {
+template <class Vocabulary, class Described, class First>
+class ModelClass : public ModelMembers<Described, ConstantSteps<Scheduled<Vocabulary, Described>>> {
     using Planned = ConstantSteps<Scheduled<Vocabulary, Described>>;
     using Base = ModelMembers<Described, Planned>;
 
 public:
-    /// The operators of each step, after the rules: "Conv2D, Silu".
-    static constexpr auto steps = Planned::names;
-
-    static constexpr std::size_t arena_bytes = Planned::Steps::arena_bytes;
-
     /// For zant's own tests.
-    friend constexpr Planned constant_steps(const SoundModel& /*model*/) { return {}; }
-
-    /// The memory that a run works in. It keeps nothing between runs; runs at the same time need one each.
-    struct Arena {
-        alignas(alignment) std::byte bytes[greater(arena_bytes, 1)];
-    };
+    friend constexpr Planned constant_steps(const ModelClass& /*model*/) { return {}; }
 
     /// Takes the inputs and then the outputs, dense in ONNX's layout. No output may overlap another tensor.
     template <class... Tensors>
-    static void run(const typename Base::Weights& weights, Arena& arena, Tensors&&... tensors) {
+    static void run(const typename Base::Weights& weights, typename Base::Arena& arena, Tensors&&... tensors) {
         constexpr Fault fault = check_tensors<Base>({facts_of<std::remove_reference_t<Tensors>>...});
         if constexpr (fault.length > 0) {
             decline<fault>();
@@ -71,17 +62,11 @@ consteval bool check_model() {
     return !Described::network.fault;
 }
 
-template <class Vocabulary, class Entries>
-struct ModelKind {
-    using Described = Description<Entries>;
-    using Members = SoundModel<Vocabulary, Described>;
-};
-
 template <class Vocabulary, class... Layers>
-using CheckedModel = std::conditional_t<check_model<typename ModelKind<Vocabulary, Flat<Layers...>>::Described>(),
-                                        typename ModelKind<Vocabulary, Flat<Layers...>>::Members, DeclinedModel>;
+using CheckedModel = std::conditional_t<check_model<Description<Flat<Layers...>>>(),
+                                        ModelClass<Vocabulary, Description<Flat<Layers...>>>, DeclinedModel>;
 
-/// A short name, which keeps the whole list out of every symbol and message.
+/// Stands for the `Standard` vocabulary, whose long list of types would otherwise be part of every symbol and message.
 struct StandardEntries : std::type_identity<Standard> {};
 
 }  // namespace detail::network

@@ -1,7 +1,7 @@
 // ONNX's RNN, GRU and LSTM as plain loops in double precision.
 #pragma once
 
-#include <zant/ops/recurrent.hpp>
+#include <zant/ops/recurrent_op.hpp>
 
 #include "array.hpp"
 

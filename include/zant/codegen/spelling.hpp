@@ -36,7 +36,7 @@ inline void append_string_literal(std::string& source, std::span<const std::byte
     }
 }
 
-/// Within generated code, zant's namespaces are open.
+/// Removes zant's namespaces from a name, since generated code has `using namespace` for them.
 ZANT_COLD inline std::string unqualified(std::string spelled) {
     for (const std::string_view prefix : {"zant::detail::", "zant::"}) {
         for (std::size_t at = 0; (at = spelled.find(prefix, at)) != std::string::npos;)

@@ -1,4 +1,4 @@
-// Prints a plan's steps as constants: NAME.hpp. It knows no operator and no kernel; each step spells itself.
+// Prints a plan's steps as constants: NAME.hpp. Each kernel's ZANT_FIELDS gives its members and its header.
 #pragma once
 
 #include <set>
@@ -75,7 +75,7 @@ ZANT_COLD inline std::string step_text(const Plan& plan, std::size_t position, c
     return text(result, wrapped("    .grid = " + literal(step.grid)), "    .tensors = {", addresses, "}};\n\n");
 }
 
-/// `includes` declare the user's own operators.
+/// The text of NAME.hpp. `includes` are the headers that declare the user's own operators.
 ZANT_COLD inline std::string steps_header(const Plan& plan, const WeightBlock& weights, const std::string& name,
                                           const std::vector<std::string>& includes) {
     std::set<std::string> headers{"<zant/model/step.hpp>", "<zant/ops/activations.hpp>", "<zant/ops/functions.hpp>",

@@ -8,7 +8,8 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// Uninitialized bytes on a cache line. Not a std::vector, whose members every instruction set would share.
+/// Uninitialized bytes, aligned to a cache line. It is no std::vector, since the linker would merge the functions of
+/// that type from units of different instruction sets.
 class Buffer {
 public:
     Buffer() = default;

@@ -58,7 +58,7 @@ inline constexpr Index float_bytes = sizeof(float);
 constexpr Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
 constexpr Index round_up(Index a, Index multiple) { return ceil_div(a, multiple) * multiple; }
 
-// By value, and free of <algorithm>'s compile time and of <windows.h>'s macros.
+// In place of std::min and std::max: <algorithm> is slow to compile, and <windows.h> defines those names as macros.
 constexpr Index lesser(Index a, Index b) { return a < b ? a : b; }
 constexpr Index greater(Index a, Index b) { return a < b ? b : a; }
 constexpr Index clamped(Index value, Index low, Index high) { return greater(low, lesser(value, high)); }

@@ -8,7 +8,8 @@
 
 namespace zant {
 
-/// One number per axis. Plain data that units of any instruction set share, so its members leave no symbol.
+/// One number per axis. Units of all instruction sets share this type, so its functions are always inlined: the linker
+/// could otherwise pick a copy that was compiled for another instruction set.
 struct Dims {
     Index values[max_rank]{};
     Index count = 0;

@@ -29,6 +29,7 @@ struct Joining {
 template <class... Lists>
 using Join = typename Joining<Lists...>::Type;
 
+/// One element of a `Tuple`. Its position makes it a base class of its own, by which `member` finds it.
 template <std::size_t Position, class T>
 struct Member {
 #if defined(__aarch64__)
@@ -62,6 +63,7 @@ constexpr const T& member(const Member<Position, T>& tuple) {
 template <std::size_t Position, class T>
 std::type_identity<T> type_at(const Member<Position, std::type_identity<T>>& tuple);
 
+/// The type at `Position` of `Types`.
 template <std::size_t Position, class... Types>
 using At = typename decltype(type_at<Position>(Tuple<std::type_identity<Types>...>{}))::type;
 
@@ -73,12 +75,21 @@ ZANT_INLINE constexpr decltype(auto) with_indices(Function&& function) {
     }(std::make_index_sequence<static_cast<std::size_t>(Count)>{});
 }
 
+template <class T>
+constexpr auto name_from_signature() {
+    const std::string_view signature = __PRETTY_FUNCTION__;
+    const std::size_t first = signature.find("T = ") + 4;
+    return signature.substr(first, signature.size() - 1 - first);
+}
+
+/// A variable, so that the compiler searches the signature once for each type, and not at each use.
+template <class T>
+inline constexpr std::string_view spelled_type = name_from_signature<T>();
+
 /// The compiler's spelling of `T`, with its namespaces. Distinct types have distinct names.
 template <class T>
-constexpr auto qualified_name() {
-    constexpr std::string_view signature = __PRETTY_FUNCTION__;
-    constexpr std::size_t first = signature.find("T = ") + 4;
-    return signature.substr(first, signature.size() - 1 - first);
+constexpr std::string_view qualified_name() {
+    return spelled_type<T>;
 }
 
 /// A type's name without its namespaces and template arguments.

@@ -10,7 +10,7 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// Why a shape rule declined; empty while all is well.
+/// An error message in a fixed buffer. It is empty, and false, while there is no error.
 struct Fault {
     static constexpr Index capacity = 320;
     char text[capacity]{};
@@ -48,7 +48,7 @@ struct Fault {
         }
     }
 
-    /// To six digits.
+    /// Appends a number to about six digits.
     constexpr void append(std::floating_point auto number) {
         const auto bits = __builtin_bit_cast(std::uint32_t, static_cast<float>(number));
         if ((bits >> 23U & 0xFFU) == 0xFFU) {

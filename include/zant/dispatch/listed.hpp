@@ -63,7 +63,7 @@ auto loops_of(std::type_identity<Fuse<Spelled...>> /*entry*/) {
 template <class... Entries>
 Join<decltype(loops_of(std::type_identity<Entries>{}))...> loops_of(List<Entries...> /*vocabulary*/);
 
-/// The walker uses these operators of its own accord.
+/// Operators that the walker's translation uses although the vocabulary does not list them.
 using UnnamedOperators = List<DequantizeLinear, Mod, MulAdd, QuantizeLinear, Where>;
 
 using ListedLoops =

@@ -14,7 +14,8 @@ struct Name {
     std::string_view types;
 };
 
-/// Is called with the caller's own `Call` and `Rect`, which are laid out alike for every instruction set.
+/// A kernel's or a loop's function with its type erased. The walker calls it with its own `Call` and `Rect`, which are
+/// laid out alike for every instruction set.
 using Function = void (*)();
 
 /// An instruction set's unit has one such function, which calls `offer` with all of its code.

@@ -8,6 +8,7 @@ namespace zant::inline ZANT_TARGET::detail {
 struct MultiplyAdds {
     /// Independent multiply-adds in registers. Returns how many operations they were.
     static double apply() {
+        // Enough independent sums to hide the latency of a multiply-add, and few enough for 16 registers.
         constexpr int sums = 12;
         constexpr int rounds = 50'000;
         volatile float sink = 0;

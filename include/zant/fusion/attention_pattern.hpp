@@ -35,9 +35,8 @@ struct AttentionMatch {
     [[nodiscard]] constexpr Index last() const { return nodes[count - 1]; }
 };
 
-/// Follows a graph from the node `first` on, for as long as each result has one reader, and matches those nodes against
-/// the rules. `graph.link(node)` names a node's operands as constants, or as results by their nodes.
-/// `graph.next(node)` is the node to go on with, or -1.
+/// Matches the rules against the nodes of a graph from `first` on. `graph.link(node)` is a node's link, in which a
+/// `result` is the number of a node. `graph.next(node)` is the node's only reader, or -1.
 template <class Graph, class... Rules>
 constexpr std::optional<AttentionMatch> find_attention(const Graph& graph, Index first, List<Rules...> /*rules*/) {
     if (!is<MatMul>(graph.link(first))) return std::nullopt;

@@ -1,4 +1,5 @@
-// The stages that can run on bytes alone, without the tail's floats. `Fuse` and `Model` find them in a chain's type.
+// Quantized stages that need no tail of floats: a function from bytes to bytes, which becomes a lookup table, and an
+// integer anchor whose kernel rounds its sums to bytes itself. `Fuse` and `Model` recognize them by a chain's type.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,9 @@
-// A wired chain with its operator objects, and the loop that runs its elementwise part.
+// A chain as a type, with an object for each operator, and the loop that runs its elementwise operators.
+//
+// A kernel takes one stage of a chain in three parts, which `Stage` finds:
+//
+//     Conv2D,   Relu,                      Add, Tanh
+//     anchor    activation, in registers   tail, over each block of results while it is in L1
 #pragma once
 
 #include "../kernels/call.hpp"
@@ -9,8 +14,8 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// The pass of a tail that is one loop. It reads the grid's operands in order, after the anchor's result if there is
-/// one.
+/// The `Pass` of a tail that runs as one loop. Its inputs are the anchor's result, if it is `anchored`, and then the
+/// grid's operands in order.
 constexpr Pass only_pass(Pass::Function apply, const void* operators, Index inputs, bool anchored) {
     Pass pass{apply, operators, inputs};
     for (Index i = anchored ? 1 : 0; i < inputs; ++i)
@@ -18,7 +23,7 @@ constexpr Pass only_pass(Pass::Function apply, const void* operators, Index inpu
     return pass;
 }
 
-/// Every entry of `Wired` is an `On<Op, ...>` whose operands are `Arg`, `Result` or `Constant`.
+/// Wired operators: every entry of `Wired` is an `On<Op, ...>` of `Arg`, `Result` and `Constant`.
 template <class... Wired>
 struct Chain {
     static constexpr Index size = sizeof...(Wired);
@@ -37,11 +42,12 @@ struct Chain {
         return evaluate(inputs, std::index_sequence_for<Wired...>{});
     }
 
-    /// A `Pass::Function`.
+    /// Runs the chain over a block of `rows` x `columns`, a vector at a time. It is a `Pass::Function`.
     ZANT_NOINLINE static void apply(const void* object, const Rect* inputs, Rect output, Index rows, Index columns) {
         const Chain chain = *static_cast<const Chain*>(object);
         for (Index row = 0; row < rows; ++row) {
-            // An operand that repeats along the row is read from one vector, by masking the column away.
+            // An operand that is broadcast along the row has a column stride of 0, and so a mask of 0. It is copied
+            // into one vector, which `column & mask` then reads for every column without a branch.
             float repeated[arguments + 1][lanes];
             const float* from[arguments + 1];
             Index masks[arguments + 1];
@@ -69,8 +75,6 @@ struct Chain {
             }
         }
     }
-
-    [[nodiscard]] constexpr Pass pass(bool anchored) const { return only_pass(apply, this, arguments, anchored); }
 
 private:
     template <std::size_t... I>
@@ -111,13 +115,14 @@ constexpr auto chain_of(const Ops&... ops) {
     return chain_at<All>(std::index_sequence_for<Ops...>{}, ops...);
 }
 
-/// The type of a chain as written.
+/// The `Chain` for a list of operators as the user wrote it, before any rule.
 template <class... Spelled>
 using Written = decltype(chain_of<wired<Spelled...>>(std::declval<OpOf<Spelled>>()...));
 
 template <class Whole, std::size_t Position>
 using OpAt = std::remove_cvref_t<decltype(member<Position>(std::declval<Whole>().ops))>;
 
+/// The names of the operators: "Conv2D, Silu". A `Fault` serves as a string that can be built at compile time.
 template <class Whole>
 inline constexpr Fault chain_name = [] {
     Fault name;
@@ -126,20 +131,11 @@ inline constexpr Fault chain_name = [] {
     return name;
 }();
 
-/// `Count` links of a chain from `First` on, as a chain of their own.
+/// `Count` links of the chain `Whole` from `First` on, as a chain of their own. If it is `Anchored`, its argument 0 is
+/// the result of the link before it.
 template <class Whole, Index First, Index Count, bool Anchored>
 struct Section {
-    struct Wiring {
-        std::array<Link, Count> links{};
-        Bindings inputs;
-    };
-
-    static constexpr Wiring wiring = [] {
-        Wiring result;
-        if (Anchored) result.inputs.intern(Operand::result(First - 1));
-        for (Index i = 0; i < Count; ++i) result.links[i] = detached(Whole::links[First + i], First, result.inputs);
-        return result;
-    }();
+    static constexpr DetachedLinks<Count> wiring{[](Index i) { return Whole::links[i]; }, First, Anchored};
     static constexpr std::array<Link, Count> links = wiring.links;
     /// What the section's arguments are in the whole chain.
     static constexpr Bindings inputs = wiring.inputs;
@@ -149,7 +145,7 @@ struct Section {
     }
 };
 
-/// A chain as a kernel takes it: perhaps an anchor, perhaps an activation in its registers, and the tail.
+/// Splits a chain of one stage into its anchor, if any, the activation that runs in registers, if any, and the tail.
 template <class Whole>
 struct Stage {
     static_assert(is_one_stage(Whole::links), "zant: a vocabulary lists only chains of one stage");

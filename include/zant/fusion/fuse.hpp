@@ -2,7 +2,7 @@
 #pragma once
 
 #include "chain_call.hpp"
-#include "conversions.hpp"
+#include "conversion_checks.hpp"
 #include "prepared_chain.hpp"
 #include "standard.hpp"
 

@@ -3,7 +3,7 @@
 
 #include "../lowering/lower_conv.hpp"
 #include "../lowering/lower_product.hpp"
-#include "channels.hpp"
+#include "quantized_weights.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 

@@ -1,5 +1,10 @@
-// A chain as values, and the algorithms on it. They are constexpr: `Fuse` runs them in the compiler, the walker at run
-// time.
+// A chain of operators as plain data, and the algorithms that match and renumber it.
+//
+// A *link* is one operator and where its operands come from. `Fuse<Conv2D, Sigmoid, Mul>` has these links:
+//
+//     0: Conv2D(argument 0)     1: Sigmoid(result 0)     2: Mul(result 1, result 0)
+//
+// Everything here is constexpr: `Fuse` and `Model` run it in the compiler, and the walker runs it at run time.
 #pragma once
 
 #include <array>
@@ -12,6 +17,8 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
+/// Where an operator gets one operand: a tensor of the call (`argument`), an earlier link (`result`), or a number
+/// (`constant`). `last` is the `Last` of a chain as written, which wiring replaces with one of the first two.
 struct Operand {
     enum class Kind : std::uint8_t { none, argument, result, constant, last };
     Kind kind = Kind::none;
@@ -23,6 +30,12 @@ struct Operand {
     static constexpr Operand constant(float number) { return {Kind::constant, 0, number}; }
 
     [[nodiscard]] constexpr bool is(Kind wanted) const { return kind == wanted; }
+
+    /// Whether it is a tensor that the links from `first` on do not compute themselves.
+    [[nodiscard]] constexpr bool is_from_outside(Index first) const {
+        return kind == Kind::argument || (kind == Kind::result && index < first);
+    }
+
     friend constexpr bool operator==(const Operand&, const Operand&) = default;
 };
 
@@ -72,6 +85,7 @@ constexpr Index last_reader(Links links, const Operand& operand) {
     return -1;
 }
 
+/// A *stage* is an optional anchor and the elementwise operators after it.
 constexpr bool opens_stage(Links links, Index position) { return position == 0 || links[position].is_anchor; }
 
 constexpr bool is_one_stage(Links links) {
@@ -80,7 +94,8 @@ constexpr bool is_one_stage(Links links) {
     return one;
 }
 
-/// The operands that a pattern's arguments stand for, or that a part of a chain takes from outside.
+/// A numbered list of operands. It says what `Arg<0>`, `Arg<1>`... of a pattern, or of a part of a chain, stand for in
+/// the whole chain.
 struct Bindings {
     std::array<Operand, 1 + max_operands> operands{};
     Index count = 0;
@@ -95,6 +110,16 @@ struct Bindings {
     }
 };
 
+/// Adds to `inputs` the tensors that `link` reads from outside the stage that begins at `first`. It stops at one more
+/// than a stage may read.
+constexpr void collect_inputs(const Link& link, Index first, Bindings& inputs) {
+    for (const Operand& operand : link.operands) {
+        if (operand.is_from_outside(first) && inputs.count <= max_operands) inputs.intern(operand);
+    }
+}
+
+/// Matches one operand of a pattern that is tried at `position`. A pattern's argument stands for any value from before
+/// the match, but for the same one wherever it occurs.
 constexpr bool bind_operand(const Operand& pattern, const Operand& actual, Index position, Bindings& bindings) {
     if (pattern.is(Operand::Kind::result)) return actual == Operand::result(position + pattern.index);
     if (!pattern.is(Operand::Kind::argument)) return actual == pattern;
@@ -105,6 +130,7 @@ constexpr bool bind_operand(const Operand& pattern, const Operand& actual, Index
     return bound == actual;
 }
 
+/// Matches the pattern's links from number `done` on, trying both orders of operands that commute.
 constexpr bool bind_links(Links chain, Index position, Links pattern, Index done, Bindings& bindings) {
     if (done == size_of(pattern)) return true;
     const Link& wanted = pattern[done];
@@ -124,7 +150,7 @@ constexpr bool bind_links(Links chain, Index position, Links pattern, Index done
     return false;
 }
 
-/// Whether `pattern` stands at `position`, wired alike, with none of its inner values read later.
+/// Whether the links from `position` on are the pattern, wired alike, and later links read only the last of them.
 constexpr bool matches(Links chain, Index position, Links pattern, Bindings& bindings) {
     const Index end = position + size_of(pattern);
     bindings = {};
@@ -135,7 +161,7 @@ constexpr bool matches(Links chain, Index position, Links pattern, Bindings& bin
     return true;
 }
 
-/// `link`, from after a replacement that made the chain shorter by `removed` links from `position` on.
+/// Renumbers a link that follows a rewrite at `position`, which made the chain shorter by `removed` links.
 constexpr Link renumbered(Link link, Index position, Index removed) {
     for (Operand& operand : link.operands) {
         if (operand.is(Operand::Kind::result) && operand.index >= position) operand.index -= removed;
@@ -143,17 +169,29 @@ constexpr Link renumbered(Link link, Index position, Index removed) {
     return link;
 }
 
-/// `link` as a member of the chain that begins at `first`: what came before is that chain's `inputs`.
+/// Renumbers a link for the part of its chain that begins at `first`. Whatever it reads from outside that part becomes
+/// an argument, and is recorded in `inputs`.
 constexpr Link detached(Link link, Index first, Bindings& inputs) {
     for (Operand& operand : link.operands) {
-        if (operand.is(Operand::Kind::result) && operand.index >= first) {
-            operand.index -= first;
-        } else if (operand.is(Operand::Kind::result) || operand.is(Operand::Kind::argument)) {
-            operand = Operand::argument(inputs.intern(operand));
-        }
+        if (operand.is_from_outside(first)) operand = Operand::argument(inputs.intern(operand));
+        if (operand.is(Operand::Kind::result)) operand.index -= first;
     }
     return link;
 }
+
+/// `Count` consecutive links of a longer chain, renumbered as a chain of their own.
+template <Index Count>
+struct DetachedLinks {
+    std::array<Link, Count> links{};
+    /// What each argument of `links` is in the longer chain.
+    Bindings inputs;
+
+    /// `link_at(i)` is link i of the longer chain. With `after_anchor`, argument 0 is the result of link `first - 1`.
+    constexpr DetachedLinks(auto link_at, Index first, bool after_anchor) {
+        if (after_anchor) inputs.intern(Operand::result(first - 1));
+        for (Index i = 0; i < Count; ++i) links[i] = detached(link_at(first + i), first, inputs);
+    }
+};
 
 /// Whether the link after the anchor is the only reader of the anchor's result, and so can run in its registers.
 constexpr bool follows_anchor_alone(Links chain) {

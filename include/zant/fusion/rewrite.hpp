@@ -1,4 +1,7 @@
-// Rules, and their application to a chain's type.
+// Rewrite rules, and how they are applied to a chain's type.
+//
+// The first rule of the vocabulary that matches anywhere is applied, and the search starts again, until none matches.
+// Matching works on links (links.hpp); `RewriteOnce` turns the result back into a `Chain`.
 #pragma once
 
 #include "chain.hpp"
@@ -23,7 +26,7 @@ using Extend = detail::Join<List<Entries...>, Base>;
 
 namespace detail {
 
-/// In a function: at class scope, Clang follows a failed assertion with further errors.
+/// A function, because Clang follows a failed assertion at class scope with further errors.
 template <class Op, class... Spelled>
 consteval bool check_rule() {
     constexpr bool fits = count_arguments(wired<Spelled...>) == arity_of<Op>();
@@ -51,6 +54,7 @@ struct RuleTraits<Rule<When<Spelled...>, Op>> {
     }
 };
 
+/// Which rule matched, or -1; at which link; and what the arguments of its pattern stand for.
 struct Match {
     Index rule = -1;
     Index position = 0;
@@ -84,8 +88,8 @@ inline constexpr Index most_rewrites = 64;
 template <class Op, class... Wired>
 inline constexpr bool has_operator = (std::is_same_v<Op, OpOf<Wired>> || ...);  // NOLINT(misc-redundant-expression)
 
-/// A vocabulary's entry, if it is a rule whose operators all occur in the chain. Wiring every pattern would take half a
-/// second of each user's build.
+/// A list of the vocabulary's entry, if that is a rule whose operators all occur in the chain; otherwise an empty list.
+/// This filter saves wiring every pattern, which would add half a second to each user's build.
 template <class Entry, class Whole>
 struct Candidate {
     using Type = List<>;
@@ -99,10 +103,10 @@ struct Candidate<Rule<When<Spelled...>, Op>, Chain<Wired...>> {
 
 /// The first rewrite of the chain `Before` that `Rules` allow.
 template <class Before, class Rules>
-struct Once;
+struct RewriteOnce;
 
 template <class Before, class... Rules>
-struct Once<Before, List<Rules...>> {
+struct RewriteOnce<Before, List<Rules...>> {
     static constexpr std::array<Links, sizeof...(Rules)> patterns{Links{RuleTraits<Rules>::pattern}...};
     static constexpr Match match = first_match(Before::links, patterns);
 
@@ -142,7 +146,7 @@ struct Rewriter<List<Entries...>> {
     template <Index Done = 0, class Before>
     static constexpr auto rewrite(const Before& chain) {
         static_assert(Done < most_rewrites, "zant: the rules rewrite this chain in a circle");
-        using Next = Once<Before, Join<typename Candidate<Entries, Before>::Type...>>;
+        using Next = RewriteOnce<Before, Join<typename Candidate<Entries, Before>::Type...>>;
         if constexpr (Next::match.rule < 0 || Done == most_rewrites) {
             return chain;
         } else {

@@ -1,4 +1,5 @@
-// The default vocabulary: operators, rules and catalog in one ordered list.
+// The default vocabulary. It is one ordered list of the elementwise operators that the walker knows, the rewrite rules,
+// and the *catalog*: the chains that the walker has compiled as one loop.
 #pragma once
 
 #include "../ops/activations.hpp"
@@ -21,7 +22,7 @@ class Fuse;
 
 namespace detail {
 
-/// What the walker finds by ONNX's name. A chain needs no entry here.
+/// The elementwise operators that the walker finds by their ONNX names. `Fuse` and `Model` can use unlisted ones too.
 using StandardOperators = List<Add, Sub, Mul, Div, Pow, Max, Min, PRelu, Neg, Abs, Sign, Floor, Ceil, Round, Sqrt,
                                Reciprocal, Exp, Log, Erf, Sin, Cos, Clip, Relu, LeakyRelu, Sigmoid, Swish, HardSigmoid,
                                HardSwish, Tanh, Elu, Selu, Softplus, Mish, Gelu>;

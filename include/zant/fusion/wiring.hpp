@@ -1,4 +1,8 @@
-// How a chain is spelled, and how bare operators get their operands.
+// How a chain is spelled, and how its operators get their operands (*wiring*).
+//
+// `On<Op, ...>` names every operand. An operator without it is *bare*: its first operand is the value before it, and
+// each other one is the call's next tensor. The exception is a Mul after a *gate* such as Sigmoid, which multiplies by
+// the gate's input.
 #pragma once
 
 #include <array>
@@ -37,6 +41,7 @@ struct On {};
 
 namespace detail {
 
+/// The operator and the link of one entry of a chain, whether it is bare or an `On<...>`.
 template <class Spelled>
 struct Spelling {
     using Op = Spelled;
@@ -70,11 +75,9 @@ constexpr Operand value_before(Index position) {
 }
 
 /// Whether `link`, standing bare after `before`, multiplies by the input of `before`.
-constexpr bool closes_gate(const Link& before, const Link& link) {
-    return before.is_gate && link.op == qualified_name<Mul>();
-}
+constexpr bool closes_gate(const Link& before, const Link& link) { return before.is_gate && is<Mul>(link); }
 
-/// The link that `link`'s operator makes when it stands bare after `before`.
+/// Gives a bare operator its operands, when it follows the links `before`.
 constexpr Link wired_bare(Links before, Link link) {
     const Index position = size_of(before);
     link.operands[0] = value_before(position);
@@ -123,13 +126,14 @@ constexpr bool reads_only_earlier_results(Links links) {
     return sound;
 }
 
+/// Whether each of the first `count` arguments, or results, has a reader.
 constexpr bool reads_all(Links links, Operand::Kind kind, Index count) {
     bool read = true;
     for (Index i = 0; i < count; ++i) read = read && last_reader(links, {kind, i}) >= 0;
     return read;
 }
 
-/// The other values of a stage never reach memory.
+/// Whether later stages read only the last value of each stage. Its other values never reach memory.
 constexpr bool stages_share_only_last_values(Links links) {
     bool sound = true;
     for (Index position = size_of(links) - 1, end = position + 1; position > 0; --position) {
@@ -142,18 +146,17 @@ constexpr bool stages_share_only_last_values(Links links) {
     return sound;
 }
 
-/// The most tensors that one stage reads: the call's, and earlier stages' values.
+/// The most tensors that one stage reads, of the call's and of earlier stages, up to `max_operands` + 1.
 constexpr Index most_stage_inputs(Links links) {
     Index most = 0;
-    for (Index end = size_of(links), first = end - 1; first >= 0; --first) {
-        if (!opens_stage(links, first)) continue;
-        const Links stage = links.subspan(first, end - first);
-        Index count = 0;
-        for (Index i = 0; i < count_arguments(stage); ++i)
-            count += last_reader(stage, Operand::argument(i)) >= 0 ? 1 : 0;
-        for (Index i = 0; i < first; ++i) count += last_reader(stage, Operand::result(i)) >= 0 ? 1 : 0;
-        most = greater(most, count);
-        end = first;
+    Bindings inputs;
+    for (Index position = 0, first = 0; position < size_of(links); ++position) {
+        if (opens_stage(links, position)) {
+            first = position;
+            inputs = {};
+        }
+        collect_inputs(links[position], first, inputs);
+        most = greater(most, inputs.count);
     }
     return most;
 }
@@ -161,7 +164,7 @@ constexpr Index most_stage_inputs(Links links) {
 template <class>
 inline constexpr bool never = false;
 
-/// Stops at the first thing that makes no sense, with one sentence.
+/// Whether the chain is valid. If not, it stops the compiler with one message, about the first thing that is wrong.
 template <class... Spelled>
 consteval bool check_chain() {
     using Chain = List<Spelled...>;

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "../model/packing.hpp"
+#include "../model/user_arrays.hpp"
 #include "onnx_reader.hpp"
 
 namespace zant::inline ZANT_TARGET {

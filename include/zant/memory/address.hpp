@@ -20,7 +20,7 @@ struct Address {
 /// The most tensors of one step: the grid's, and the kernel's own.
 inline constexpr Index max_step_tensors = 1 + max_operands + 12;
 
-/// Small constants are not worth a cache line of a small target's flash.
+/// Constants smaller than a cache line are not aligned to one, since the padding would waste flash on a small target.
 constexpr Index weight_alignment(Index bytes) { return bytes >= alignment ? alignment : 8; }
 
 constexpr Address in_arena(Index offset) { return {Address::Space::arena, 0, offset}; }

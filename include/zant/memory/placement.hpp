@@ -16,7 +16,7 @@ namespace zant::inline ZANT_TARGET::detail {
 /// How far a place may differ from the dense layout that a kernel prefers.
 enum class Fit : std::uint8_t { any, same_inner_axis, exact };
 
-/// A node that reads a value, as far as placement cares.
+/// A reader of a value, as placement sees it: a node that only moves data, or some `other`.
 struct Rearrangement {
     enum class Kind : std::uint8_t { other, concat, transpose, reshape };
 
@@ -130,7 +130,8 @@ private:
         Placed place;
     };
 
-    /// What using a destination commits to: the places of the values on the way, and perhaps a storage for the last.
+    /// The decisions that a destination implies, which take effect only if it is chosen: the places of the values
+    /// between here and there, and perhaps a new storage for the last of them.
     struct Claims {
         std::vector<Claim> places;
         Placed new_storage;
@@ -147,7 +148,8 @@ private:
         return true;
     }
 
-    /// With `keeps_inner_axis`, only a place whose fastest axis is the preferred one will do.
+    /// Looks through the readers of `value` for a place that saves a copy, and returns an absent one if there is none.
+    /// With `keeps_inner_axis`, the place must have the same fastest axis as `preferred`.
     ZANT_COLD constexpr Placed find_destination(Index value, const Layout& preferred, bool keeps_inner_axis,
                                                 Claims& claims) {
         const auto is_acceptable = [&](const Placed& place) {
@@ -174,7 +176,7 @@ private:
         return claims.new_storage;
     }
 
-    /// The place of a value that makes its `reader` cost nothing.
+    /// Where a value must lie so that its `reader` needs no copy.
     ZANT_COLD constexpr Placed destination_through(const Rearrangement& reader, const Layout& preferred,
                                                    bool keeps_inner_axis, Claims& claims) {
         const Index next = reader.result;

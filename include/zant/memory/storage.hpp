@@ -1,4 +1,5 @@
-// The pieces of memory that a network's values lie in, and their places in the arena. `Model` and the walker share it.
+// Storages, the pieces of memory that a network's values lie in, and their offsets in the arena. Several values can be
+// views of one storage, as the inputs of a Concat are of its result. `Model` and the walker share this code.
 #pragma once
 
 #include <span>
@@ -21,7 +22,8 @@ struct Storage {
     /// The first and the last step that use it.
     Index first = -1;
     Index last = -1;
-    /// The storages of operands that its first step could overwrite with it, if nothing reads them later.
+    /// The storages of operands whose memory it may reuse, if the step that first writes it is the last that reads
+    /// them.
     Index replaceable[max_operands]{};
     Index replaceable_count = 0;
 };
@@ -55,7 +57,8 @@ struct Placed {
 /// The tensors of one step: its result, its tail's operands, and then its kernel's own inputs.
 using StepTensors = std::span<const Placed>;
 
-/// `count` of the tensors are the result and the tail's operands. A tail converts those that hold integers.
+/// The grid of a step, whose first `count` tensors are the result and the tail's operands. With `has_tail`, the grid
+/// notes which of them hold integers, for the tail to convert.
 constexpr Grid grid_of(const Traversal& traversal, StepTensors tensors, Index count, bool has_tail) {
     Layout layouts[1 + max_operands];
     for (Index i = 0; i < count; ++i) layouts[i] = tensors[i].layout;
@@ -66,8 +69,9 @@ constexpr Grid grid_of(const Traversal& traversal, StepTensors tensors, Index co
     return grid;
 }
 
-/// Records that `step` uses the tensors. Its result may overwrite the `overwritable` tensors that follow it in the
-/// list, since the step reads each of their elements before it writes the one in the same place.
+/// Extends the lifetimes of the tensors' storages to `step`, and notes which of them the result could replace. The
+/// candidates are the `overwritable` tensors after the result, of which the step reads each element before it writes
+/// the result's element in the same place.
 constexpr void note_step(std::span<Storage> storages, Index step, StepTensors tensors, Index overwritable) {
     const Placed& result = tensors[0];
     Storage& target = storages[result.storage];
@@ -120,7 +124,7 @@ constexpr ArenaSize place_in_arena(std::span<Storage> storages, Index steps) {
     return size;
 }
 
-/// Once the storages have their offsets.
+/// A tensor's address, after `place_in_arena` has given the storages their offsets.
 constexpr Address address_of(const Placed& tensor, const Storage* storages) {
     if (!tensor) return {};
     const Storage& storage = storages[tensor.storage];

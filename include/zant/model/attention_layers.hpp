@@ -14,6 +14,7 @@ struct NodePath {
     [[nodiscard]] constexpr Index next(Index id) const { return nodes[id].readers == 1 ? nodes[id].last_reader : -1; }
 };
 
+/// If attention begins at the node `first`, its last product becomes the anchor, and its other nodes are absorbed.
 constexpr void fuse_attention(Node* nodes, Index first) {
     const std::optional<AttentionMatch> match = find_attention(NodePath{nodes}, first, AttentionRules{});
     if (!match) return;

@@ -1,4 +1,4 @@
-// Turns a network into a `StepList`, and packs its weights for those steps.
+// Accumulators a network into a `StepList`, and packs its weights for those steps.
 //
 // The schedule, the arena and each step are constants of their own, since compilers limit the work of one evaluation.
 #pragma once
@@ -12,6 +12,7 @@
 
 namespace zant::inline ZANT_TARGET::detail::network {
 
+/// A network's stages, its schedule, and the layout of its arena.
 template <class Vocabulary, class Described>
 struct Scheduled {
     static constexpr const auto& network = Described::network;
@@ -47,24 +48,24 @@ struct Scheduled {
     static constexpr Memory memory = [] {
         Memory result;
         for (Index i = 0; i < schedule.storages.size; ++i) result.storages[i] = schedule.storages[i];
-        result.tensor_bytes = place_in_arena(result.storages, schedule.jobs.size).bytes;
+        result.tensor_bytes = place_in_arena(result.storages, schedule.steps.size).bytes;
         return result;
     }();
 };
 
-/// A job with all that it refers to.
-struct PlacedJob {
-    const Job* job;
+/// A scheduled step with its tensors and their storages, from which its `Step` is made.
+struct StepSource {
+    const ScheduledStep* scheduled;
     const Placed* tensors;
     const Storage* storages;
 
     template <class Kernel, class Activation = NoActivation, class Tail = Chain<>>
     [[nodiscard]] constexpr auto step(const Kernel& kernel, const Traversal& traversal,
                                       const Activation& activation = {}, const Tail& tail = {}) const {
-        Step<Kernel, Activation, Tail> result{
-            kernel, activation, tail,
-            grid_of(traversal, {tensors, tensors + job->grid_count}, job->grid_count, ConvertsIntegers<Kernel>)};
-        for (Index i = 0; i < job->tensor_count; ++i) result.tensors[i] = address_of(tensors[i], storages);
+        Step<Kernel, Activation, Tail> result{kernel, activation, tail,
+                                              grid_of(traversal, {tensors, tensors + scheduled->grid_count},
+                                                      scheduled->grid_count, ConvertsIntegers<Kernel>)};
+        for (Index i = 0; i < scheduled->tensor_count; ++i) result.tensors[i] = address_of(tensors[i], storages);
         return result;
     }
 
@@ -75,16 +76,17 @@ struct PlacedJob {
 
     /// Where the kernel's input at `position` lies in the weights, in floats.
     [[nodiscard]] constexpr Index weights_at(Index position) const {
-        return address_of(tensors[job->grid_count + position], storages).offset / float_bytes;
+        return address_of(tensors[scheduled->grid_count + position], storages).offset / float_bytes;
     }
 };
 
 template <class Planned, Index Position>
-inline constexpr PlacedJob placed_job{&Planned::schedule.jobs[Position],
-                                      &Planned::schedule.tensors[Planned::schedule.jobs[Position].first_tensor],
-                                      Planned::memory.storages};
+inline constexpr StepSource step_source{&Planned::schedule.steps[Position],
+                                        &Planned::schedule.tensors[Planned::schedule.steps[Position].first_tensor],
+                                        Planned::memory.storages};
 
-/// Not inlined, so that it is compiled once for all layers. `arrays` begins at the layer's first parameter.
+/// Packs a layer's weights; `arrays` begins at its first parameter. Not inlined, so that it is compiled once for all
+/// layers.
 template <class Kernel>
 ZANT_NOINLINE constexpr void pack_with(const Kernel& kernel, const float* const* arrays, float* to) {
     if constexpr (requires { kernel.pack(arrays[0], to); }) {
@@ -94,7 +96,7 @@ ZANT_NOINLINE constexpr void pack_with(const Kernel& kernel, const float* const*
     }
 }
 
-/// The constants of an integer layer besides its weights, and where they go, in floats.
+/// The zero point, scales and biases of an integer layer, and their offsets in the weights, in floats.
 struct IntegerConstants {
     DequantizeLinear input;
     GemmAttributes factors;
@@ -118,29 +120,30 @@ struct IntegerConstants {
 };
 
 /// Step number `Position`. It has the `step`, its `name`, and `pack`, which writes its part of the weights.
-template <class Planned, Index Position, Index Head = Planned::schedule.jobs[Position].head>
+template <class Planned, Index Position, Index Head = Planned::schedule.steps[Position].head>
 struct StepAt {
-    using Source = typename Planned::template StageOf<Head>;
-    using Whole = typename Source::Whole;
+    using FromStage = typename Planned::template StageOf<Head>;
+    using Whole = typename FromStage::Whole;
     using Split = Stage<Whole>;
-    static constexpr const PlacedJob& job = placed_job<Planned, Position>;
+    static constexpr const StepSource& source = step_source<Planned, Position>;
     static constexpr const Node& head = Planned::network.nodes[Head];
 
     static constexpr auto make_step() {
-        constexpr auto tail = Split::Tail::of(Source::whole);
+        constexpr auto tail = Split::Tail::of(FromStage::whole);
         if constexpr (Split::anchored) {
             constexpr auto lowered =
-                lower(Source::anchor, job.job->operands, native_target, LoweringOptions{head.winograd});
+                lower(FromStage::anchor, source.scheduled->operands, native_target, LoweringOptions{head.winograd});
             constexpr auto kernel = lowered.choice.template kernel<lowered.choice.chosen>();
-            if constexpr (Source::rounding.has_value()) {
-                return job.step(kernel, lowered.traversal);
+            if constexpr (FromStage::rounding.has_value()) {
+                return source.step(kernel, lowered.traversal);
             } else {
-                return job.step(kernel, lowered.traversal, Split::activation(Source::whole), tail);
+                return source.step(kernel, lowered.traversal, Split::activation(FromStage::whole), tail);
             }
-        } else if constexpr (Source::facts.has_table) {
-            return job.step(LookupKernel{job.elements()}, job.copy_traversal());
+        } else if constexpr (FromStage::facts.has_table) {
+            return source.step(LookupKernel{source.elements()}, source.copy_traversal());
         } else {
-            return job.step(MapKernel{job.elements()}, {order_of(job.tensors[0].layout)}, NoActivation{}, tail);
+            return source.step(MapKernel{source.elements()}, {order_of(source.tensors[0].layout)}, NoActivation{},
+                               tail);
         }
     }
 
@@ -150,48 +153,49 @@ struct StepAt {
     static constexpr void pack([[maybe_unused]] const float* const* arrays, [[maybe_unused]] float* weights) {
         if constexpr (head.weights.is(Operand::Kind::argument)) {
             constexpr Index parameter = head.weights.index;
-            constexpr Index offset = job.weights_at(1);
+            constexpr Index offset = source.weights_at(1);
             pack_with(StepRunner<step>::kernel, arrays + parameter, weights + offset);
         }
-        if constexpr (head.reads_integers || Source::facts.has_table) pack_integers(arrays, weights);
+        if constexpr (head.reads_integers || FromStage::facts.has_table) pack_integers(arrays, weights);
     }
 
 private:
     static void pack_integers([[maybe_unused]] const float* const* arrays, float* weights) {
-        constexpr Whole whole = Source::whole;
+        constexpr Whole whole = FromStage::whole;
         constexpr Index table_at =
-            Source::facts.has_table ? job.weights_at(Split::anchored ? integer_input::table : 0) : 0;
+            FromStage::facts.has_table ? source.weights_at(Split::anchored ? integer_input::table : 0) : 0;
         auto* const table = reinterpret_cast<std::uint8_t*>(weights + table_at);
         if constexpr (Split::anchored) {
             constexpr Index parameter = head.weights.index;
             static constexpr IntegerConstants constants{
                 head.dequantize,
                 gemm_attributes(member<0>(whole.ops).op),
-                Source::rounding,
+                FromStage::rounding,
                 Planned::network.parameters[parameter + 1].shape[0],
-                job.weights_at(integer_input::x_zero),
-                job.weights_at(integer_input::scales),
-                job.job->operands.addend ? job.weights_at(integer_input::bias) : -1};
+                source.weights_at(integer_input::x_zero),
+                source.weights_at(integer_input::scales),
+                source.scheduled->operands.addend ? source.weights_at(integer_input::bias) : -1};
             constants.pack(arrays + parameter, weights);
-            if constexpr (Source::facts.has_table) RoundingTail<Whole>::fill_table(whole, table);
+            if constexpr (FromStage::facts.has_table) RoundingTail<Whole>::fill_table(whole, table);
         } else {
-            constexpr bool is_signed = job.tensors[1].type == ElementType::int8;
+            constexpr bool is_signed = source.tensors[1].type == ElementType::int8;
             tabulate(whole, is_signed, table);
         }
     }
 };
 
+/// A step that is a copy.
 template <class Planned, Index Position>
 struct StepAt<Planned, Position, -1> {
-    static constexpr const PlacedJob& job = placed_job<Planned, Position>;
+    static constexpr const StepSource& source = step_source<Planned, Position>;
     static constexpr auto step =
-        job.step(CopyKernel{job.elements(), size_of(job.tensors[0].type)}, job.copy_traversal());
+        source.step(CopyKernel{source.elements(), size_of(source.tensors[0].type)}, source.copy_traversal());
     static constexpr std::string_view name = "Copy";
 
     static constexpr void pack(const float* const* /*arrays*/, float* /*weights*/) {}
 };
 
-template <class Planned, class Positions = std::make_index_sequence<Planned::schedule.jobs.size>>
+template <class Planned, class Positions = std::make_index_sequence<Planned::schedule.steps.size>>
 struct ConstantSteps;
 
 template <class Planned, std::size_t... I>
@@ -201,6 +205,7 @@ struct ConstantSteps<Planned, std::index_sequence<I...>> {
     using Steps = StepList<Planned::memory.tensor_bytes, At<I>::step...>;
 
     static constexpr std::array<std::string_view, sizeof...(I)> names{At<I>::name...};
+    static constexpr Index arena_bytes = Steps::arena_bytes;
     static constexpr Index weight_floats = Planned::schedule.weight_bytes / float_bytes;
 
     static constexpr void pack(const float* const* arrays, float* weights) {

@@ -1,4 +1,5 @@
-// Shows a message that was composed at compile time, which C++20's static_assert cannot: as a template argument.
+// Stops the compiler with a message that was composed at compile time. C++20's static_assert takes only a literal, so
+// the message becomes a template argument, which the compiler prints beside the error.
 #pragma once
 
 #include <string_view>

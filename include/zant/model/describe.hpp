@@ -1,4 +1,9 @@
 // Turns a model's layers from types into a `Network`.
+//
+//     Model<Layers...>  --Flat-->  List<Entries...>  --handler-->  a function for each entry  --describe-->  Network
+//
+// Flattening replaces nested layers (Residual, Concat, Scope) with their contents and markers around them. Each entry's
+// handler then makes the calls to the `Builder` that add it to the network.
 #pragma once
 
 #include <string_view>
@@ -23,17 +28,18 @@ template <class Written>
     requires requires { typename Written::Expansion; }
 struct Flattening<Written> : Flattening<typename Written::Expansion> {};
 
-/// The layers without nesting.
+/// The layers as one flat list of entries.
 template <class... Written>
 using Flat = typename Flattening<List<Written...>>::Type;
 
+/// An entry that is a `Layer` or a `Dense`, and so has a name and options.
 template <class Written>
 concept Named = requires { typename Written::Spelled; };
 
 template <class Written>
 concept IsDense = Written::takes_any_rank;
 
-/// An entry's operator as it is spelled, and its options.
+/// An entry's operator as it is spelled, its name and its options. A bare operator has no name and default options.
 template <class Written>
 struct Parts {
     using Spelled = std::conditional_t<std::is_same_v<Written, AddForked>, Add, Written>;
@@ -67,6 +73,7 @@ constexpr OperatorOf<Written> object_of() {
     }
 }
 
+/// The operands that an `On<...>` names.
 template <class Spelled>
 inline constexpr Sources sources_of;
 
@@ -82,15 +89,11 @@ inline constexpr Sources sources_of<On<Op, Operands...>> = [] {
     return sources;
 }();
 
-template <class Op>
-inline constexpr Index fixed_rank = 0;
-
-template <Index Rank>
-inline constexpr Index fixed_rank<Conv<Rank>> = Rank;
-
+/// A variable, so that the compiler evaluates it once for each operator.
 template <class Op>
 inline constexpr Link link_for = link_of<Op>();
 
+/// Adds the node of an entry that is an operator, with the parameters that it learns.
 template <class Written>
 constexpr void add_operator(Builder& builder) {
     using Op = OperatorOf<Written>;
@@ -98,21 +101,20 @@ constexpr void add_operator(Builder& builder) {
     constexpr const auto& options = Parts<Written>::options;
     constexpr bool has_learned_operands = std::is_same_v<decltype(options), const LearnedOptions<Op>&>;
     constexpr bool learns = Named<Written> && (Multiplies<Op> ? sources.count < 2 : has_learned_operands);
-    const Node node = builder.open(link_for<Op>, Anchor<Op>, sources, learns ? 1 : arity_of<Op>() + Multiplies<Op>);
+    Node node = builder.open(link_for<Op>, Anchor<Op>, sources, learns ? 1 : arity_of<Op>() + Multiplies<Op>);
     if (builder.fault) return;
-    if constexpr (Convolves<Op>) {
-        const Index input_rank = clamped(builder.shape(node.link.operands[0]).size() - 2, 1, 3);
-        add_conv(builder, node, options, fixed_rank<Op> > 0 ? fixed_rank<Op> : input_rank, Op::is_transposed);
-    } else if constexpr (std::is_same_v<Op, Gemm>) {
-        add_product(builder, node, options, learns, !IsDense<Written>);
-    } else if constexpr (Multiplies<Op>) {
-        add_product(builder, node, {.channels = options.channels, .bias = arity_of<Op>() == 2}, learns, false);
-    } else if constexpr (Pools<Op>) {
-        add_pool(builder, node, options);
-    } else if constexpr (AlongAxes<Op>) {
-        add_along_axes(builder, node, options);
-    } else if constexpr (Composite<Op>) {
-        add_composite(builder, node, object_of<Written>());
+    if constexpr (Convolves<Op> || Multiplies<Op> || Pools<Op> || AlongAxes<Op> || Composite<Op>) {
+        constexpr Op op = object_of<Written>();
+        if constexpr (Convolves<Op>) {
+            learn_filters(builder, node, options, spatial_rank(op, builder.input_shape(node)), Op::is_transposed);
+        } else if constexpr (std::is_same_v<Op, Gemm>) {
+            set_factors(builder, node, options, learns, !IsDense<Written>);
+        } else if constexpr (Multiplies<Op>) {
+            set_factors(builder, node, {.channels = options.channels, .bias = arity_of<Op>() == 2}, learns, false);
+        } else if constexpr (Recurs<Op>) {
+            learn_recurrence(builder, node, op, builder.input_shape(node));
+        }
+        add_anchor(builder, node, op);
     } else if constexpr (Attends<Op>) {
         builder.fault.report("write it as On<MatMul, Q, K>, Softmax, On<MatMul, Last, V>, which becomes one step");
     } else if constexpr (requires { Op::needs_stream; }) {
@@ -128,20 +130,20 @@ constexpr void add_operator(Builder& builder) {
     }
 }
 
-/// What the builder needs of an entry of the flat list.
-struct Reader {
-    /// For messages; empty where nothing can go wrong.
+/// An entry with its type erased, so that one loop can build the network.
+struct EntryHandler {
+    /// What messages call the entry. It is empty for entries that cannot fail.
     std::string_view type;
     void (*add)(Builder& builder);
     std::string_view name{};
 };
 
 template <class Written>
-consteval Reader read_entry() {
+consteval EntryHandler make_handler() {
     if constexpr (requires { Written::kept; }) {
         return {"", [](Builder& builder) { builder.keep(); }, Written::kept};
     } else if constexpr (requires { Written::wanted; }) {
-        return {"From", [](Builder& builder) { builder.go_on_from(Written::wanted); }};
+        return {"From", [](Builder& builder) { builder.continue_from(Written::wanted); }};
     } else if constexpr (requires { Written::prefix; }) {
         return {"", [](Builder& builder) { builder.enter_scope(); }, Written::prefix};
     } else if constexpr (std::is_same_v<OperatorOf<Written>, Flatten>) {
@@ -156,6 +158,7 @@ consteval Reader read_entry() {
     }
 }
 
+/// Ends a Residual: adds its input to the current value.
 constexpr void add_forked(Builder& builder) {
     Node node = builder.open(link_for<Add>, false, sources_of<Add>, 1);
     node.link.operands[1] = builder.close_fork();
@@ -163,62 +166,69 @@ constexpr void add_forked(Builder& builder) {
 }
 
 template <class Written>
-inline constexpr Reader reader = read_entry<Written>();
+inline constexpr EntryHandler handler = make_handler<Written>();
 
 template <Index... Sizes>
-inline constexpr Reader reader<zant::Input<Sizes...>>{"Input", [](Builder& builder) { builder.input({Sizes...}); }};
+inline constexpr EntryHandler handler<zant::Input<Sizes...>>{"Input",
+                                                             [](Builder& builder) { builder.input({Sizes...}); }};
 template <class T, Index... Sizes>
-inline constexpr Reader reader<InputOf<T, Sizes...>>{
+inline constexpr EntryHandler handler<InputOf<T, Sizes...>>{
     "Input", [](Builder& builder) { builder.input({Sizes...}, element_type_of<T>()); }};
 template <Index... Sizes>
-inline constexpr Reader reader<Reshape<Sizes...>>{"Reshape",
-                                                  [](Builder& builder) { add_reshape(builder, {Sizes...}); }};
+inline constexpr EntryHandler handler<Reshape<Sizes...>>{"Reshape",
+                                                         [](Builder& builder) { add_reshape(builder, {Sizes...}); }};
 template <Index... Axes>
-inline constexpr Reader reader<Transpose<Axes...>>{"Transpose",
-                                                   [](Builder& builder) { add_transpose(builder, {Axes...}); }};
+inline constexpr EntryHandler handler<Transpose<Axes...>>{"Transpose",
+                                                          [](Builder& builder) { add_transpose(builder, {Axes...}); }};
 template <Index Axis>
-inline constexpr Reader reader<JoinBranches<Axis>>{"Concat", [](Builder& builder) { builder.join_branches(Axis); }};
+inline constexpr EntryHandler handler<JoinBranches<Axis>>{"Concat",
+                                                          [](Builder& builder) { builder.join_branches(Axis); }};
 template <>
-inline constexpr Reader reader<zant::Output>{"Output", [](Builder& builder) { builder.output(); }};
+inline constexpr EntryHandler handler<zant::Output>{"Output", [](Builder& builder) { builder.output(); }};
 template <>
-inline constexpr Reader reader<NoWinograd>{"", [](Builder& builder) { builder.winograd = false; }};
+inline constexpr EntryHandler handler<NoWinograd>{"", [](Builder& builder) { builder.winograd = false; }};
 template <>
-inline constexpr Reader reader<Fork>{"", [](Builder& builder) { builder.fork(); }};
+inline constexpr EntryHandler handler<Fork>{"", [](Builder& builder) { builder.fork(); }};
 template <>
-inline constexpr Reader reader<AddForked>{"Residual", add_forked};
+inline constexpr EntryHandler handler<AddForked>{"Residual", add_forked};
 template <>
-inline constexpr Reader reader<EndBranch>{"", [](Builder& builder) { builder.end_branch(); }};
+inline constexpr EntryHandler handler<EndBranch>{"", [](Builder& builder) { builder.end_branch(); }};
 template <>
-inline constexpr Reader reader<LeaveScope>{"", [](Builder& builder) { builder.leave_scope(); }};
+inline constexpr EntryHandler handler<LeaveScope>{"", [](Builder& builder) { builder.leave_scope(); }};
 
-/// Stops at the first fault.
+/// Builds the network. It stops at the first fault, which it leaves in the network with the name of the layer.
 template <Index Entries>
-constexpr Network<Entries> describe(const Reader* const* readers) {
+constexpr Network<Entries> describe(const EntryHandler* const* handlers) {
     Network<Entries> network;
-    if (Entries == 0 || (readers[0]->type != "Input" && readers[0]->type != "Stream")) {
+    if (Entries == 0 || (handlers[0]->type != "Input" && handlers[0]->type != "Stream")) {
         network.fault.report("a model begins with the shape of its input, as in Input<1, 3, 32, 32>");
         return network;
     }
     Builder builder{network};
     Index culprit = 0;
     for (Index i = 0; i < Entries && !builder.fault; culprit = i++) {
-        builder.begin_entry(readers[i]->type, readers[i]->name);
-        readers[i]->add(builder);
+        builder.begin_entry(handlers[i]->type, handlers[i]->name);
+        handlers[i]->add(builder);
     }
     if (!builder.fault) culprit = builder.finish();
-    if (builder.fault) network.fault = blame(network.entries.items, culprit, builder.fault);
+    if (builder.fault) network.fault = fault_in_layer(network.entries.items, culprit, builder.fault);
     for (Index id = 0; id < network.nodes.size && !network.fault; ++id) fuse_attention(network.nodes.items, id);
     return network;
 }
 
+/// The handler of `Written` in a model whose first entry is `First`. A model of streams has handlers of its own.
+template <class First, class Written>
+inline constexpr const EntryHandler* handler_in = &handler<Written>;
+
+/// A model's `network`, and the types of its entries.
 template <class Entries>
 struct Description;
 
 template <class... Entries>
 struct Description<List<Entries...>> {
-    static constexpr Index size = sizeof...(Entries);
-    static constexpr const Reader* readers[]{&reader<Entries>..., nullptr};
-    static constexpr Network<size> network = describe<size>(readers);
+    using First = At<0, Entries..., void>;
+    static constexpr const EntryHandler* handlers[]{handler_in<First, Entries>..., nullptr};
+    static constexpr Network<sizeof...(Entries)> network = describe<sizeof...(Entries)>(handlers);
 
     template <Index Position>
     using EntryAt = At<Position, Entries...>;

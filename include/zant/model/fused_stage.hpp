@@ -1,4 +1,5 @@
-// Groups a network's operators into stages, and applies the vocabulary's rules to each.
+// Groups a network's operators into stages, and applies the vocabulary's rules to each. A stage is an optional anchor
+// and the elementwise operators after it, and runs as one step.
 #pragma once
 
 #include <array>
@@ -10,24 +11,17 @@
 
 namespace zant::inline ZANT_TARGET::detail::network {
 
-/// How many nodes from `first` on can run as one step: all of one shape, and only the last is read from outside.
+/// How many nodes the stage at `first` has. It is the longest run of nodes that have one shape, read no more tensors
+/// than a step can, and have no reader outside the run, except the last of them.
 constexpr Index stage_length(const Node* nodes, Index first) {
     Index length = 1;
     Index last_reader = first;
-    Index tensors = 0;
+    Bindings inputs;
     for (Index id = first; id == first || nodes[id].kind == Node::Kind::elementwise; ++id) {
         const Node& node = nodes[id];
-        for (const Operand& operand : node.link.operands) {
-            const bool is_outside =
-                operand.is(Operand::Kind::argument) || (operand.is(Operand::Kind::result) && operand.index < first);
-            bool is_new = is_outside;
-            for (const Node* before = nodes + first; before != &node && is_new; ++before) {
-                for (const Operand& read : before->link.operands) is_new = is_new && read != operand;
-            }
-            tensors += is_new ? 1 : 0;
-        }
-        if (tensors > max_operands || node.shape != nodes[first].shape) break;
-        const bool can_store = node.type == ElementType::float32 || !nodes[first].leaves_floats;
+        collect_inputs(node.link, first, inputs);
+        if (inputs.count > max_operands || node.shape != nodes[first].shape) break;
+        const bool can_store = node.type == ElementType::float32 || !nodes[first].tail_runs_in_place;
         if (last_reader <= id && can_store) length = id - first + 1;
         last_reader = greater(last_reader, node.last_reader);
     }
@@ -36,8 +30,8 @@ constexpr Index stage_length(const Node* nodes, Index first) {
 
 /// The first node of each stage.
 template <Index Entries>
-constexpr Bounded<Index, Entries> find_stages(const Network<Entries>& network) {
-    Bounded<Index, Entries> heads;
+constexpr FixedVector<Index, Entries> find_stages(const Network<Entries>& network) {
+    FixedVector<Index, Entries> heads;
     for (Index id = 0; id < network.nodes.size;) {
         if (network.nodes[id].computes()) heads.appender().push(id);
         id += network.nodes[id].computes() ? stage_length(network.nodes.items, id) : 1;
@@ -45,17 +39,11 @@ constexpr Bounded<Index, Entries> find_stages(const Network<Entries>& network) {
     return heads;
 }
 
-template <Index Length>
-struct StageWiring {
-    std::array<Link, Length> links{};
-    /// What the links' arguments are in the network.
-    Bindings arguments;
+/// The nodes as `DetachedLinks` reads them.
+struct NodeLinks {
+    const Node* nodes;
 
-    /// After an anchor that is left out, argument 0 is its result.
-    constexpr StageWiring(const Node* nodes, Index first, bool after_anchor = false) {
-        if (after_anchor) arguments.intern(Operand::result(first - 1));
-        for (Index i = 0; i < Length; ++i) links[i] = detached(nodes[first + i].link, first, arguments);
-    }
+    constexpr const Link& operator()(Index id) const { return nodes[id].link; }
 };
 
 /// The facts of a stage whose chain, after the rules, opens with `head` and has a tail that reads `tail_inputs`.
@@ -76,8 +64,8 @@ constexpr StageFacts stage_facts(const Node* nodes, Range ids, const Bindings& a
     return facts;
 }
 
-/// A table is filled when the weights are packed, which no compiler can do. So only a network that has to be packed at
-/// run time anyway gets tables.
+/// Whether the network may use lookup tables. A table is filled by SIMD code when the weights are packed, which rules
+/// out packing at compile time. An integer layer rules that out anyway.
 template <Index Entries>
 constexpr bool has_integer_layer(const Network<Entries>& network) {
     bool found = false;
@@ -85,14 +73,16 @@ constexpr bool has_integer_layer(const Network<Entries>& network) {
     return found;
 }
 
-/// The stage that opens at node `First` of `Described::network`.
+/// The stage that opens at node `First` of `Described::network`, as a chain: its links are turned back into types, so
+/// that the rules of `Fuse` apply to it.
 template <class Vocabulary, class Described, Index First>
 struct StageAt {
     static constexpr const Node* nodes = Described::network.nodes.items;
     static constexpr Index length = stage_length(nodes, First);
-    static constexpr StageWiring<length> wiring{nodes, First};
+    static constexpr DetachedLinks<length> wiring{NodeLinks{nodes}, First, false};
     static constexpr std::array<Link, length> links = wiring.links;
 
+    /// The operator of node `Id`, with its attributes.
     template <Index Id>
     static constexpr auto object_at() {
         using Listed = typename Described::template EntryAt<nodes[Id].entry>;
@@ -110,6 +100,7 @@ struct StageAt {
         return chain_of<links>(object_at<First + I>()...);
     }
 
+    /// The whole chain, after the rules.
     static constexpr auto whole =
         Rewriter<typename Vocabulary::type>::rewrite(written(std::make_index_sequence<length>{}));
     using Whole = std::remove_const_t<decltype(whole)>;
@@ -117,7 +108,7 @@ struct StageAt {
     using Head = OpAt<Whole, 0>;
     static constexpr ElementType result_type = nodes[First + length - 1].type;
 
-    /// Of an integer anchor whose kernel does the whole tail.
+    /// Set if the anchor reads integers, and its kernel can do the whole tail while it rounds its sums to bytes.
     static constexpr std::optional<Requantization> rounding = [] {
         if constexpr (ReadsIntegers<Head>) return RoundingTail<Whole>::requantization(whole, result_type);
         return std::optional<Requantization>{};
@@ -125,7 +116,7 @@ struct StageAt {
 
     static constexpr StageFacts facts = [] {
         StageFacts found =
-            stage_facts(nodes, {First, First + length}, wiring.arguments, Whole::links[0], Stage<Whole>::Tail::inputs);
+            stage_facts(nodes, {First, First + length}, wiring.inputs, Whole::links[0], Stage<Whole>::Tail::inputs);
         if constexpr (ReadsIntegers<Head>) {
             found.has_table = rounding && RoundingTail<Whole>::has_table;
         } else if constexpr (MapsIntegers<Whole>) {
@@ -139,12 +130,13 @@ struct StageAt {
         return found;
     }();
 
-    /// The layers have been checked already, and an anchor depends only on their shapes.
+    /// The anchor as the lowering takes it. It depends only on shapes, which were checked when the network was built.
     static constexpr auto anchor = [] {
         if constexpr (Anchor<Head>) {
             const auto& [x, weights, addend, values] = facts.anchor_operands;
-            OperandLayouts operands{.x = dense(Described::network.shape(x)),
-                                    .weights = dense(Described::network.shape(weights))};
+            const Learned* const parameters = Described::network.parameters.items;
+            OperandLayouts operands{.x = dense(operand_shape(x, nodes, parameters)),
+                                    .weights = dense(operand_shape(weights, nodes, parameters))};
             if constexpr (ReadsIntegers<Head>) operands.x_type = nodes[x.index].type;
             Fault checked_before;
             auto found = anchor_of(member<0>(whole.ops), operands, checked_before);
@@ -155,7 +147,7 @@ struct StageAt {
         }
     }();
 
-    /// Returns the node after the stage.
+    /// Adds the stage to the schedule, and returns the node after it.
     static constexpr Index schedule(Scheduler& scheduler) {
         if constexpr (Anchor<Head>) {
             scheduler.add_anchor(facts, anchor);

@@ -27,10 +27,10 @@ struct Name {
     }
 };
 
-/// The weights' sizes that the input does not give, and then the members of `ConvAttributes`.
+/// The options of a convolution `Layer`: the sizes of its weights that the input does not give, and its attributes.
 struct ConvOptions {
     Index channels = 0;
-    /// Without it, 1 along every axis.
+    /// If empty, 1 along every axis.
     Dims kernel_shape{};
     Dims strides{};
     Dims pads{};
@@ -56,7 +56,8 @@ struct MatMulOptions {
     Index channels = 0;
 };
 
-/// Of an elementwise operator whose further operands are learned: a value for each index of `axis`, or else `shape`.
+/// The options of an elementwise `Layer`, whose operands after the first are learned. They have one value for each
+/// index of `axis`, unless `shape` is given.
 template <class Op>
 struct LearnedOptions {
     Index axis = 1;
@@ -64,6 +65,7 @@ struct LearnedOptions {
     Op attributes{};
 };
 
+/// The options that a `Layer` of this operator takes, with their defaults.
 template <class Spelled>
 consteval auto default_options() {
     using Op = OpOf<Spelled>;
@@ -85,7 +87,7 @@ struct Defaults {
     using Options = decltype(default_options<Spelled>());
 };
 
-// What nested layers leave in the flat list.
+// The markers that Residual, Concat and Scope put around their contents in the flat list of layers.
 struct Fork {};
 struct AddForked {};
 struct EndBranch {};
@@ -166,7 +168,8 @@ struct Keep {
     static constexpr std::string_view kept = ValueName.text;
 };
 
-/// The value that last got this name: an operand in `On<...>`, or a layer that goes on from there.
+/// The value that last got this name. It is an operand in `On<...>`, or a layer after which the model goes on from
+/// there.
 template <detail::network::Name ValueName>
 struct From {
     static constexpr std::string_view wanted = ValueName.text;

@@ -6,35 +6,37 @@
 #include <type_traits>
 
 #include "decline.hpp"
-#include "packing.hpp"
+#include "user_arrays.hpp"
 
 namespace zant::inline ZANT_TARGET::detail::network {
 
-/// `Packing` has `weight_floats` and `pack(arrays, weights)`.
-template <class Described, class Packing>
+/// `Planned` has the `names` of the steps, `arena_bytes`, `weight_floats` and `pack(arrays, weights)`.
+template <class Described, class Planned>
 class ModelMembers {
-    static constexpr Index input_count = Described::network.inputs;
-    static constexpr Index output_count = Described::network.outputs;
-    static constexpr Index parameter_count = Described::network.parameters.size;
+    static constexpr const auto& network = Described::network;
 
 public:
-    static constexpr std::array<Shape, input_count> input_shapes =
-        shapes_of<input_count>(Described::network, Node::Kind::input);
-    static constexpr std::array<Shape, output_count> output_shapes =
-        shapes_of<output_count>(Described::network, Node::Kind::output);
+    static constexpr auto input_shapes = ports_of<network.inputs>(network, Node::Kind::input, &Node::shape);
+    static constexpr auto output_shapes = ports_of<network.outputs>(network, Node::Kind::output, &Node::shape);
+    static constexpr auto input_types = ports_of<network.inputs>(network, Node::Kind::input, &Node::type);
+    static constexpr auto output_types = ports_of<network.outputs>(network, Node::Kind::output, &Node::type);
 
-    static constexpr std::array<ElementType, input_count> input_types =
-        types_of<input_count>(Described::network, Node::Kind::input);
-    static constexpr std::array<ElementType, output_count> output_types =
-        types_of<output_count>(Described::network, Node::Kind::output);
+    /// The operators of each step, after the rules: "Conv2D, Silu".
+    static constexpr auto steps = Planned::names;
+
+    static constexpr std::size_t arena_bytes = Planned::arena_bytes;
+
+    /// The memory that a run works in. It keeps nothing between runs; runs at the same time need one each.
+    struct Arena {
+        alignas(alignment) std::byte bytes[greater(arena_bytes, 1)];
+    };
 
     /// The arrays that `pack` takes, in order. Each has a `name()`, a `shape` and a `type`.
-    static constexpr std::array<Parameter, parameter_count> parameters =
-        parameters_of<parameter_count>(Described::network);
+    static constexpr auto parameters = parameters_of<network.parameters.size>(network);
 
     /// The parameters as the kernels read them.
     struct Weights {
-        alignas(alignment) float values[greater(Packing::weight_floats, 1)];
+        alignas(alignment) float values[greater(Planned::weight_floats, 1)];
     };
 
     /// Takes an array for each of `parameters`. As the value of a constexpr variable, the result is read-only memory.
@@ -53,7 +55,7 @@ public:
             decline<fault>();
         } else {
             std::size_t position = 0;
-            [[maybe_unused]] const std::size_t checked[]{0, (check_at(position, arrays), ++position)...};
+            [[maybe_unused]] const std::size_t checked[]{0, (check_size(parameters[position], arrays), ++position)...};
             if (std::is_constant_evaluated()) {
                 pack_copies(weights, arrays...);
             } else {
@@ -63,25 +65,21 @@ public:
     }
 
 private:
-    template <class Array>
-    static constexpr void check_at([[maybe_unused]] std::size_t position, [[maybe_unused]] const Array& array) {
-        if constexpr (facts_of<const Array>.is_resizable) check_size(parameters[position], array);
-    }
-
+    /// A function of its own, so that the copies take no stack in a call at run time.
     template <class... Arrays>
     static constexpr void pack_copies(Weights& weights, const Arrays&... arrays) {
-        pack_in_place(weights, in_one_piece(arrays)...);
+        pack_in_place(weights, flattened(arrays)...);
     }
 
     template <class... Arrays>
     static constexpr void pack_in_place(Weights& weights, const Arrays&... arrays) {
         const float* const pointers[]{as_parameter(first_element(arrays))..., nullptr};
-        Packing::pack(pointers, weights.values);
+        Planned::pack(pointers, weights.values);
     }
 };
 
-/// The `Described` network and the `Members` of a model with these entries.
-template <class Vocabulary, class Entries>
-struct ModelKind;
+/// The class with all the members of a model whose first entry is `First`. A model of streams has one of its own.
+template <class Vocabulary, class Described, class First = typename Described::First>
+class ModelClass;
 
 }  // namespace zant::inline ZANT_TARGET::detail::network

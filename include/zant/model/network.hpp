@@ -1,4 +1,11 @@
-// A model's layers as values: a graph whose nodes have shapes.
+// A `Model` as a constant graph, which the compiler builds from the layers' types and then plans.
+//
+//     describe.hpp         turns the layers into a `Network`: nodes with shapes, and the parameters that they learn
+//     fused_stage.hpp      groups the nodes into stages, and applies the rules to each
+//     schedule.hpp         lowers each stage to a kernel, and decides where its tensors lie
+//     constant_steps.hpp   makes each step a constant (step.hpp), and packs the weights
+//
+// Nodes stand in the order of the layers, so a node reads only earlier ones.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +17,7 @@
 
 namespace zant::inline ZANT_TARGET::detail::network {
 
-/// Grows a `Bounded` without knowing its capacity, so that the code that does is compiled once for all models.
+/// A reference to a `FixedVector` of any capacity. Code that appends through it is compiled once for all models.
 template <class T>
 struct Appender {
     T* items;
@@ -26,9 +33,9 @@ struct Appender {
     }
 };
 
-/// A vector that can outlive a constant evaluation.
+/// A vector with a fixed capacity. Unlike a std::vector, it can be the value of a constexpr variable.
 template <class T, Index Capacity>
-struct Bounded {
+struct FixedVector {
     T items[Capacity]{};
     Index size = 0;
 
@@ -36,70 +43,97 @@ struct Bounded {
     constexpr Appender<T> appender() { return {items, &size}; }
 };
 
-/// A value, and how it comes about. Among its operands, a result is a node and an argument is a parameter.
+/// One value of the network, and the operation that gives it. In its `Operand`s, a `result` is the number of a node,
+/// and an `argument` is the number of a learned parameter.
 struct Node {
-    enum class Kind : std::uint8_t { input, anchor, elementwise, reshape, transpose, piece, concat, output, absorbed };
+    enum class Kind : std::uint8_t {
+        input,
+        anchor,
+        elementwise,
+        reshape,
+        transpose,
+        /// The end of one branch of a Concat.
+        concat_input,
+        concat,
+        output,
+        /// Another node does its work: it is part of an attention, or a DequantizeLinear that no one reads any more.
+        absorbed
+    };
     Kind kind = Kind::input;
+    /// Its operator and its operands.
     Link link{};
     Shape shape{};
-    /// What a convolution or a product takes besides the operands of its link.
+    /// What an anchor reads besides the operands of its link. For attention, these are the keys and the mask.
     Operand weights{};
     Operand bias{};
-    /// Of attention, whose keys and mask are the two above.
+    /// The rest of an attention anchor's operands.
     struct {
         Operand values{};
         float scale = 1;
     } attention{};
     ElementType type = ElementType::float32;
-    /// Of a DequantizeLinear, and of an anchor that reads the bytes behind one. That one is then bypassed.
+    /// The attributes of a DequantizeLinear node. An anchor that `reads_integers` has those of the one that it skips.
     DequantizeLinear dequantize{};
+    /// Whether this anchor reads the bytes that a DequantizeLinear would have converted for it.
     bool reads_integers = false;
+    /// Whether some anchor skips this DequantizeLinear in that way.
     bool is_bypassed = false;
-    /// Whether its tail runs in place, over floats.
-    bool leaves_floats = false;
+    /// Whether this anchor's kernel stores floats that its tail then updates, so that its stage cannot end in integers.
+    bool tail_runs_in_place = false;
+    /// False after a `NoWinograd`.
     bool winograd = true;
+    /// A transpose's order of axes.
     Dims permutation{};
-    /// Which input or output; where a piece starts; or a concat's first piece.
+    /// For an input or an output, its number. For a `concat_input`, where it starts along the concat's axis. For a
+    /// concat, the first node of its first branch.
     Index position = 0;
-    /// A piece's concat; and the axis of a concat, or the first that an anchor works along.
-    Index whole = -1;
+    /// For a `concat_input`, the concat's node.
+    Index concat = -1;
+    /// The axis of a concat or of a Softmax.
     Index axis = 0;
 
-    /// Its place in the flat list of layers.
+    /// The entry that it was made from.
     Index entry = 0;
+    /// How many times other nodes read it, and the last node that does.
     Index readers = 0;
     Index last_reader = -1;
-    /// A reader that computes nothing, and costs nothing if this value is put in the right place.
+    /// A reader that only moves data: an output, a `concat_input`, a reshape or a transpose. It needs no copy if this
+    /// value is computed in the right place (memory/placement.hpp).
     Index destination = -1;
 
+    /// The node of its first operand.
     [[nodiscard]] constexpr Index source() const { return link.operands[0].index; }
     [[nodiscard]] constexpr bool computes() const { return kind == Kind::anchor || kind == Kind::elementwise; }
 };
 
-/// An array that the user supplies.
+/// A learned parameter: an array of weights, biases or scales that the user supplies.
 struct Learned {
+    /// Which other shapes `load_weights` accepts for it. A `matrix` (K x N) or a `transposed_matrix` (N x K) may be
+    /// stored the other way round, and a `broadcast` parameter with other axes of size 1. `scales` belong to int8
+    /// weights.
     enum class Form : std::uint8_t { exact, matrix, transposed_matrix, broadcast, scales };
     Shape shape{};
     Form form = Form::exact;
     bool is_bias = false;
+    /// The entry of the layer that learns it.
     Index entry = 0;
     ElementType type = ElementType::float32;
 };
 
-/// One of the flat list of layers.
+/// One item of the flattened list of layers: an operator, or a marker such as the start of a Residual.
 struct Entry {
     std::string_view name{};
     std::string_view type{};
-    /// The entry that opens the scope around it.
+    /// The entry that opens the innermost `Scope` around it, or -1.
     Index scope = -1;
-    /// The node that it keeps under its name, or that it forks.
+    /// The node that a `Keep` names, or that a fork hands to its branches. A *fork* opens a Residual or a Concat.
     Index value = -1;
-    /// Of a fork: the one around it, and the first node within it.
+    /// For a fork: the fork around it, and the first node inside it.
     Index outer_fork = -1;
     Index first_node = 0;
 };
 
-/// A constant is a scalar.
+/// The shape of a node's operand. A constant or absent operand is a scalar.
 constexpr Shape operand_shape(const Operand& operand, const Node* nodes, const Learned* parameters) {
     if (operand.is(Operand::Kind::result)) return nodes[operand.index].shape;
     return operand.is(Operand::Kind::argument) ? parameters[operand.index].shape : Shape{};
@@ -107,18 +141,15 @@ constexpr Shape operand_shape(const Operand& operand, const Node* nodes, const L
 
 template <Index Entries>
 struct Network {
-    Bounded<Node, Entries + 1> nodes;
-    Bounded<Learned, 3 * Entries + 1> parameters;
-    Bounded<Entry, Entries + 1> entries;
+    FixedVector<Node, Entries + 1> nodes;
+    FixedVector<Learned, 3 * Entries + 1> parameters;
+    FixedVector<Entry, Entries + 1> entries;
     Index inputs = 0;
     Index outputs = 0;
     Fault fault;
-
-    [[nodiscard]] constexpr Shape shape(const Operand& operand) const {
-        return operand_shape(operand, nodes.items, parameters.items);
-    }
 };
 
+/// Appends the name of an entry after those of its scopes: "block.conv1".
 constexpr void append_name(Fault& text, const Entry* entries, Index entry) {
     if (entries[entry].scope >= 0) {
         append_name(text, entries, entries[entry].scope);
@@ -127,24 +158,23 @@ constexpr void append_name(Fault& text, const Entry* entries, Index entry) {
     text.append(entries[entry].name);
 }
 
-/// `cause` after `layer "conv1" (Conv2D)` or `the Softmax after "fc"`.
-constexpr Fault blame(const Entry* entries, Index entry, const Fault& cause) {
+/// Puts the place of a fault before its cause: `layer "conv1" (Conv2D): ...`, or for an entry without a name, `the
+/// Softmax after "fc": ...`.
+constexpr Fault fault_in_layer(const Entry* entries, Index entry, const Fault& cause) {
     const auto is_layer = [&](Index i) { return !entries[i].name.empty() && !entries[i].type.empty(); };
     Index named = entry;
     while (named >= 0 && !is_layer(named)) --named;
-    Fault text;
-    if (named == entry) {
-        text.report("layer \"");
-    } else {
-        text.report("the ", entries[entry].type, named < 0 ? "" : " after \"");
-    }
-    if (named >= 0) {
-        append_name(text, entries, named);
-        text.append("\"");
-    }
+    const std::string_view type = entries[entry].type;
+    Fault name;
+    if (named >= 0) append_name(name, entries, named);
     Fault result;
-    if (named == entry) result.report(text.text, " (", entries[entry].type, "): ", cause.text);
-    result.report(text.text, ": ", cause.text);
+    if (named == entry) {
+        result.report("layer \"", name.text, "\" (", type, "): ", cause.text);
+    } else if (named >= 0) {
+        result.report("the ", type, " after \"", name.text, "\": ", cause.text);
+    } else {
+        result.report("the ", type, ": ", cause.text);
+    }
     return result;
 }
 

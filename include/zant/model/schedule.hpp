@@ -1,7 +1,8 @@
 // Goes through a network's stages in order, lowers each, and places its tensors.
 //
-// A kernel's type depends on values, so it cannot be the result of the evaluation that finds those. The schedule
-// therefore holds each step as a `Job`, which has all that is needed to lower it again, as a constant of its own.
+// The type of a step's kernel depends on the layouts that are found here, and one constant evaluation cannot turn its
+// own values into types. So the schedule records only what each step was lowered for, and constant_steps.hpp lowers it
+// again.
 #pragma once
 
 #include <vector>
@@ -14,11 +15,12 @@
 
 namespace zant::inline ZANT_TARGET::detail::network {
 
-/// A step before its kernel has a type.
-struct Job {
+/// A step without its kernel.
+struct ScheduledStep {
     /// The node that opens its stage, or -1 for a copy.
     Index head = -1;
-    /// Where its `StepTensors` begin among the schedule's, how many they are, and how many of them make its grid.
+    /// Its `StepTensors` are `tensor_count` of the schedule's tensors, from `first_tensor` on. The first `grid_count`
+    /// of them are the result and the tail's operands.
     Index first_tensor = 0;
     Index tensor_count = 0;
     Index grid_count = 0;
@@ -26,7 +28,7 @@ struct Job {
     OperandLayouts operands{};
 };
 
-/// A part of the weights that holds a parameter as it is given, or else one number.
+/// A part of the weights that needs no packing: a copy of a parameter, or if `parameter` is -1, one `number`.
 struct PlainConstant {
     Index parameter = -1;
     float number = 0;
@@ -37,13 +39,13 @@ struct PlainConstant {
 
 template <Index Nodes>
 struct Schedule {
-    /// A node gives at most an anchor's step with all its inputs, and a copy before it.
+    /// A node adds at most a result, an integer kernel's inputs, and the two tensors of a copy before the kernel.
     static constexpr Index most_tensors = (1 + integer_input::table + 1 + 2) * Nodes;
 
-    Bounded<Job, 2 * Nodes> jobs;
-    Bounded<Placed, most_tensors> tensors;
-    Bounded<Storage, most_tensors> storages;
-    Bounded<PlainConstant, max_arity * Nodes> constants;
+    FixedVector<ScheduledStep, 2 * Nodes> steps;
+    FixedVector<Placed, most_tensors> tensors;
+    FixedVector<Storage, most_tensors> storages;
+    FixedVector<PlainConstant, max_arity * Nodes> constants;
     Index weight_bytes = 0;
 };
 
@@ -53,7 +55,7 @@ struct StageFacts {
     Index last;
     /// What the tail reads from memory.
     Bindings tail_operands{};
-    /// In the order of `OperandLayouts`.
+    /// The input, the weights, the addend and the values, as in `OperandLayouts`.
     Operand anchor_operands[4]{};
     /// Whether its kernel takes a table of bytes.
     bool has_table = false;
@@ -80,7 +82,7 @@ struct NodeGraph {
         const Index next = nodes[id].destination;
         if (position > 0 || next < 0 || nodes[next].kind == Node::Kind::output) return {};
         const Node& node = nodes[next];
-        if (node.kind == Node::Kind::piece) return {concat, node.whole, nodes[node.whole].axis, node.position};
+        if (node.kind == Node::Kind::concat_input) return {concat, node.concat, nodes[node.concat].axis, node.position};
         return {.kind = node.kind == Node::Kind::transpose ? transpose : reshape,
                 .result = next,
                 .permutation = node.permutation};
@@ -94,7 +96,7 @@ public:
         : nodes_{network.nodes.items},
           parameters_{network.parameters.items},
           placement_{{nodes_}, Nodes},
-          jobs_{schedule.jobs.appender()},
+          steps_{schedule.steps.appender()},
           tensors_{schedule.tensors.appender()},
           storages_{schedule.storages.appender()},
           constants_{schedule.constants.appender()},
@@ -105,6 +107,7 @@ public:
         }
     }
 
+    /// Adds a stage without an anchor.
     constexpr void add_map(const StageFacts& stage) {
         Placed table[1];
         if (stage.has_table) table[0] = constant(table_floats);
@@ -114,6 +117,7 @@ public:
                   table);
     }
 
+    /// Adds a stage with an anchor, after a copy of its input if the kernel cannot read that as it lies.
     template <class Anchor>
     constexpr void add_anchor(const StageFacts& stage, const Anchor& anchor) {
         const Node& head = nodes_[stage.first];
@@ -154,7 +158,7 @@ public:
                   {inputs, head.reads_integers ? std::size(inputs) : 4});
     }
 
-    /// Gives a node that computes nothing its place, by way of copies if need be.
+    /// Places a node that only moves data, and adds the copies that this takes.
     constexpr void pass_through(Index id) {
         const Node& node = nodes_[id];
         const auto copier = [this](const Placed& source, const Placed& target) { copy(source, target); };
@@ -166,11 +170,11 @@ public:
         } else if (node.kind == Node::Kind::reshape) {
             placement_.reshape(id, Placed{placement_.of(node.source())}, copier);
         } else if (node.kind == Node::Kind::concat) {
-            std::vector<Placed> pieces;
+            std::vector<Placed> branches;
             for (Index i = node.position; i < id; ++i) {
-                if (nodes_[i].whole == id) pieces.push_back(placement_.of(nodes_[i].source()));
+                if (nodes_[i].concat == id) branches.push_back(placement_.of(nodes_[i].source()));
             }
-            placement_.join(id, node.axis, pieces, copier);
+            placement_.join(id, node.axis, branches, copier);
         }
     }
 
@@ -186,7 +190,7 @@ private:
         return operand.is(Operand::Kind::argument) ? dense(parameters_[operand.index].shape) : Layout{};
     }
 
-    /// Room in the weights.
+    /// Reserves room in the weights.
     constexpr Placed constant(Index floats) {
         const Placed place = placement_.add(Address::Space::constant, 0, ElementType::float32, dense({floats}));
         Storage& storage = placement_.storages().back();
@@ -195,6 +199,7 @@ private:
         return place;
     }
 
+    /// Where an operand lies. A parameter or a number gets room in the weights, as a `PlainConstant`.
     constexpr Placed place_of(const Operand& operand) {
         if (operand.is(Operand::Kind::none)) return {};
         if (operand.is(Operand::Kind::result)) return placement_.of(operand.index);
@@ -211,25 +216,25 @@ private:
         const Index count = stage.tail_operands.count;
         for (Index i = 0; i < count; ++i) tensors_.push(place_of(stage.tail_operands.operands[i]));
         for (const Placed& input : inputs) tensors_.push(input);
-        add_job({stage.first, first, tensors_.size() - first, 1 + count, operands}, writes_once ? count : 0);
+        add_step({stage.first, first, tensors_.size() - first, 1 + count, operands}, writes_once ? count : 0);
     }
 
     constexpr void copy(const Placed& source, const Placed& target) {
         if (source.is_at(target)) return;
         const Index first = tensors_.push(target);
         tensors_.push(source);
-        add_job({-1, first, 2, 2}, 0);
+        add_step({-1, first, 2, 2}, 0);
     }
 
-    constexpr void add_job(const Job& job, Index overwritable) {
-        const Placed* const first = &tensors_[job.first_tensor];
-        note_step(placement_.storages(), jobs_.push(job), {first, first + job.tensor_count}, overwritable);
+    constexpr void add_step(const ScheduledStep& step, Index overwritable) {
+        const Placed* const first = &tensors_[step.first_tensor];
+        note_step(placement_.storages(), steps_.push(step), {first, first + step.tensor_count}, overwritable);
     }
 
     const Node* nodes_;
     const Learned* parameters_;
     Placement<NodeGraph> placement_;
-    Appender<Job> jobs_;
+    Appender<ScheduledStep> steps_;
     Appender<Placed> tensors_;
     Appender<Storage> storages_;
     Appender<PlainConstant> constants_;

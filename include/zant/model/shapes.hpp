@@ -1,8 +1,9 @@
-// Gives each kind of layer its parameters and its shape, by the rules in ops/.
+// Gives each kind of layer the parameters that it learns and the shape of its result, and adds its node to the network.
 #pragma once
 
-#include "builder.hpp"
+#include "../lowering/lower_weightless.hpp"
 #include "layers.hpp"
+#include "network_builder.hpp"
 
 namespace zant::inline ZANT_TARGET::detail::network {
 
@@ -15,9 +16,33 @@ constexpr void check_channels(Index channels, Fault& fault) {
     if (channels < 1) fault.report("it needs its number of output channels: Layer<..., \"name\", {.channels = N}>");
 }
 
-constexpr void add_conv(Builder& builder, Node node, const ConvOptions& options, Index rank, bool transposed) {
+/// Adds an anchor whose learned parameters are set. The lowering checks its operands' shapes and gives the result's.
+template <class Op>
+constexpr void add_anchor(Builder& builder, Node& node, const Op& op) {
+    if (builder.fault) return;
+    OperandLayouts operands{.x = dense(builder.input_shape(node))};
+    if constexpr (Convolves<Op> || Multiplies<Op>) operands.weights = dense(builder.shape(node.weights));
+    if constexpr (Multiplies<Op>) operands.addend = std::optional{dense(builder.shape(node.link.operands[1]))};
+    [[maybe_unused]] const auto anchor = anchor_of(op, operands, builder.fault);
+    if constexpr (AlongAxes<Op>) node.axis = anchor.axes[0];
+    node.shape = operands.result;
+    node.tail_runs_in_place = AlongAxes<Op> || Composite<Op>;
+    if (Composite<Op> && node.shape.product() == 0)
+        builder.fault.report("the result is ", node.shape, ", which is empty");
+    builder.add(node);
+}
+
+/// How many spatial axes a convolution has. A transposed one takes the number from its input.
+template <Index Rank>
+constexpr Index spatial_rank(const Conv<Rank>& /*op*/, const Shape& /*x*/) {
+    return Rank;
+}
+constexpr Index spatial_rank(const ConvTranspose& /*op*/, const Shape& x) { return clamped(x.size() - 2, 1, 3); }
+
+/// Declares the filters and the bias of a convolution with `rank` spatial axes.
+constexpr void learn_filters(Builder& builder, Node& node, const ConvOptions& options, Index rank, bool transposed) {
     Fault& fault = builder.fault;
-    const Shape x = builder.shape(node.link.operands[0]);
+    const Shape x = builder.input_shape(node);
     check_channels(options.channels, fault);
     const Dims kernel = options.kernel_shape.empty() ? Dims::filled(rank, 1) : options.kernel_shape;
     if (kernel.size() != rank) fault.report("kernel_shape has ", kernel.size(), " values, but ", rank, " are needed");
@@ -29,15 +54,14 @@ constexpr void add_conv(Builder& builder, Node node, const ConvOptions& options,
     if (fault) return;
     const Shape weights = concatenated(
         transposed ? Shape{x[1], options.channels / group} : Shape{options.channels, x[1] / group}, kernel);
-    node.shape = resolve_conv(x, weights, nullptr, attributes_of(options), transposed, fault).output_shape(x);
     if (!transposed) builder.bypass_conversion(node);
     builder.learn_weights(node, weights, Learned::Form::exact, options.channels);
     if (options.bias) node.bias = builder.learn({options.channels}, Learned::Form::exact, true);
-    builder.add(node);
 }
 
-/// Where B is not learned, it is the node's second operand.
-constexpr void add_product(Builder& builder, Node node, const GemmOptions& options, bool learns, bool takes_matrices) {
+/// Gives a matrix product its B and its bias. With `learns`, they are parameters. Otherwise the node was opened with B
+/// as its second operand, which moves to `weights`.
+constexpr void set_factors(Builder& builder, Node& node, const GemmOptions& options, bool learns, bool takes_matrices) {
     Fault& fault = builder.fault;
     auto& operands = node.link.operands;
     Shape a = builder.shape(operands[0]);
@@ -62,48 +86,17 @@ constexpr void add_product(Builder& builder, Node node, const GemmOptions& optio
     }
     const Shape b = builder.shape(node.weights);
     if (takes_matrices && b.size() != 2) fault.report("B is ", b, ", but must be a matrix");
-    if (fault) return;
-    node.shape = product_shape(a, oriented(dense(b), options.transB).shape, fault);
-    if (!broadcasts_to(builder.shape(operands[1]), node.shape)) {
-        fault.report("a bias of ", builder.shape(operands[1]), " does not broadcast to the product, ", node.shape);
-    }
-    builder.add(node);
 }
 
-constexpr void add_pool(Builder& builder, Node node, const PoolAttributes& attributes) {
-    const Shape x = builder.shape(node.link.operands[0]);
-    node.shape = resolve_pool(x, attributes, builder.fault).output_shape(x[0], x[1]);
-    builder.add(node);
-}
-
-template <AlongAxes Op>
-constexpr void add_along_axes(Builder& builder, Node node, const Op& op) {
-    const Shape x = builder.shape(node.link.operands[0]);
-    const Dims axes = op.along(x, builder.fault);
-    node.shape = op.output_shape(x, axes);
-    node.axis = axes[0];
-    node.leaves_floats = true;
-    builder.add(node);
-}
-
-/// Returns the first of the three parameters, since all are packed together.
-constexpr Operand learn_recurrence(Builder& builder, const auto& shapes) {
-    const Operand weights = builder.learn(shapes.weights, Learned::Form::exact, false);
-    builder.learn(shapes.recurrence, Learned::Form::exact, false);
-    builder.learn(shapes.bias, Learned::Form::exact, true);
-    return weights;
-}
-
-template <Composite Op>
-constexpr void add_composite(Builder& builder, Node node, const Op& op) {
-    const Shape x = builder.shape(node.link.operands[0]);
+/// Declares W, R and B of a recurrent layer that reads `x`. `weights` is the first, since one call packs all three.
+template <Recurs Op>
+constexpr void learn_recurrence(Builder& builder, Node& node, const Op& op, const Shape& x) {
     const auto plan = op.plan(dense(x), builder.fault);
     if (builder.fault) return;
-    node.shape = plan.result;
-    node.leaves_floats = true;
-    if (node.shape.product() == 0) builder.fault.report("the result is ", node.shape, ", which is empty");
-    if constexpr (Recurs<Op>) node.weights = learn_recurrence(builder, Op::parameter_shapes(plan.kernel, x));
-    builder.add(node);
+    const auto shapes = recurrent_shapes(plan.kernel.recurrence, x[2]);
+    node.weights = builder.learn(shapes.weights, Learned::Form::exact, false);
+    builder.learn(shapes.recurrence, Learned::Form::exact, false);
+    builder.learn(shapes.bias, Learned::Form::exact, true);
 }
 
 constexpr void add_elementwise(Builder& builder, Node node) {
@@ -135,18 +128,17 @@ constexpr void add_conversion(Builder& builder, Node node, const QuantizeLinear&
     add_elementwise(builder, node);
 }
 
-/// Learns the operands after the first.
+/// Adds an elementwise operator whose operands after the first are learned. They have `shape`, or if that is empty, one
+/// value for each index of `axis`.
 constexpr void add_learned(Builder& builder, Node node, Index axis, Shape shape) {
-    const Shape x = builder.shape(node.link.operands[0]);
+    const Shape x = builder.input_shape(node);
     if (shape.empty()) {
         axis = resolve_axis(axis, x, builder.fault);
         shape = concatenated({x[axis]}, Dims::filled(x.size() - axis - 1, 1));
     }
-    for (const Index size : shape) {
-        if (size < 1) builder.fault.report("the shape is ", shape, ", but every size must be at least 1");
-    }
+    check_sizes(shape, builder.fault);
     for (Index i = 1; i < node.link.arity; ++i) {
-        const bool is_bias = i == 2 || node.link.op == qualified_name<Add>();
+        const bool is_bias = i == 2 || is<Add>(node.link);
         node.link.operands[i] = builder.learn(shape, Learned::Form::broadcast, is_bias);
     }
     add_elementwise(builder, node);
@@ -156,15 +148,15 @@ constexpr void add_reshape(Builder& builder, const Shape& sizes) {
     Node node = builder.reading_current(Node::Kind::reshape);
     const Shape x = node.shape;
     node.shape = sizes;
-    Index open = -1;
-    bool sound = true;
+    Index inferred = -1;
+    bool is_valid = true;
     for (Index axis = 0; axis < sizes.size(); ++axis) {
         if (sizes[axis] == 0 && axis < x.size()) node.shape[axis] = x[axis];
-        if (sizes[axis] == -1 && open < 0) node.shape[open = axis] = 1;
-        sound = sound && node.shape[axis] > 0;
+        if (sizes[axis] == -1 && inferred < 0) node.shape[inferred = axis] = 1;
+        is_valid = is_valid && node.shape[axis] > 0;
     }
-    if (sound && open >= 0) node.shape[open] = x.product() / node.shape.product();
-    if (!sound || node.shape.product() != x.product()) builder.fault.report("cannot reshape ", x, " to ", sizes);
+    if (is_valid && inferred >= 0) node.shape[inferred] = x.product() / node.shape.product();
+    if (!is_valid || node.shape.product() != x.product()) builder.fault.report("cannot reshape ", x, " to ", sizes);
     builder.add(node);
 }
 
@@ -179,9 +171,9 @@ constexpr void add_transpose(Builder& builder, const Dims& permutation) {
     const Index rank = node.shape.size();
     node.permutation = permutation;
     for (Index axis = rank - 1; axis >= 0 && permutation.empty(); --axis) node.permutation.push_back(axis);
-    bool sound = node.permutation.size() == rank;
-    for (Index axis = 0; axis < rank; ++axis) sound = sound && contains(node.permutation, axis);
-    if (!sound) {
+    bool is_valid = node.permutation.size() == rank;
+    for (Index axis = 0; axis < rank; ++axis) is_valid = is_valid && contains(node.permutation, axis);
+    if (!is_valid) {
         builder.fault.report("the permutation must list each axis of ", node.shape, " once");
         return;
     }

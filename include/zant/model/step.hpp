@@ -16,6 +16,7 @@ namespace zant::inline ZANT_TARGET::detail {
 /// Generated code names the format that it was written in: the members of every kernel, and the packed weights.
 inline constexpr int step_format = 2;
 
+/// One launch of a kernel, with the activation that it applies in registers and the tail that runs on its results.
 template <class Kernel, class Activation = NoActivation, class Tail = Chain<>>
 struct Step {
     Kernel kernel{};
@@ -63,6 +64,7 @@ struct StepRunner {
 
     static constexpr Epilogue::Transfer transfer = grid.converts() && !needs.tail.direct ? transfer_integers : nullptr;
 
+    /// Whether the step is a small matrix product, which runs as code for its exact sizes, without a launch.
     static constexpr bool is_inlined = [] {
         if constexpr (std::is_same_v<Kernel, ProductKernel>) {
             return is_small_dense(kernel) && grid.tensors == 1 && !grid.converts() && grid.column_stride(0) == 1;
@@ -74,12 +76,13 @@ struct StepRunner {
     ZANT_NOINLINE static bool run(const Bases& bases) {
         void* tensors[max_step_tensors];
         with_indices<max_step_tensors>([&]<std::size_t... I>()
-                                           ZANT_LAMBDA_INLINE { ((tensors[I] = bases.resolve(address<I>())), ...); });
+                                           ZANT_LAMBDA_INLINE { ((tensors[I] = bases.resolve(address(I))), ...); });
         BadIndex bad_index;
         if constexpr (is_inlined) {
             run_small_dense(tensors);
         } else if constexpr (Tail::size > 0) {
-            static constexpr Pass pass = tail.pass(!std::is_same_v<Kernel, MapKernel>);
+            static constexpr Pass pass =
+                only_pass(Tail::apply, &tail, Tail::arguments, !std::is_same_v<Kernel, MapKernel>);
             Launch{run_kernel<Kernel, Activation>, &kernel, &activation, &grid, &pass, 1, &needs, transfer}.run(
                 tensors, bases.scratch, &bad_index);
         } else {
@@ -90,10 +93,8 @@ struct StepRunner {
     }
 
 private:
-    template <std::size_t Position>
-    static consteval Address address() {
-        return S.tensors[Position];
-    }
+    /// Consteval, so that the program holds the addresses that it uses as immediates, and not all of `S`.
+    static consteval Address address(std::size_t position) { return S.tensors[position]; }
 
     ZANT_INLINE static void run_small_dense(void* const* tensors) {
         const auto finish = [](Floats sum) ZANT_LAMBDA_INLINE {

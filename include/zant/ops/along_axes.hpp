@@ -1,6 +1,7 @@
 // Anchors that work along some of a tensor's axes: reductions, global pools, Softmax and the normalizations.
 //
-// Each says which axes (`along`), what shape results, and which kernel runs on the lines that are found there.
+// Each has three functions: `along` gives the axes, `output_shape` the result's shape, and `kernel` the kernel for a
+// tensor's *lines*. A line is the elements that differ only along those axes.
 #pragma once
 
 #include <string_view>
@@ -41,7 +42,7 @@ template <Reduction Kind>
 struct ReduceAxes {
     static constexpr Index anchor_operands = 1;
 
-    /// None means all.
+    /// If empty, all axes.
     Dims axes{};
     bool keepdims = true;
 
@@ -61,13 +62,11 @@ struct ReduceAxes {
     static constexpr std::string_view names[7]{"ReduceSum", "ReduceMean", "ReduceSumSquare", "ReduceProd",
                                                "ReduceMax", "ReduceMin",  "ReduceL2"};
     static constexpr std::string_view onnx_name = names[static_cast<int>(Kind)];
-    static constexpr std::string_view label = onnx_name;
 };
 
 template <Reduction Kind>
 struct GlobalPool {
     static constexpr std::string_view onnx_name = Kind == Reduction::mean ? "GlobalAveragePool" : "GlobalMaxPool";
-    static constexpr std::string_view label = onnx_name;
     static constexpr Index anchor_operands = 1;
 
     static constexpr Dims along(const Shape& shape, Fault& fault) { return spatial_axes(shape, fault); }
@@ -80,7 +79,6 @@ struct GlobalPool {
 template <bool Logarithm>
 struct SoftmaxAlong {
     static constexpr std::string_view onnx_name = Logarithm ? "LogSoftmax" : "Softmax";
-    static constexpr std::string_view label = onnx_name;
     static constexpr Index anchor_operands = 1;
 
     Index axis = -1;
@@ -97,7 +95,6 @@ constexpr NormalizeKernel standardizing(const Lines& lines, bool centered, float
 template <bool Centered>
 struct NormalizeFrom {
     static constexpr std::string_view onnx_name = Centered ? "LayerNormalization" : "RMSNormalization";
-    static constexpr std::string_view label = onnx_name;
     static constexpr Index anchor_operands = 1;
 
     /// The first of the axes that are normalized together.

@@ -13,7 +13,6 @@ namespace detail {
 template <bool Largest>
 struct ArgExtreme {
     static constexpr std::string_view onnx_name = Largest ? "ArgMax" : "ArgMin";
-    static constexpr std::string_view label = onnx_name;
     static constexpr Index anchor_operands = 1;
     static constexpr bool gives_positions = true;
 

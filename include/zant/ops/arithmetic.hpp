@@ -84,18 +84,12 @@ struct Min {
     }
 };
 
-/// Of two operands.
-struct Sum {
+/// ONNX's Sum, for exactly two operands.
+struct Sum : Add {
     static constexpr std::string_view onnx_name = "Sum";
-    static constexpr bool commutes = true;
-
-    template <simd::Batch B>
-    ZANT_INLINE B operator()(B a, B b) const {
-        return a + b;
-    }
 };
 
-/// Of two operands.
+/// ONNX's Mean, for exactly two operands.
 struct Mean {
     static constexpr std::string_view onnx_name = "Mean";
     static constexpr bool commutes = true;

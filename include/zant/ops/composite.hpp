@@ -16,11 +16,11 @@ struct CompositePlan {
     Dims order{};
 };
 
-/// `plan` gives a `CompositePlan` for an input that is dense in its own order.
+/// An anchor whose `plan` gives a `CompositePlan`. The input must be dense, in any order of its axes.
 template <class Op>
 concept Composite = requires(const Op& op, const Layout& x, Fault& fault) { op.plan(x, fault); };
 
-/// Its kernel packs W, R and B into one array.
+/// A recurrent layer. Its kernel packs ONNX's W, R and B into one array.
 template <class Op>
 concept Recurs = requires { &Op::recurrence; };
 

@@ -22,6 +22,7 @@ struct ConvGeometry {
         return spatial.output_shape(input[0], outputs);
     }
 
+    /// The convolution as the kernels take it, for an input and weights with these layouts.
     [[nodiscard]] ZANT_COLD ZANT_NOINLINE constexpr Convolution over(const Layout& input, const Layout& weights) const {
         const Dims roles = spatial.roles();
         Filters filters;
@@ -61,6 +62,7 @@ ZANT_COLD ZANT_NOINLINE constexpr Index check_conv_weights(const Shape& weights,
     return outputs;
 }
 
+/// Checks a convolution's shapes and attributes, and works out its padding and its output size.
 ZANT_COLD ZANT_NOINLINE constexpr ConvGeometry resolve_conv(const Shape& input, const Shape& weights, const Shape* bias,
                                                             const ConvAttributes& attributes, bool transposed,
                                                             Fault& fault) {

@@ -43,6 +43,7 @@ constexpr Shape product_shape(const Shape& a, const Shape& b, Fault& fault) {
     return result;
 }
 
+/// Inserts an axis of size 1, which makes a vector a matrix.
 constexpr Layout with_unit_axis(const Layout& layout, Index axis) {
     const auto insert = [&](const Dims& dims, Index value) {
         return concatenated(concatenated(part(dims, 0, axis), {value}), part(dims, axis, dims.size()));
@@ -50,12 +51,14 @@ constexpr Layout with_unit_axis(const Layout& layout, Index axis) {
     return {insert(layout.shape, 1), insert(layout.strides, 0)};
 }
 
-/// A product and the order of its results. `c` broadcasts to `result`, the product's shape.
+/// A product's kernel, and the order in which it produces its results.
 struct PlannedProduct {
     ProductKernel kernel;
     Traversal traversal;
 };
 
+/// Plans a b + c, where `c` is null or broadcasts to `result`. `packed` says whether the kernel reads `b` in packed
+/// form.
 constexpr PlannedProduct plan_matmul(Layout a, Layout b, const Layout* c, const Shape& result, bool packed) {
     const bool has_rows = a.rank() > 1;
     const bool has_columns = b.rank() > 1;

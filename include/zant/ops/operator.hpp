@@ -7,9 +7,9 @@
 //     onnx_domain        its domain, if that is not the standard one
 //     attribute_names    ONNX's names for its members, which must then be floats
 //     commutes           true if its two operands can be swapped
-//     is_gate            true if a bare Mul after it multiplies by its own input
+//     is_gate            true if a bare Mul after it multiplies by this operator's input, as in x * Sigmoid(x)
 //     in_registers()     an equivalent activation that a kernel applies before it stores a result
-//     is_long            true if that activation is more than a clamp, so that not every kernel holds a copy
+//     is_long            true if that activation is more than a clamp, and so too long to inline into every kernel
 //     from(matched...)   how it is built when a rule replaces operators that have attributes
 #pragma once
 
@@ -23,10 +23,11 @@ namespace zant::inline ZANT_TARGET::detail {
 
 inline constexpr Index max_arity = 3;
 
-/// Opens a stage: a convolution, a matrix product, pooling, a normalization.
+/// An operator with a kernel of its own, such as a convolution, a matrix product or a pool. It opens a stage.
 template <class Op>
 concept Anchor = requires { Op::anchor_operands; };
 
+/// How many operands it takes from a chain, or 0 if the type is no operator.
 template <class Op>
 consteval Index arity_of() {
     if constexpr (Anchor<Op>) {
@@ -61,10 +62,11 @@ consteval std::string_view onnx_name_of() {
     return {};
 }
 
-/// The name that a person writes.
+/// The operator's name in messages and in the names of steps.
 template <class Op>
 consteval std::string_view label_of() {
     if constexpr (requires { Op::label; }) return Op::label;
+    if constexpr (Anchor<Op> && requires { Op::onnx_name; }) return Op::onnx_name;
     return short_name(qualified_name<Op>());
 }
 

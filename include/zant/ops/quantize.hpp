@@ -30,7 +30,7 @@ constexpr float lowest_of(ElementType type) {
 }
 constexpr float highest_of(ElementType type) { return lowest_of(type) + (is_byte(type) ? 255.0F : 65535.0F); }
 
-/// By its bits, which -ffast-math cannot argue with.
+/// Tests the bits, because -ffast-math would remove a comparison with NaN or infinity.
 constexpr void check_scale(float scale, Fault& fault) {
     const std::uint32_t size = __builtin_bit_cast(std::uint32_t, scale) & 0x7FFFFFFFU;
     if (size == 0 || size >= 0x7F800000U) fault.report("a scale is ", scale, ", but must be finite and not zero");

@@ -51,7 +51,8 @@ struct Spatial {
         return shape;
     }
 
-    /// Which of the axes become the kernel's depth, height and width; -1 for none. Axes of one element drop out.
+    /// Which of the axes become the kernel's depth, height and width, or -1 for none. An axis of one element that the
+    /// window leaves as it is drops out, so that the innermost loop runs along a longer one.
     [[nodiscard]] constexpr Dims roles() const {
         Dims roles{-1, -1, -1};
         Index role = 2;
@@ -91,7 +92,7 @@ ZANT_COLD ZANT_NOINLINE constexpr Dims checked_attribute(const char* name, const
     return values;
 }
 
-/// Everything but the output sizes and automatic padding.
+/// Checks the attributes and fills in the window's axes, except for their output sizes and automatic padding.
 template <class Attributes>
 ZANT_COLD ZANT_NOINLINE constexpr Spatial read_axes(const Shape& input, const Dims& kernel,
                                                     const Attributes& attributes, Fault& fault) {
@@ -115,7 +116,8 @@ ZANT_COLD ZANT_NOINLINE constexpr Spatial read_axes(const Shape& input, const Di
 
 constexpr bool pads_to_same(AutoPad mode) { return mode == AutoPad::same_upper || mode == AutoPad::same_lower; }
 
-constexpr void share_padding(Axis& axis, Index total, bool more_at_end) {
+/// Divides `total` padding between the two ends of an axis.
+constexpr void split_padding(Axis& axis, Index total, bool more_at_end) {
     const Index half = (total - (total & 1)) / 2;
     axis.pad = more_at_end ? half : total - half;
     axis.pad_after = total - axis.pad;
@@ -129,7 +131,9 @@ ZANT_COLD ZANT_NOINLINE constexpr void check_volume(const Spatial& spatial, Inde
         volume *=
             static_cast<double>(axis.output) * static_cast<double>(axis.stride) + static_cast<double>(axis.span(1));
     }
-    if (volume > 1e15) fault.report("the padded input is too large to address");
+    // Far more than any memory holds, and far enough below 2^63 for offsets in bytes.
+    constexpr double most_elements = 1e15;
+    if (volume > most_elements) fault.report("the padded input is too large to address");
 }
 
 /// The window of a convolution or a pool.
@@ -141,7 +145,7 @@ ZANT_COLD ZANT_NOINLINE constexpr Spatial resolve_window(const Shape& input, con
         Axis& axis = spatial.axes[i];
         if (pads_to_same(attributes.auto_pad)) {
             axis.output = ceil_div(axis.input, axis.stride);
-            share_padding(axis, greater(axis.span(axis.output) - axis.input, 0),
+            split_padding(axis, greater(axis.span(axis.output) - axis.input, 0),
                           attributes.auto_pad == AutoPad::same_upper);
             continue;
         }
@@ -174,7 +178,7 @@ ZANT_COLD ZANT_NOINLINE constexpr Spatial resolve_transposed_window(const Shape&
         const Index full = axis.span(axis.input) + extra[i];
         if (!given.empty() || pads_to_same(attributes.auto_pad)) {
             const Index total = full - (given.empty() ? axis.input * axis.stride : wanted[i]);
-            share_padding(axis, greater(total, 0), attributes.auto_pad == AutoPad::same_upper);
+            split_padding(axis, greater(total, 0), attributes.auto_pad == AutoPad::same_upper);
             axis.pad_after = total - axis.pad;
         }
         axis.output = full - axis.pad - axis.pad_after;

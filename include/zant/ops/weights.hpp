@@ -11,11 +11,12 @@ namespace zant::inline ZANT_TARGET {
 
 namespace detail {
 
-/// Quantized weights have a layout, but no floats.
+/// A view of float weights, or of quantized ones. Those have a null `data`, and their elements are at `bytes`.
 struct Weights : View<const float> {
     const void* bytes = nullptr;
     ElementType type = ElementType::float32;
-    /// For each output channel. Where one is absent, the number after it holds for all.
+    /// `scales` and `zero_points` have a value for each output channel. If one is absent, the scalar after it holds for
+    /// all.
     View<const float> scales{};
     float scale = 1;
     View<const std::uint8_t> zero_points{};

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "../../ops/recurrent.hpp"
+#include "../../ops/recurrent_op.hpp"
 #include "matmul.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {

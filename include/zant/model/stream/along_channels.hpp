@@ -1,4 +1,7 @@
-// Softmax, normalizations and reductions of a stream: the usual kernels, on one frame at a time.
+// Softmax, normalizations and reductions of a stream. They use the kernels of any other model:
+//
+//     for each frame: launch the kernel on that frame's channels
+//     run the tail over the block
 #pragma once
 
 #include "../../kernels/launch.hpp"

@@ -5,6 +5,8 @@
 
 namespace zant::inline ZANT_TARGET::detail::network {
 
+/// Finds the input frames of each tap. The last tap is the current frame, and each earlier one lies `dilation` frames
+/// further back, in the ring.
 template <Index Taps, Index Depth>
 struct CausalWindow : FrameKernel {
     static constexpr Index stride = Taps == 1 ? row_floats(Depth) : Ring::width(Depth);
@@ -14,13 +16,18 @@ struct CausalWindow : FrameKernel {
 
     [[nodiscard]] constexpr Index history() const { return (Taps - 1) * dilation; }
 
-    /// The newest tap is read where it was computed, if the rows there are alike, and so need not wait for its copy.
+    /// The input of `tap` for the output `frame`. The last tap is read from the block itself if the ring's rows have
+    /// the same stride, so that it need not wait for its copy in the ring.
     [[nodiscard]] ZANT_INLINE const float* rows_of(const FrameCall& call, Index frame, Index tap) const {
         if (tap == Taps - 1 && stride == row_floats(Depth)) return call.x + frame * stride;
         return call.past.rows + call.past.row_at(call.frames - frame + (Taps - 1 - tap) * dilation) * stride;
     }
 };
 
+/// A convolution over all channels. The weights are one `FrameMatrix`.
+///
+///     for each group of frames, and then for each frame that is left:
+///       multiply its taps by the matrix (sums.hpp), apply the tail in registers, store
 template <Index Taps, Index Depth, Index Columns>
 struct ConvolveFrames : CausalWindow<Taps, Depth> {
     using Matrix = FrameMatrix<Taps, Depth, Columns>;
@@ -52,9 +59,13 @@ struct ConvolveFrames : CausalWindow<Taps, Depth> {
     }
 };
 
-/// Each channel has a filter of its own. The weights are a row of biases, and a row for each tap.
+/// A depthwise convolution: each channel has a filter of its own.
+///
+///     for each frame:
+///       for each vector of channels:           packed weights: [bias, then each tap][channel]
+///         sum the taps, apply the tail, store
 template <Index Taps, Index Channels>
-struct FilterFrames : CausalWindow<Taps, Channels> {
+struct DepthwiseFrames : CausalWindow<Taps, Channels> {
     static constexpr Index width = row_floats(Channels);
     static constexpr Index weight_floats = (1 + Taps) * width;
 

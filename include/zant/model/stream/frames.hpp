@@ -1,5 +1,8 @@
-// What the kernels of a stream work on. All their sizes but the number of frames are known to the compiler, since with
-// a block of one frame, tests and set-up would take longer than the arithmetic.
+// What the kernels of a stream have in common. A *frame* is one instant of a signal, with a value for each channel, and
+// a *block* is the frames of one run. All sizes but the number of frames are compile-time constants, since with a block
+// of one frame, set-up and tests of sizes would take longer than the arithmetic.
+//
+// A value lies in the arena as [frame][channel], with each row padded to whole vectors.
 //
 // A kernel is a literal struct with the members of `FrameKernel`, and `run(const FrameCall&, const Tail&)`.
 #pragma once
@@ -8,13 +11,16 @@
 
 namespace zant::inline ZANT_TARGET::detail::network {
 
-/// A value has a row for each frame, of whole vectors. Lanes past the channels are computed, and reach no result.
+/// The floats in one frame's row. The lanes past the last channel are computed too, but reach no result.
 constexpr Index row_floats(Index channels) { return round_up(channels, lanes); }
 
-/// The most frames that a kernel multiplies at once.
+/// The frames in a *group*, which are the rows of one register tile. More would not leave registers for their sums.
 inline constexpr Index frames_together = registers >= 32 && lanes > 1 ? 4 : 3;
 
-/// A value's latest frames. The first rows are repeated after the last, so that a group of frames never wraps around.
+/// A ring buffer of a value's latest frames, which convolutions read. Its first rows are stored again after its last,
+/// so that a group of frames is always contiguous:
+///
+///     [0][1][2] ... [length - 1][0][1]
 struct Ring {
     float* rows = nullptr;
     Index length = 0;
@@ -23,13 +29,14 @@ struct Ring {
 
     static constexpr Index repeated = frames_together - 1;
 
-    /// A long echo of a mono signal should not take a vector for each sample.
+    /// The floats in a row. One channel is not padded, or a long mono delay would take a vector for each sample.
     static constexpr Index width(Index channels) { return channels == 1 ? 1 : row_floats(channels); }
 
-    /// The row of the frame `age` before the next, with 0 < age <= length.
+    /// The row of the frame that lies `age` frames before the next one, with 0 < age <= length.
     [[nodiscard]] ZANT_INLINE Index row_at(Index age) const { return end - age + (end < age ? length : 0); }
 };
 
+/// The memory that a kernel works on in one block.
 struct FrameCall {
     Index frames;
     const float* x;
@@ -37,11 +44,11 @@ struct FrameCall {
     const float* weights;
     float* state;
     float* scratch;
-    /// Of `x`, with this block.
+    /// The latest frames of `x`, including this block. It is set only for a kernel with a `history()`.
     Ring past;
 };
 
-/// What a kernel needs unless it says otherwise.
+/// The defaults of a kernel's members.
 struct FrameKernel {
     static constexpr Index weight_floats = 0;
     static constexpr Index state_floats = 0;
@@ -49,19 +56,20 @@ struct FrameKernel {
 
     /// How many frames before the block it reads.
     static constexpr Index history() { return 0; }
-    /// Takes its parameters in order, in ONNX's layout.
+    /// Packs the layer's parameters, which come in order and in ONNX's layout.
     static constexpr void pack(const float* const* /*arrays*/, float* /*to*/) {}
 };
 
-/// How an elementwise operand is read.
+/// How a tail reads one of its operands.
 struct FrameOperand {
-    /// 0 for a learned one.
+    /// 0 for a learned operand, which is the same for every frame.
     Index row_stride = 0;
-    /// Whether it has one channel, which serves all.
-    bool spreads = false;
+    /// Whether it has one channel, which is broadcast to all.
+    bool broadcasts = false;
 };
 
-/// A stage's elementwise operators. If it is `Anchored`, their argument 0 is the anchor's result.
+/// A stage's elementwise operators, which a kernel applies to each vector before it stores it. If the stage is
+/// `Anchored`, their argument 0 is the anchor's result.
 template <class Operators, bool Anchored, FrameOperand... Operands>
 struct FrameTail {
     [[no_unique_address]] Operators operators;
@@ -78,10 +86,11 @@ struct FrameTail {
         }
     }
 
-    /// Over rows that hold the anchor's results, if there is one.
+    /// Runs as a pass of its own over `y`, which holds the anchor's results if there is an anchor.
     template <Index Channels>
     ZANT_INLINE void in_place(float* y, Index frames) const {
-        const FrameTail tail = *this;  // Or every store would make the compiler read the pointers again.
+        // A local copy, since the compiler would load the members' pointers again after every store.
+        const FrameTail tail = *this;
         for (Index frame = 0; frame < frames && Operators::size > 0; ++frame, y += row_floats(Channels)) {
             for (Index column = 0; column < Channels; column += lanes)
                 store(y + column, tail(Anchored ? load(y + column) : 0, frame, column));
@@ -92,7 +101,7 @@ private:
     template <FrameOperand Operand>
     ZANT_INLINE static Floats read(const float* rows, Index frame, Index column) {
         rows += frame * Operand.row_stride;
-        return Operand.spreads ? load_one(rows) : load(rows + column);
+        return Operand.broadcasts ? load_one(rows) : load(rows + column);
     }
 };
 
@@ -110,7 +119,7 @@ template <Index Channels, Index FromStride, Index ToStride, Index Filled>
 ZANT_INLINE void copy_frames(const float* from, float* to, Index frames) {
     ZANT_NO_UNROLL
     for (; frames > 0; --frames, from += FromStride, to += ToStride) {
-        // A masked load or store would wait for the memory that a plain one is handed at once.
+        // Scalar, because masked loads and stores miss store-to-load forwarding, and wait for the cache.
         if constexpr (Channels == 1 && Filled == 0) {
             store_one(to, load_one(from));
         } else {
@@ -123,9 +132,9 @@ ZANT_INLINE void copy_frames(const float* from, float* to, Index frames) {
     }
 }
 
-/// Adds a block to the ring.
+/// Appends the frames of a block to the ring.
 template <Index Channels>
-ZANT_INLINE void remember(const float* x, Index frames, Ring& ring) {
+ZANT_INLINE void append_to_ring(const float* x, Index frames, Ring& ring) {
     constexpr Index width = Ring::width(Channels);
     ZANT_NO_UNROLL
     for (; frames > 0; --frames, x += row_floats(Channels)) {

@@ -1,6 +1,6 @@
 // LSTM, GRU and RNN layers of a stream. The gates stay in registers from the product to the new state.
 //
-//     for each few frames:
+//     for each group of frames:
 //       project their inputs, W x + biases, into scratch
 //       for each of those frames:
 //         for each panel of hidden units:
@@ -17,14 +17,18 @@ namespace zant::inline ZANT_TARGET::detail::network {
 template <Index Gates, Index Hidden>
 struct GateMatrix {
     static constexpr Index vectors = ceil_div(Hidden, lanes);
-    /// The vectors of units in a panel: as many as keep its sums within 12 registers. The last panel may have fewer.
-    static constexpr Index together = even_part(vectors, (lanes == 1 ? 4 : 12) / Gates);
+    /// The registers for a panel's sums. Of 16 vector registers, that leaves 4 for the operands.
+    static constexpr Index most_sums = lanes == 1 ? 4 : 12;
+    /// The chains of multiply-adds that keep two units busy when each takes four cycles.
+    static constexpr Index chains = 8;
+    /// The vectors of hidden units in a panel. The last panel may have fewer.
+    static constexpr Index panel_vectors = even_part(vectors, most_sums / Gates);
     static constexpr Index floats = Hidden * Gates * row_floats(Hidden);
 
     /// `weights` is [gate][unit][k].
     static constexpr void pack(const float* weights, float* to) {
-        for (Index first = 0; first < vectors; first += together) {
-            const Index count = lesser(together, vectors - first) * Gates * lanes;
+        for (Index first = 0; first < vectors; first += panel_vectors) {
+            const Index count = lesser(panel_vectors, vectors - first) * Gates * lanes;
             for (Index k = 0; k < Hidden; ++k) {
                 for (Index i = 0; i < count; ++i) {
                     const Index unit = (first + i / (Gates * lanes)) * lanes + i % lanes;
@@ -36,18 +40,19 @@ struct GateMatrix {
 
     /// Calls `finish(gates, unit)` for each vector of units, where a gate is `start(gate, unit)` plus its product.
     ZANT_INLINE static void multiply(const float* state, const float* packed, auto start, auto finish) {
-        constexpr Index whole = vectors / together * together * lanes;
+        constexpr Index whole = vectors / panel_vectors * panel_vectors * lanes;
         ZANT_NO_UNROLL
-        for (Index first = 0; first < whole; first += together * lanes)
-            multiply_panel<together>(state, packed, first, start, finish);
-        if constexpr (vectors % together > 0) multiply_panel<vectors % together>(state, packed, whole, start, finish);
+        for (Index first = 0; first < whole; first += panel_vectors * lanes)
+            multiply_panel<panel_vectors>(state, packed, first, start, finish);
+        if constexpr (vectors % panel_vectors > 0)
+            multiply_panel<vectors % panel_vectors>(state, packed, whole, start, finish);
     }
 
 private:
     template <Index Count>
     ZANT_INLINE static void multiply_panel(const float* state, const float* packed, Index first, auto start,
                                            auto finish) {
-        Sums<1, Count * Gates, turns_for(Count * Gates, Hidden, 8)> sums{
+        Sums<1, Count * Gates, accumulators_for(Count * Gates, Hidden, chains)> sums{
             [&](Index v) ZANT_LAMBDA_INLINE { return start(v % Gates, first + v / Gates * lanes); }};
         sums.template add<Hidden>(state, packed + first * Gates * Hidden);
         ZANT_UNROLL
@@ -70,7 +75,7 @@ struct DefaultFunctions {
     [[nodiscard]] ZANT_INLINE Floats value(Index i, Floats x) const { return tanh(i == 2 ? x : clipped(x)); }
 };
 
-/// The state is the last output, and then an LSTM's cell. Gates are in ONNX's order.
+/// A recurrent layer. Its state is its last output, followed by an LSTM's cell. Gates are in ONNX's order.
 template <Cell Kind, Index Depth, Index Hidden, bool Clips>
 struct RecurFrames : FrameKernel {
     static constexpr Index gates = gates_of(Kind);
@@ -92,7 +97,7 @@ struct RecurFrames : FrameKernel {
 
     float clip = 0;
 
-    /// From ONNX's W, R and B.
+    /// Packs ONNX's W, R and B.
     static constexpr void pack(const float* const* arrays, float* to) {
         const auto row_of = [](Index column) { return column / width * Hidden + column % width; };
         const auto bias = [&](Index column) -> float {
@@ -140,6 +145,7 @@ private:
         });
     }
 
+    /// One frame: computes the `next` state from `state` and the projection of the input.
     ZANT_INLINE void advance(const FrameCall& call, const float* projected, const float* state, float* next) const {
         const float* const early = call.weights + Projection::floats;
         const float* const last = call.weights + last_offset;

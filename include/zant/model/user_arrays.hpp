@@ -1,4 +1,5 @@
-// Checks the types and sizes of the arrays that the user gives a model.
+// The arrays that a user passes to a model's `pack` and `run`: which are expected, and the checks of their types and
+// sizes.
 #pragma once
 
 #include <array>
@@ -7,7 +8,7 @@
 #include <string_view>
 #include <type_traits>
 
-#include "constant_steps.hpp"
+#include "network.hpp"
 
 namespace zant::inline ZANT_TARGET::detail::network {
 
@@ -40,22 +41,14 @@ constexpr std::array<Parameter, Count> parameters_of(const Network<Entries>& net
     return parameters;
 }
 
-template <Index Count, Index Entries>
-constexpr std::array<Shape, Count> shapes_of(const Network<Entries>& network, Node::Kind kind) {
-    std::array<Shape, Count> shapes{};
+/// The shape or the type of each of the network's inputs, or of each of its outputs.
+template <Index Count, Index Entries, class T>
+constexpr std::array<T, Count> ports_of(const Network<Entries>& network, Node::Kind kind, T Node::* property) {
+    std::array<T, Count> result{};
     for (Index i = 0; i < network.nodes.size; ++i) {
-        if (network.nodes[i].kind == kind) shapes[network.nodes[i].position] = network.nodes[i].shape;
+        if (network.nodes[i].kind == kind) result[network.nodes[i].position] = network.nodes[i].*property;
     }
-    return shapes;
-}
-
-template <Index Count, Index Entries>
-constexpr std::array<ElementType, Count> types_of(const Network<Entries>& network, Node::Kind kind) {
-    std::array<ElementType, Count> types{};
-    for (Index i = 0; i < network.nodes.size; ++i) {
-        if (network.nodes[i].kind == kind) types[network.nodes[i].position] = network.nodes[i].type;
-    }
-    return types;
+    return result;
 }
 
 inline constexpr Index unknown_size = -1;
@@ -88,10 +81,10 @@ constexpr auto* first_element(Array& array) {
     }
 }
 
-/// What the type of an argument says about it.
+/// What the type of an argument says about the array.
 struct ArrayFacts {
     Index size = unknown_size;
-    /// Stays 0 if it is no type that a model takes.
+    /// 0 if the elements have no type that a model takes.
     ElementType type{};
     bool is_writable = false;
     bool is_resizable = false;
@@ -154,16 +147,19 @@ constexpr Fault check_tensors(std::initializer_list<ArrayFacts> arrays) {
 
 /// Checks the size of a container whose type does not give it.
 template <class Array>
-constexpr void check_size(const Parameter& parameter, const Array& array) {
-    Fault fault;
-    check_array(parameter.name(), parameter.shape, parameter.type, {std::ssize(array), parameter.type}, fault);
-    fault.raise_if_any();
+constexpr void check_size([[maybe_unused]] const Parameter& parameter, [[maybe_unused]] const Array& array) {
+    if constexpr (facts_of<const Array>.is_resizable) {
+        Fault fault;
+        check_array(parameter.name(), parameter.shape, parameter.type, {std::ssize(array), parameter.type}, fault);
+        fault.raise_if_any();
+    }
 }
 
-/// A copy in one piece, since a constant evaluation cannot walk across the rows of an array.
+/// Copies an array of several dimensions into a flat one, since a constant evaluation cannot step a pointer across
+/// rows.
 template <class Array>
     requires(std::rank_v<Array> > 1)
-constexpr auto in_one_piece(const Array& array) {
+constexpr auto flattened(const Array& array) {
     std::array<std::remove_cv_t<std::remove_all_extents_t<Array>>, static_size<Array>()> result{};
     auto* next = result.data();
     const auto append = [&](const auto& self, const auto& rows) -> void {
@@ -178,11 +174,11 @@ constexpr auto in_one_piece(const Array& array) {
 }
 
 template <class Array>
-constexpr const auto* in_one_piece(const Array& array) {
+constexpr const auto* flattened(const Array& array) {
     return first_element(array);
 }
 
-/// Parameters travel in one list, and the kernel that takes bytes knows that they are.
+/// `pack` passes all parameters as one list of float pointers. The kernel that takes int8 weights casts them back.
 constexpr const float* as_parameter(const float* floats) { return floats; }
 inline const float* as_parameter(const std::int8_t* bytes) { return reinterpret_cast<const float*>(bytes); }
 

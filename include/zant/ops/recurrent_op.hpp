@@ -14,16 +14,16 @@ enum class Direction : std::uint8_t { forward, reverse, bidirectional };
 
 /// ONNX's attributes of LSTM, GRU and RNN.
 struct RecurrentAttributes {
-    /// A chain can take it from R.
+    /// In a chain, 0 takes it from the shape of R.
     Index hidden_size = 0;
     Direction direction = Direction::forward;
     /// 1 if the batch comes before time.
     Index layout = 0;
-    /// 0 for none.
+    /// The bound on the gates' sums, or 0 for none.
     float clip = 0;
-    /// Of a GRU. PyTorch's has it.
+    /// For a GRU only. PyTorch's GRU corresponds to true.
     bool linear_before_reset = false;
-    /// Of an LSTM.
+    /// For an LSTM only.
     bool input_forget = false;
 };
 
@@ -39,7 +39,7 @@ constexpr Cell cell_of(Index gates, const RecurrentAttributes& attributes) {
     return Cell::rnn;
 }
 
-/// The recurrence over `x`, of three axes, with the usual activations and no strides yet.
+/// The recurrent kernel for an input of shape `x`, with ONNX's default activations. The caller sets its strides.
 constexpr RecurrentKernel plan_recurrence(Index gates, const Shape& x, const RecurrentAttributes& attributes) {
     RecurrentKernel kernel;
     kernel.cell = cell_of(gates, attributes);
@@ -107,7 +107,6 @@ constexpr CompositePlan<RecurrentLayerKernel> plan_recurrent_layer(Index gates, 
 template <Index Gates>
 struct Recurrent {
     static constexpr std::string_view onnx_name = Gates == 4 ? "LSTM" : (Gates == 3 ? "GRU" : "RNN");
-    static constexpr std::string_view label = onnx_name;
     static constexpr Index anchor_operands = 1;
     static constexpr Index gates = Gates;
 
@@ -125,11 +124,8 @@ struct Recurrent {
         return plan_recurrent_layer(Gates, x, known, fault);
     }
 
-    static constexpr RecurrentShapes parameter_shapes(const RecurrentLayerKernel& kernel, const Shape& x) {
-        return recurrent_shapes(kernel.recurrence, x[2]);
-    }
-
-    /// Checks the views. Packed weights do not depend on the sequences, so one step of one stands in for them.
+    /// Checks W, R and B, and returns a kernel that can pack them. Packing does not depend on the input, so the kernel
+    /// is planned for one time step of one sequence.
     constexpr RecurrentLayerKernel plan_packing(Fault& fault) const {
         if (weights.data == nullptr || recurrence.data == nullptr)
             fault.report("W or R is missing; pass them to the chain's constructor");
@@ -138,7 +134,7 @@ struct Recurrent {
         if (fault) return RecurrentLayerKernel{};
         const Shape x{1, 1, weights.shape()[2]};
         const RecurrentLayerKernel kernel = plan(dense(x), fault).kernel;
-        const RecurrentShapes wanted = parameter_shapes(kernel, x);
+        const RecurrentShapes wanted = recurrent_shapes(kernel.recurrence, x[2]);
         const auto check = [&](const char* name, const View<const float>& given, const Shape& shape) {
             if (given.data != nullptr && given.shape() != shape)
                 fault.report(name, " is ", given.shape(), ", but must be ", shape);

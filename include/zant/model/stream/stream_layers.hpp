@@ -5,13 +5,12 @@
 
 namespace zant::inline ZANT_TARGET {
 
-/// In the place of `Input`: a signal of `Channels` values a frame, which is worked on `Frames` frames at a time at
-/// most.
+/// Takes the place of `Input` for a signal with `Channels` values in each frame. A block has at most `Frames` frames.
 template <Index Frames, Index Channels>
 struct Stream {};
 
-/// y[t] = bias + the sum over k of weight[:, :, k] x[t - (kernel_size - 1 - k) dilation], with silence before the
-/// start.
+/// y[t] = bias + the sum over k of weight[:, :, k] x[t - (kernel_size - 1 - k) dilation].
+/// Before the start of the signal, x is 0.
 struct CausalConv1D {
     static constexpr Index anchor_operands = 1;
     static constexpr bool needs_stream = true;

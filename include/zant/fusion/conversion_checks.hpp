@@ -1,4 +1,4 @@
-// Checks the conversions of a chain: which of its tensors they make integers, and that their attributes make sense.
+// Checks a chain's QuantizeLinear and DequantizeLinear: their attributes, and the element types that they imply.
 #pragma once
 
 #include <cstdint>
@@ -14,7 +14,7 @@ struct FrameConv2D;
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// Whether the links read `operand` as integers, or as floats.
+/// Whether some link reads `operand` as integers; or if `integers` is false, whether some link reads it as floats.
 constexpr bool is_read_as(bool integers, Links links, const Operand& operand) {
     bool found = false;
     for (const Link& link : links) {
@@ -24,7 +24,7 @@ constexpr bool is_read_as(bool integers, Links links, const Operand& operand) {
     return found;
 }
 
-/// Whether DequantizeLinear reads all that is integers, and nothing else.
+/// Whether DequantizeLinear is the only reader of each QuantizeLinear, and reads no other result.
 constexpr bool conversions_pair_up(Links links) {
     bool sound = true;
     for (Index i = 0; i < size_of(links); ++i)

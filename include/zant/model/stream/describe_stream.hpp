@@ -1,15 +1,16 @@
-// Describes a model of streams. Every value is frames x channels, and no layer may depend on where a block ends.
+// Builds the `Network` of a model of streams. It wraps the handlers of describe.hpp in the checks that a stream needs:
+// every value is frames x channels, and no layer's result may depend on where a block ends.
 #pragma once
 
-#include "../../ops/recurrent.hpp"
+#include "../../ops/recurrent_op.hpp"
 #include "../describe.hpp"
-#include "layers.hpp"
+#include "stream_layers.hpp"
 
 namespace zant::inline ZANT_TARGET::detail::network {
 
 constexpr void add_causal_conv(Builder& builder, Node node, const CausalConv1D& op) {
     Fault& fault = builder.fault;
-    const Shape x = builder.shape(node.link.operands[0]);
+    const Shape x = builder.input_shape(node);
     check_channels(op.channels, fault);
     if (op.kernel_size < 1 || op.dilation < 1) fault.report("kernel_size and dilation must be at least 1");
     if (op.group != 1 && (op.group != x[1] || op.group != op.channels)) {
@@ -25,17 +26,14 @@ constexpr void add_causal_conv(Builder& builder, Node node, const CausalConv1D& 
 
 template <Recurs Op>
 constexpr void add_recurrence(Builder& builder, Node node, const Op& op) {
-    const Shape x = builder.shape(node.link.operands[0]);
+    const Shape x = builder.input_shape(node);
     if (op.attributes.direction != Direction::forward) builder.fault.report("a stream can only be read forward");
-    const Shape frame{1, 1, x[1]};
-    const auto plan = op.plan(dense(frame), builder.fault);
-    if (builder.fault) return;
+    learn_recurrence(builder, node, op, {1, 1, x[1]});
     node.shape = {x[0], op.attributes.hidden_size};
-    node.weights = learn_recurrence(builder, Op::parameter_shapes(plan.kernel, frame));
     builder.add(node);
 }
 
-/// The checks that need no operator's type, on the node that was added last.
+/// Checks the node that was added last, in the ways that do not depend on its operator.
 constexpr void check_frames(Builder& builder) {
     const Node& node = builder.node_of(builder.current());
     if (node.shape.size() != 2 || node.shape[0] != builder.shape(Operand::result(0))[0])
@@ -82,19 +80,13 @@ constexpr void add_stream_operator(Builder& builder) {
 }
 
 template <class Written>
-inline constexpr bool is_fixed_input = false;
-
-template <Index... Sizes>
-inline constexpr bool is_fixed_input<zant::Input<Sizes...>> = true;
-
-template <class Written>
 constexpr void add_to_stream(Builder& builder) {
-    if constexpr (is_fixed_input<Written>) {
+    if constexpr (handler<Written>.type == "Input") {
         builder.fault.report("if one input is a Stream, all must be");
     } else if constexpr (Anchor<OperatorOf<Written>>) {
         add_stream_operator<Written>(builder);
     } else {
-        reader<Written>.add(builder);
+        handler<Written>.add(builder);
     }
     if (builder.fault) return;
     const Node::Kind kind = builder.node_of(builder.current()).kind;
@@ -104,24 +96,17 @@ constexpr void add_to_stream(Builder& builder) {
 }
 
 template <class Written>
-inline constexpr Reader stream_reader{reader<Written>.type, add_to_stream<Written>, reader<Written>.name};
+inline constexpr EntryHandler stream_handler{handler<Written>.type, add_to_stream<Written>, handler<Written>.name};
 
 template <Index Frames, Index Channels>
-inline constexpr Reader stream_reader<Stream<Frames, Channels>>{
+inline constexpr EntryHandler stream_handler<Stream<Frames, Channels>>{
     "Stream", [](Builder& builder) {
         builder.input({Frames, Channels});
         if (!builder.fault && builder.shape(Operand::result(0))[0] != Frames)
             builder.fault.report("all streams must have the same number of frames");
     }};
 
-template <class... Entries>
-struct StreamDescription {
-    static constexpr Index size = sizeof...(Entries);
-    static constexpr const Reader* readers[]{&stream_reader<Entries>...};
-    static constexpr Network<size> network = describe<size>(readers);
-
-    template <Index Position>
-    using EntryAt = At<Position, Entries...>;
-};
+template <Index Frames, Index Channels, class Written>
+inline constexpr const EntryHandler* handler_in<Stream<Frames, Channels>, Written> = &stream_handler<Written>;
 
 }  // namespace zant::inline ZANT_TARGET::detail::network

@@ -2,15 +2,15 @@
 #pragma once
 
 #include "../../memory/arena.hpp"
-#include "../fused_stage.hpp"
+#include "../constant_steps.hpp"
 #include "along_channels.hpp"
 #include "convolution.hpp"
-#include "describe.hpp"
+#include "describe_stream.hpp"
 #include "recurrence.hpp"
 
 namespace zant::inline ZANT_TARGET::detail::network {
 
-/// What a stage takes, in floats.
+/// A stage's first and last node, the floats that its kernel needs, and how many earlier frames it reads.
 struct StageNeeds {
     Index first = 0;
     Index last = 0;
@@ -29,7 +29,7 @@ struct StreamStage {
     static constexpr Index last = First + stage_length(nodes, First) - 1;
     static constexpr Index tail_begin = First + Index{anchored};
     static constexpr Index tail_length = last + 1 - tail_begin;
-    static constexpr StageWiring<tail_length> wiring{nodes, tail_begin, anchored};
+    static constexpr DetachedLinks<tail_length> wiring{NodeLinks{nodes}, tail_begin, anchored};
     static constexpr std::array<Link, tail_length> links = wiring.links;
 
     template <Index Id>
@@ -60,7 +60,7 @@ struct StreamStage {
         } else if constexpr (op.group == 1) {
             return ConvolveFrames<op.kernel_size, depth, columns>{{{}, op.dilation, op.bias}};
         } else {
-            return FilterFrames<op.kernel_size, columns>{{{}, op.dilation, op.bias}};
+            return DepthwiseFrames<op.kernel_size, columns>{{{}, op.dilation, op.bias}};
         }
     }
 
@@ -77,24 +77,26 @@ struct StreamStage {
     }();
 };
 
-/// Offsets in floats. Those of a stage belong to its first node.
-struct Spot {
-    /// In the arena.
+/// Where a node's memory lies, in floats. The scratch, weights and state of a stage belong to its first node.
+struct NodeOffsets {
+    /// These two are in the arena.
     Index value = 0;
     Index scratch = 0;
     Index weights = 0;
     Index state = 0;
-    /// Of a value whose past is read: where its ring lies in the state, and which of the rings it is.
+    /// For a value whose earlier frames are read: where its ring lies in the state, its rows, and which of the rings it
+    /// is.
     Index ring = 0;
     Index ring_length = 0;
     Index ring_number = 0;
-    /// The node that fills the ring, which is the first to read it.
-    Index remembered_by = -1;
+    /// The stage that appends each block to the ring, which is the first one that reads it.
+    Index ring_writer = -1;
+    bool opens_stage = false;
 };
 
 template <Index Nodes, Index Parameters>
 struct StreamPlan {
-    Spot spots[Nodes]{};
+    NodeOffsets offsets[Nodes]{};
     /// Where each parameter of an elementwise operator lies, or -1.
     Index operands[Parameters + 1]{};
     Index weight_floats = 0;
@@ -104,16 +106,17 @@ struct StreamPlan {
 
     constexpr StreamPlan(const Node* nodes, const Learned* parameters, std::span<const StageNeeds> stages) {
         for (const StageNeeds& stage : stages) {
-            spots[stage.first].weights = std::exchange(weight_floats, weight_floats + stage.weights);
-            spots[stage.first].state = std::exchange(state_floats, state_floats + stage.state);
+            offsets[stage.first].opens_stage = true;
+            offsets[stage.first].weights = std::exchange(weight_floats, weight_floats + stage.weights);
+            offsets[stage.first].state = std::exchange(state_floats, state_floats + stage.state);
             if (stage.history == 0) continue;
-            Spot& source = spots[nodes[stage.first].source()];
+            NodeOffsets& source = offsets[nodes[stage.first].source()];
             source.ring_length = greater(source.ring_length, stage.history + nodes[0].shape[0]);
-            if (source.remembered_by < 0) source.remembered_by = stage.first;
+            if (source.ring_writer < 0) source.ring_writer = stage.first;
         }
         for (Index& offset : operands) offset = -1;
         for (Index id = 0; id < Nodes; ++id) {
-            if (spots[id].ring_length > 0) place_ring(spots[id], nodes[id]);
+            if (offsets[id].ring_length > 0) place_ring(offsets[id], nodes[id]);
             for (const Operand& operand : nodes[id].link.operands) {
                 if (nodes[id].kind != Node::Kind::elementwise || !operand.is(Operand::Kind::argument)) continue;
                 operands[operand.index] = weight_floats;
@@ -124,34 +127,34 @@ struct StreamPlan {
     }
 
 private:
-    constexpr void place_ring(Spot& spot, const Node& node) {
-        spot.ring_number = rings++;
-        spot.ring = state_floats;
-        state_floats += row_floats((spot.ring_length + Ring::repeated) * Ring::width(node.shape[1]));
+    constexpr void place_ring(NodeOffsets& value, const Node& node) {
+        value.ring_number = rings++;
+        value.ring = state_floats;
+        state_floats += row_floats((value.ring_length + Ring::repeated) * Ring::width(node.shape[1]));
     }
 
-    /// Time is counted in nodes.
+    /// Plans the arena. A value's lifetime is counted in nodes.
     constexpr void place_values(const Node* nodes, std::span<const StageNeeds> stages) {
         Lifetime lifetimes[2 * Nodes];
-        Index* offsets[2 * Nodes]{};
+        Index* results[2 * Nodes]{};
         std::size_t count = 0;
         const auto add = [&](Index& offset, Index floats, Index first, Index last) {
-            offsets[count] = &offset;
+            results[count] = &offset;
             lifetimes[count++] = {floats * float_bytes, first, last};
         };
         const auto add_value = [&](Index id, Index first) {
-            add(spots[id].value, nodes[id].shape[0] * row_floats(nodes[id].shape[1]), first, nodes[id].last_reader);
+            add(offsets[id].value, nodes[id].shape[0] * row_floats(nodes[id].shape[1]), first, nodes[id].last_reader);
         };
         for (Index id = 0; id < Nodes; ++id) {
             if (nodes[id].kind == Node::Kind::input) add_value(id, id);
-            if (nodes[id].kind == Node::Kind::piece && nodes[id].position == 0) add_value(nodes[id].whole, id);
+            if (nodes[id].kind == Node::Kind::concat_input && nodes[id].position == 0) add_value(nodes[id].concat, id);
         }
         for (const StageNeeds& stage : stages) {
             add_value(stage.last, stage.first);
-            if (stage.scratch > 0) add(spots[stage.first].scratch, stage.scratch, stage.first, stage.first);
+            if (stage.scratch > 0) add(offsets[stage.first].scratch, stage.scratch, stage.first, stage.first);
         }
         arena_bytes = plan_arena({lifetimes, count}, Nodes);
-        for (std::size_t i = 0; i < count; ++i) *offsets[i] = lifetimes[i].offset / float_bytes;
+        for (std::size_t i = 0; i < count; ++i) *results[i] = lifetimes[i].offset / float_bytes;
     }
 };
 

@@ -1,7 +1,12 @@
-// Packs and runs a planned stream.
+// Packs and runs a planned stream. A block runs the nodes in order, each inlined with its sizes and offsets:
+//
+//     an input            is copied into padded rows in the arena
+//     a stage             appends its input to the ring if it reads earlier frames, and runs its kernel
+//     a Concat's branch   is copied into its columns of the joined rows
+//     an output           is copied out of its padded rows
 #pragma once
 
-#include "plan.hpp"
+#include "stream_plan.hpp"
 
 namespace zant::inline ZANT_TARGET::detail::network {
 
@@ -34,6 +39,9 @@ public:
                                                                        needs};
     });
 
+    static constexpr Index weight_floats = plan.weight_floats;
+    static constexpr Index arena_bytes = plan.arena_bytes;
+
     static constexpr void pack(const float* const* arrays, float* weights) {
         with_indices<heads.size>([&]<std::size_t... I> {
             [[maybe_unused]] const bool packed[]{true, (pack_stage<heads[I]>(arrays, weights), true)...};
@@ -44,7 +52,7 @@ public:
         }
     }
 
-    /// From one frame to as many as the streams declare.
+    /// Runs one block, which has from one frame to as many as the streams declare.
     ZANT_INLINE static void run(const StreamCall& call) {
         with_indices<network.nodes.size>([&]<std::size_t... I>() ZANT_LAMBDA_INLINE {
             // A list and not a fold, which Clang limits to 256 terms.
@@ -55,22 +63,16 @@ public:
 private:
     static constexpr Index channels_of(Index id) { return network.nodes[id].shape[1]; }
 
-    static constexpr bool opens_stage(Index id) {
-        bool found = false;
-        for (Index i = 0; i < heads.size; ++i) found = found || heads[i] == id;
-        return found;
-    }
-
     template <Index First>
     static constexpr void pack_stage(const float* const* arrays, float* weights) {
         constexpr Index parameter = network.nodes[First].weights.index;
-        constexpr Index offset = plan.spots[First].weights;
+        constexpr Index offset = plan.offsets[First].weights;
         pack_with(StageOf<First>::kernel, arrays + parameter, weights + offset);
     }
 
     template <Index Id>
     ZANT_INLINE static float* value(const StreamCall& call) {
-        constexpr Index offset = plan.spots[Id].value;
+        constexpr Index offset = plan.offsets[Id].value;
         return call.arena + offset;
     }
 
@@ -84,12 +86,12 @@ private:
         } else if constexpr (node.kind == Node::Kind::output) {
             constexpr Index port = network.inputs + node.position;
             copy_frames<channels, row, channels, 0>(value<node.source()>(call), call.tensors[port], call.frames);
-        } else if constexpr (node.kind == Node::Kind::piece) {
-            constexpr Index whole_row = row_floats(channels_of(node.whole));
+        } else if constexpr (node.kind == Node::Kind::concat_input) {
+            constexpr Index joined_row = row_floats(channels_of(node.concat));
             constexpr Index column = node.position;
-            copy_frames<channels, row, whole_row, column == 0 ? whole_row : 0>(
-                value<node.source()>(call), value<node.whole>(call) + column, call.frames);
-        } else if constexpr (opens_stage(Id)) {
+            copy_frames<channels, row, joined_row, column == 0 ? joined_row : 0>(
+                value<node.source()>(call), value<node.concat>(call) + column, call.frames);
+        } else if constexpr (plan.offsets[Id].opens_stage) {
             run_stage<Id>(call);
         }
     }
@@ -112,7 +114,7 @@ private:
     template <class Stage, std::size_t... I>
     ZANT_INLINE static auto tail_of([[maybe_unused]] const StreamCall& call, std::index_sequence<I...> /*operands*/) {
         [[maybe_unused]] constexpr const Operand* operands =
-            Stage::wiring.arguments.operands.data() + Index{Stage::anchored};
+            Stage::wiring.inputs.operands.data() + Index{Stage::anchored};
         return FrameTail<typename Stage::Operators, Stage::anchored, access_to(operands[I])...>{
             Stage::operators, {rows_of<operands[I].kind, operands[I].index>(call)...}};
     }
@@ -120,20 +122,20 @@ private:
     template <Index First>
     ZANT_INLINE static void run_stage(const StreamCall& call) {
         using Stage = StageOf<First>;
-        constexpr Spot spot = plan.spots[First];
+        constexpr NodeOffsets offsets = plan.offsets[First];
         constexpr Index source = Stage::anchored ? Stage::head.source() : 0;
         Ring past;
         if constexpr (Stage::needs.history > 0) {
-            constexpr Spot read = plan.spots[source];
-            past = {call.state + read.ring, read.ring_length, call.ring_ends[read.ring_number]};
-            if constexpr (read.remembered_by == First) {
-                remember<channels_of(source)>(value<source>(call), call.frames, past);
-                call.ring_ends[read.ring_number] = past.end;
+            constexpr NodeOffsets input = plan.offsets[source];
+            past = {call.state + input.ring, input.ring_length, call.ring_ends[input.ring_number]};
+            if constexpr (input.ring_writer == First) {
+                append_to_ring<channels_of(source)>(value<source>(call), call.frames, past);
+                call.ring_ends[input.ring_number] = past.end;
             }
         }
-        constexpr Index operands = Stage::wiring.arguments.count - Index{Stage::anchored};
-        Stage::kernel.run({call.frames, value<source>(call), value<Stage::last>(call), call.weights + spot.weights,
-                           call.state + spot.state, call.arena + spot.scratch, past},
+        constexpr Index operands = Stage::wiring.inputs.count - Index{Stage::anchored};
+        Stage::kernel.run({call.frames, value<source>(call), value<Stage::last>(call), call.weights + offsets.weights,
+                           call.state + offsets.state, call.arena + offsets.scratch, past},
                           tail_of<Stage>(call, std::make_index_sequence<operands>{}));
     }
 };

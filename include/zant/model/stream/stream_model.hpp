@@ -2,33 +2,20 @@
 #pragma once
 
 #include "../members.hpp"
-#include "steps.hpp"
+#include "stream_steps.hpp"
 
 namespace zant::inline ZANT_TARGET::detail::network {
 
-template <class Vocabulary, class Described>
-struct StreamPacking {
+template <class Vocabulary, class Described, Index Frames, Index Channels>
+class ModelClass<Vocabulary, Described, Stream<Frames, Channels>>
+    : public ModelMembers<Described, StreamSteps<Vocabulary, Described>> {
     using Steps = StreamSteps<Vocabulary, Described>;
-    static constexpr Index weight_floats = Steps::plan.weight_floats;
-    static constexpr void pack(const float* const* arrays, float* weights) { Steps::pack(arrays, weights); }
-};
-
-template <class Vocabulary, class Described>
-class StreamModel : public ModelMembers<Described, StreamPacking<Vocabulary, Described>> {
-    using Base = ModelMembers<Described, StreamPacking<Vocabulary, Described>>;
-    using Steps = StreamSteps<Vocabulary, Described>;
+    using Base = ModelMembers<Described, Steps>;
 
 public:
-    static constexpr Index max_frames = Base::input_shapes[0][0];
-    static constexpr auto steps = Steps::names;
-    static constexpr std::size_t arena_bytes = Steps::plan.arena_bytes;
+    static constexpr Index max_frames = Frames;
 
-    /// The memory that a run works in. It keeps nothing between runs; runs at the same time need one each.
-    struct Arena {
-        alignas(alignment) std::byte bytes[arena_bytes];
-    };
-
-    /// What one signal has left behind. It starts as zeros, and a copy goes on as the original would.
+    /// What the model remembers of one signal between runs. It starts as zeros, and can be copied to branch the signal.
     class State {
     public:
         constexpr void reset() {
@@ -37,14 +24,14 @@ public:
         }
 
     private:
-        friend StreamModel;
+        friend ModelClass;
         alignas(alignment) float values_[greater(Steps::plan.state_floats, 1)]{};
         Index ring_ends_[greater(Steps::plan.rings, 1)]{};
     };
 
     /// Takes the inputs and then the outputs, each `frames` x channels. More than `max_frames` go in several blocks.
     template <class... Tensors>
-    static void run(const typename Base::Weights& weights, Arena& arena, State& state, Index frames,
+    static void run(const typename Base::Weights& weights, typename Base::Arena& arena, State& state, Index frames,
                     Tensors&&... tensors) {
         constexpr Fault fault = check_tensors<Base>({of_any_size(facts_of<std::remove_reference_t<Tensors>>)...});
         if constexpr (fault.length > 0) {
@@ -61,8 +48,8 @@ private:
         return facts;
     }
 
-    ZANT_NOINLINE static void run_blocks(const typename Base::Weights& weights, Arena& arena, State& state,
-                                         Index frames, float** tensors) {
+    ZANT_NOINLINE static void run_blocks(const typename Base::Weights& weights, typename Base::Arena& arena,
+                                         State& state, Index frames, float** tensors) {
         while (frames > 0) {
             Steps::run({lesser(frames, max_frames), weights.values, reinterpret_cast<float*>(arena.bytes),
                         state.values_, state.ring_ends_, tensors});
@@ -73,12 +60,6 @@ private:
             for (const Shape& shape : Base::output_shapes) *tensor++ += shape.product();
         }
     }
-};
-
-template <class Vocabulary, Index Frames, Index Channels, class... Entries>
-struct ModelKind<Vocabulary, List<Stream<Frames, Channels>, Entries...>> {
-    using Described = StreamDescription<Stream<Frames, Channels>, Entries...>;
-    using Members = StreamModel<Vocabulary, Described>;
 };
 
 }  // namespace zant::inline ZANT_TARGET::detail::network

@@ -1,4 +1,4 @@
-// The parameters of quantized weights, checked and laid out for each output channel.
+// The quantized weights that a chain is given: their checked scales and zero points, and their conversion to floats.
 #pragma once
 
 #include <cstdint>
@@ -9,6 +9,7 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
+/// A scale and a zero point for each output channel.
 struct ChannelParameters {
     Index count = 0;
     Buffer scales;
@@ -45,12 +46,13 @@ struct ChannelParameters {
         return load_as<std::int32_t>(zero_points.data(), channel);
     }
 
+    /// The value of a stored byte, which is signed if the weights are.
     static std::int32_t number(const Weights& weights, std::uint8_t stored) {
         return weights.type == ElementType::int8 && stored >= 128 ? stored - 256 : stored;
     }
 };
 
-/// Weights as floats, for as long as it lives.
+/// A view of weights as floats. If they are quantized, it owns a dequantized copy.
 class RealWeights {
 public:
     RealWeights(std::string_view label, const Weights& weights, Index axis) : view_{weights.data, weights.layout} {
