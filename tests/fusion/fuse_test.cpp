@@ -167,6 +167,16 @@ TEST_CASE("a first layer on planes gets its own kernel") {
     CHECK(features == Numbers(features.size(), 27));
 }
 
+TEST_CASE("weights are packed for an axis that drops out, although its padding would crop it") {
+    const Numbers weights{1, 2, 3};
+    const Numbers x{1, 10};
+    Numbers y(4);
+    const Fuse<ConvTranspose> chain{ConvTranspose{
+        view(weights, {1, 1, 3, 1}), {}, {.strides = {1, 2}, .pads = {0, 0, 0, 1}, .output_padding = {0, 1}}}};
+    chain(view(x, {1, 1, 2, 1}), view(y, {1, 1, 4, 1}));
+    CHECK(y == Numbers{1, 12, 23, 30});
+}
+
 TEST_CASE("a kept plan follows the value of attention's scale") {
     const Fuse<MatMul, Mul, Softmax, MatMul> chain;
     const Numbers q{1};

@@ -35,8 +35,9 @@ private:
     Layout layout_{};
 };
 
-/// A small input that a convolution's filters fit on. Its axes of one element drop out of the window, which changes how
-/// weights are packed; so where the filters allow one, bit i of `variant` says whether spatial axis i is longer.
+/// A small input that a convolution's filters fit on. An axis of one element may drop out of the window, which changes
+/// how weights are packed. So bit i of `variant` asks for one element along spatial axis i, if the filters have one
+/// there.
 ZANT_COLD inline Shape sample_image(const Shape& weights, const ConvAttributes& attributes, bool transposed,
                                     Index variant) {
     const auto attribute = [](const Dims& values, Index i) {
@@ -47,8 +48,8 @@ ZANT_COLD inline Shape sample_image(const Shape& weights, const ConvAttributes& 
     for (Index i = 0; i < rank; ++i) {
         const Index kernel = weights[2 + i];
         const Index cropped = transposed ? attribute(attributes.pads, i) + attribute(attributes.pads, rank + i) : 0;
-        image.push_back(
-            cropped + (kernel > 1 ? kernel * greater(attribute(attributes.dilations, i), 1) : 1 + (variant >> i & 1)));
+        const bool is_single = kernel == 1 && (variant >> i & 1) != 0;
+        image.push_back(is_single ? 1 : cropped + 1 + kernel * greater(attribute(attributes.dilations, i), 1));
     }
     return image;
 }
@@ -65,6 +66,13 @@ public:
             at += header_bytes + header.bytes;
         }
         return {};
+    }
+
+    /// The form that the chosen kernel reads.
+    [[nodiscard]] ZANT_COLD CallTensor chosen(const auto& choice) const {
+        const CallTensor found = find(choice.form(choice.chosen));
+        if (!found) raise_error("the weights are not packed for the chosen kernel, which is a fault of zant");
+        return found;
     }
 
     /// `weights` is what the kernel's `pack` takes.
@@ -84,8 +92,11 @@ public:
                 const Index depth = oriented(layout, attributes.transB).shape[greater(layout.rank() - 2, 0)];
                 operands.x = oriented(dense({1, depth}), attributes.transA);
             }
-            const auto anchor = resolve(operands, fault);
+            // A transposed convolution may crop a single element away. That is no fault of its weights.
+            Fault cropped_away;
+            const auto anchor = resolve(operands, variant == 0 ? fault : cropped_away);
             if (fault) return;
+            if (cropped_away) continue;
             const auto lowered = lower(anchor, operands, native_target, LoweringOptions<Set>{});
             const auto& choice = lowered.choice;
             for (Index i = 0; lowered.packs && i < decltype(lowered.choice)::Kernels::size; ++i) {

@@ -68,7 +68,7 @@ public:
                               const Activation& activation = KernelCall::no_activation) const {
         auto [inputs, operands, anchor] = resolve(planner, given);
         const auto lowered = lower(anchor, operands, native_target, LoweringOptions<Set>{});
-        if (lowered.packs) inputs[1] = packed_.find(lowered.choice.form(lowered.choice.chosen));
+        if (lowered.packs) inputs[1] = packed_.chosen(lowered.choice);
         return planner.add_anchor(lowered, activation, operands.result, inputs, stage);
     }
 

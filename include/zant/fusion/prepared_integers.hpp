@@ -73,7 +73,7 @@ public:
         const float* const factors = scales(rounding.has_value());
         // In the order of `integer_input`.
         CallTensor inputs[]{x,
-                            packed_.find(lowered.choice.form(lowered.choice.chosen)),
+                            packed_.chosen(lowered.choice),
                             CallTensor::at(&x_zero_),
                             CallTensor::at(channels_.zero_points.data()),
                             CallTensor::at(factors),
