@@ -39,7 +39,7 @@ constexpr ConvOptions padded(Index channels, Index group = 1) {
 inline constexpr Case cases[]{
     {{1, 3, 20, 40}, false, {.channels = 16, .kernel_shape = {3, 3}, .strides = {2, 2}}},
     {{2, 9, 7, 24}, true, {.channels = 40}},
-    {{1, 24, 9, 9}, false, padded(24, 24)},
+    {{1, 9, 9, 24}, true, padded(24, 24)},
     {{1, 28, 28, 32}, true, padded(32)},
     {{1, 4, 4, 128}, true, padded(128)},
     {{1, 8, 30, 1}, false, {.channels = 8, .kernel_shape = {5, 1}, .group = 8}},
@@ -47,8 +47,10 @@ inline constexpr Case cases[]{
     {{100, 24}, false, {.channels = 16}},
     {{5, 37}},
     {{1, 6, 6, 3}, true},
+    {{1, 1, 1, 64}, true, padded(64)},
+    {{1, 2, 16, 32}, false, padded(2, 2)},
 };
-using ConvCases = Cases<0, 1, 2, 3, 4, 5>;
+using ConvCases = Cases<0, 1, 2, 3, 4, 5, 10, 11>;
 using ProductCases = Cases<6, 7>;
 using MapCases = Cases<8, 9>;
 

@@ -25,7 +25,7 @@ void convolve_by(const ConvLayer& layer, const Executor& executor, const View<co
     Fault fault;
     const ConvGeometry geometry =
         resolve_conv(x.shape(), layer.weights.shape(), nullptr, layer.attributes, false, fault);
-    const ConvRequest request{geometry.over(x.layout, layer.weights.layout), native_target, true};
+    const ConvRequest request{geometry.over(x.layout, layer.weights.layout), {.vector_floats = 16}, true};
     REQUIRE((Algorithm::takes(request) && Algorithm::cost(request) < unsuitable));
     const auto kernel = Algorithm::plan(request);
     PackedWeights packed;
@@ -36,9 +36,64 @@ void convolve_by(const ConvLayer& layer, const Executor& executor, const View<co
     const Buffer memory{1 << 14};
     CallPlanner planner{{memory.data(), 1 << 14}, arguments, {}};
     const CallTensor inputs[]{planner.argument(0), packed.find({}), bias.tensor()};
-    planner.add_kernel(KernelCall::of(kernel), by_pixels(4), y.shape(), inputs,
-                       {.output = StageCall::Output::required});
+    const Index rank = x.layout.rank();
+    const bool makes_planes = order_needed_by<Algorithm>(request) == ChannelOrder::planes;
+    planner.add_kernel(KernelCall::of(kernel), makes_planes ? Traversal{row_major_order(rank)} : by_pixels(rank),
+                       y.shape(), inputs, {.output = StageCall::Output::required});
     planner.plan().run(arguments, Threads::of(executor));
+}
+
+/// A window whose dilation and padding may be as large as the image, so that many taps meet no input.
+template <class Algorithm>
+void check_wide_window(Trial& trial, Index groups, Index inputs, Index outputs, Index most_stride) {
+    const Index rank = trial.among({1, 2, 2, 2, 3});
+    const Index work = groups * inputs * outputs * (rank == 1 ? 4 : 12);
+    const Shape image = trial.shape(rank, detail::clamped((trial.is_large() ? 4'000'000 : 200'000) / work, 4, 6000));
+    Shape filters{groups * outputs, inputs};
+    ConvAttributes attributes{.pads = Dims::filled(2 * rank, 0), .group = groups};
+    for (Index i = 0; i < rank; ++i) {
+        filters.push_back(trial.between(i == rank - 1 ? 2 : 1, rank == 3 ? 3 : 7));
+        attributes.strides.push_back(trial.between(1, trial.one_in(2) ? 1 : most_stride));
+        attributes.dilations.push_back(trial.one_in(2) ? 1 : trial.between(1, image[i] + 1));
+        const Index span = (filters.back() - 1) * attributes.dilations[i] + 1;
+        attributes.pads[i] = trial.between(0, span / 2 + 1);
+        attributes.pads[rank + i] =
+            detail::greater(trial.between(0, span / 2 + 1), span - image[i] - attributes.pads[i]);
+    }
+    trial.note("strides", attributes.strides);
+    trial.note("dilations", attributes.dilations);
+    trial.note("pads", attributes.pads);
+    const Array weights = trial.weights(filters, filters.product() / filters[0]);
+    Array bias = trial.array({filters[0]});
+    ConvLayer layer{trial.array(detail::concatenated({trial.between(1, 2), groups * inputs}, image)),
+                    trial.place("weights", weights), trial.place("bias", bias), attributes, Array{Shape{}}};
+    bias.shape = detail::concatenated(bias.shape, Dims::filled(rank, 1));
+    layer.y = reference::conv(layer.x, weights, attributes) + bias;
+    const auto convolve = [&](const Executor& executor, const View<const float>& x, const View<float>& y) {
+        convolve_by<Algorithm>(layer, executor, x, y);
+    };
+    trial.check(convolve, {layer.x}, layer.y);
+}
+
+/// Layers that upsample by much, or to few channels, as vocoders and segmentation heads do.
+void check_upsampling(Trial& trial) {
+    const Index rank = trial.between(1, 2);
+    const Index groups = trial.among({1, 1, 2});
+    const Index inputs = trial.among({1, 3, 9, 260});
+    Shape filters{groups * inputs, trial.among({1, 1, 2, 3, 21})};
+    ConvAttributes attributes{.pads = Dims::filled(2 * rank, 0), .group = groups};
+    for (Index i = 0; i < rank; ++i) {
+        attributes.strides.push_back(trial.between(2, rank == 1 ? 40 : 5));
+        filters.push_back(trial.between(1, 3 * attributes.strides[i]));
+        attributes.pads[i] = trial.between(0, filters.back() - 1);
+    }
+    trial.note("strides", attributes.strides);
+    trial.note("pads", attributes.pads);
+    const Array weights = trial.weights(filters, inputs * filters.product(2, 2 + rank));
+    const Shape image = trial.shape(rank, detail::clamped(300'000 / weights.size(), 2, 1500));
+    const Array x = trial.array(detail::concatenated({1, groups * inputs}, image));
+    trial.check(Fuse<ConvTranspose>{ConvTranspose{trial.place("weights", weights), {}, attributes}}, {x},
+                reference::conv_transpose(x, weights, attributes));
 }
 
 template <Index Size>
@@ -83,6 +138,21 @@ TEST_CASE("3x3 convolution by the cheaper algorithm") { CHECK(run_trials(80, che
 TEST_CASE("a first layer on planes") { CHECK(run_trials(64, check_planar)); }
 TEST_CASE("Winograd F(2,3)") { CHECK(run_trials(80, check_winograd<2>)); }
 TEST_CASE("Winograd F(4,3)") { CHECK(run_trials(80, check_winograd<4>)); }
+
+TEST_CASE("convolution tap by tap") {
+    CHECK(run_trials(100, [](Trial& trial) {
+        check_wide_window<detail::conv_algorithm::Tapwise<true>>(
+            trial, trial.among({1, 1, 3}), trial.one_in(8) ? 270 : 1 + trial.size(20), trial.size(80), 3);
+    }));
+}
+
+TEST_CASE("convolution with vectors along the rows") {
+    CHECK(run_trials(160, [](Trial& trial) {
+        check_wide_window<detail::conv_algorithm::Rowwise>(trial, trial.size(5), trial.size(4), trial.size(4), 2);
+    }));
+}
+
+TEST_CASE("transposed convolution with long strides") { CHECK(run_trials(80, check_upsampling)); }
 
 TEST_CASE("convolution along one axis") {
     CHECK(run_trials(120, [](Trial& trial) {

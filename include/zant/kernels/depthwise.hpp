@@ -60,16 +60,16 @@ struct DepthwiseKernel {
     }
 
     /// With a dilation of d, every d-th output sees only every d-th input. So a dilated run is d undilated ones, which
-    /// can use the loops for known windows.
+    /// can use the loops for known windows, unless each would be a single output.
     template <class Reducer>
     static void run_phases(const OutputRun& outputs, const Reducer& reducer) {
         const Axis& axis = *outputs.axis;
-        if (axis.stride > 1 || axis.dilation == 1) {
+        if (axis.stride > 1 || axis.dilation == 1 || axis.dilation >= outputs.block.rows) {
             run_phase(outputs, reducer);
             return;
         }
         const Axis undilated{.kernel = axis.kernel};
-        for (Index phase = 0; phase < lesser(axis.dilation, outputs.block.rows); ++phase) {
+        for (Index phase = 0; phase < axis.dilation; ++phase) {
             run_phase(outputs.every(axis.dilation, phase, undilated), reducer);
         }
     }
@@ -88,6 +88,8 @@ struct DepthwiseKernel {
             reduce_run<5, 1>(outputs, reducer);
         } else if (is(5, 2)) {
             reduce_run<5, 2>(outputs, reducer);
+        } else if (is(7, 1)) {
+            reduce_run<7, 1>(outputs, reducer);
         } else {
             reduce_run<0, 0>(outputs, reducer);
         }

@@ -42,6 +42,9 @@ struct Axis {
     [[nodiscard]] constexpr bool is_pointwise() const {
         return kernel == 1 && stride == 1 && pad == 0 && input == output;
     }
+    [[nodiscard]] constexpr bool is_single() const {
+        return input == 1 && output == 1 && kernel == 1 && pad == 0 && spacing == 1;
+    }
 
     /// Whether the windows of `outputs` outputs from `position` on touch no padding.
     [[nodiscard]] constexpr bool is_inside(Index position, Index outputs) const {
@@ -119,6 +122,8 @@ struct Window {
     Index box_columns = 1;
 
     [[nodiscard]] constexpr Index taps() const { return depth.kernel * height.kernel * width.kernel; }
+    /// The input's elements, and the output's pixels.
+    [[nodiscard]] constexpr Index inputs() const { return batch * depth.input * height.input * width.input * channels; }
     [[nodiscard]] constexpr Index outputs() const { return batch * depth.output * height.output * width.output; }
     [[nodiscard]] constexpr bool is_padded() const {
         return depth.is_padded() || height.is_padded() || width.is_padded();
@@ -129,7 +134,7 @@ struct Window {
     /// Whether an input of floats is too large for a core's own caches, and so worth prefetching.
     [[nodiscard]] constexpr bool is_large() const {
         constexpr Index cache_bytes = 1 << 20;
-        return batch * depth.input * height.input * width.input * channels > cache_bytes / float_bytes;
+        return inputs() > cache_bytes / float_bytes;
     }
 
     /// The elements of the packed input of `rows` by `columns` outputs, with room to read a vector beyond them.
@@ -289,6 +294,11 @@ struct Convolution {
     [[nodiscard]] constexpr Index group_outputs() const { return outputs / groups; }
     [[nodiscard]] constexpr bool is_depthwise() const {
         return groups > 1 && groups == window.channels && groups == outputs;
+    }
+
+    /// The offset of an output channel's filter among the weights.
+    [[nodiscard]] constexpr Index first_weight(Index output) const {
+        return output / group_outputs() * filters.group + output % group_outputs() * filters.output;
     }
 
     [[nodiscard]] constexpr double flops() const {

@@ -8,7 +8,8 @@
 //                             cannot take. The first of the cheapest is chosen.
 //     Kernel plan(request)    its kernel, with the parameters set
 //
-// It may also have `is_slow_to_compile`, which leaves it out of `KernelSet::quick_to_compile`.
+// It may also have `is_slow_to_compile`, which leaves it out of `KernelSet::quick_to_compile`, and
+// `ChannelOrder needs(request)`.
 #pragma once
 
 #include "../kernels/integer_sink.hpp"
@@ -27,6 +28,15 @@ struct ConvRequest {
 };
 
 inline constexpr double unsuitable = 1e300;
+
+/// The layout that a kernel needs of its input. With `planes` its result is in planes too, and otherwise channels last.
+enum class ChannelOrder : std::uint8_t { any, last, planes };
+
+template <class Algorithm>
+constexpr ChannelOrder order_needed_by([[maybe_unused]] const ConvRequest& request) {
+    if constexpr (requires { Algorithm::needs(request); }) return Algorithm::needs(request);
+    return ChannelOrder::any;
+}
 
 template <class... Algorithms>
 struct ConvChoice {
@@ -48,6 +58,11 @@ struct ConvChoice {
     [[nodiscard]] constexpr bool is_candidate(Index position) const {
         const bool takes[]{Algorithms::takes(request)...};
         return takes[position];
+    }
+
+    [[nodiscard]] constexpr ChannelOrder needed_order() const {
+        const ChannelOrder orders[]{order_needed_by<Algorithms>(request)...};
+        return orders[chosen];
     }
 
     /// An image's axes of one element drop out of the window, so the same filters can stand along different axes.

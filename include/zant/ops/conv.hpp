@@ -63,8 +63,10 @@ ZANT_COLD ZANT_NOINLINE constexpr Index check_conv_weights(const Shape& weights,
 }
 
 /// Checks a convolution's shapes and attributes, and works out its padding and its output size.
+/// `Flag` is bool, or a `std::bool_constant`, with which the other kind's code is not compiled.
+template <class Flag>
 ZANT_COLD ZANT_NOINLINE constexpr ConvGeometry resolve_conv(const Shape& input, const Shape& weights, const Shape* bias,
-                                                            const ConvAttributes& attributes, bool transposed,
+                                                            const ConvAttributes& attributes, Flag transposed,
                                                             Fault& fault) {
     const Index outputs = check_conv_weights(weights, bias, attributes.group, transposed, fault);
     if (fault) return {};

@@ -53,11 +53,12 @@ struct Spatial {
 
     /// Which of the axes become the kernel's depth, height and width, or -1 for none. An axis of one element that the
     /// window leaves as it is drops out, so that the innermost loop runs along a longer one.
+    /// A spaced axis stays, since spacing changes how weights are packed.
     [[nodiscard]] constexpr Dims roles() const {
         Dims roles{-1, -1, -1};
         Index role = 2;
         for (Index i = rank - 1; i >= 0; --i) {
-            if (axes[i].input != 1 || axes[i].output != 1 || axes[i].kernel != 1 || axes[i].pad != 0) roles[role--] = i;
+            if (!axes[i].is_single()) roles[role--] = i;
         }
         return roles;
     }

@@ -53,6 +53,9 @@ def convolutions(net):
     transposed = net("ConvTranspose", net.part("x", 1, 2, 2, 2), net.floats(2, 1, 2, 2), strides=[2, 2])
     net.output("transposed", transposed)
 
+    rowwise = net("Conv", "x", net.floats(3, 1, 3, 3), net.floats(3), group=3, **PADDED)
+    net.output("along_rows", net("AveragePool", net("MaxPool", rowwise, kernel_shape=[3, 3]), kernel_shape=[3, 3]), 7)
+
     # About the smallest weights for which F(2,3) is chosen.
     strip = net("Conv", net("Reshape", "x", [1, 3, 2, 64]), net.floats(18, 3, 1, 1))
     net.output("small_tiles", net("Conv", strip, net.floats(9, 18, 3, 3), **PADDED), 37)

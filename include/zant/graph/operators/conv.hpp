@@ -25,7 +25,7 @@ ZANT_COLD inline ConvGeometry read_conv_geometry(const Import& in, const Shape& 
                                     to_dims(in.integers("output_shape"))};
     if (attributes.group > largest_attribute)
         fail("group is ", attributes.group, ", which does not divide the weights ", weights);
-    const ConvGeometry geometry = checked(resolve_conv, image, weights, bias, attributes, transposed);
+    const ConvGeometry geometry = checked(resolve_conv<bool>, image, weights, bias, attributes, transposed);
     const Dims kernel = to_dims(in.integers("kernel_shape"));
     if (!kernel.empty() && kernel != part(weights, 2, weights.size()))
         fail("kernel_shape is ", kernel, ", but the weights are ", weights);
