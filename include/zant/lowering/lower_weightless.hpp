@@ -23,12 +23,38 @@ constexpr auto anchor_of(const Op& op, OperandLayouts& operands, Fault& fault) {
     return PoolAnchor<decltype(op.kernel({}))>{spatial, op.kernel({})};
 }
 
+/// Compares the two ways to pool by their operations on vectors, for one row of outputs.
+ZANT_COLD ZANT_NOINLINE constexpr bool pools_separably(const Window& window, const Target& target) {
+    // Storing a vector and loading it again, transposing one, and setting a row up.
+    constexpr double per_pass = 1;
+    constexpr double per_relaid = 3;
+    constexpr double per_row = 20;
+    const SeparablePooling separable{window};
+    if (!separable.has_dense_rows()) return false;
+    const auto real = [](Index count) { return static_cast<double>(count); };
+    const auto vectors = [&](Index floats) { return real(ceil_div(floats, target.vector_floats)); };
+    const Axis& width = window.width;
+    const double line = vectors(width.span(width.output) * separable.pixel_floats());
+    const double taps = real(window.depth.kernel * window.height.kernel + width.kernel);
+    // Only a stride of 2 along a plane is taken with vectors.
+    const bool picks_pixels = width.stride > (separable.is_planar() ? 2 : 1);
+    const double picking = picks_pixels ? real(width.output) * vectors(separable.pixel_floats()) : 0;
+    const double by_rows = real(separable.planes()) * (line * (taps + 2 * per_pass) + picking + per_row);
+    const double relaid = window.is_channels_last() ? 0 : per_relaid * real(width.stride * window.height.stride + 1);
+    const double partial = window.channels < target.vector_floats ? real(window.taps()) : 0;
+    return by_rows < real(width.output) * vectors(window.channels) * (real(window.taps()) + relaid + partial);
+}
+
 template <class Kernel>
 constexpr LoweredTo<Kernel> lower(const PoolAnchor<Kernel>& anchor, const OperandLayouts& operands,
-                                  const Target& /*target*/, auto /*options*/) {
+                                  const Target& target, auto /*options*/) {
+    const Window window = anchor.spatial.window(operands.x);
+    const Index rank = operands.x.rank();
     Kernel kernel = anchor.kernel;
-    kernel.window = plan_sliding(anchor.spatial.window(operands.x));
-    return {{kernel}, by_pixels(operands.x.rank())};
+    kernel.is_separable = pools_separably(window, target);
+    kernel.window = kernel.is_separable ? SeparablePooling::plan(window) : plan_sliding(window);
+    if (!kernel.is_separable) return {{kernel}, by_pixels(rank)};
+    return {{kernel}, {SeparablePooling{window}.is_planar() ? row_major_order(rank) : channels_last_order(rank)}};
 }
 
 /// A reduction, a Softmax or a normalization. It works on *lines*: the elements that differ only along `axes`.
