@@ -69,6 +69,12 @@ ZANT_INLINE Floats to_floats(Ints x) { return __builtin_convertvector(x.all, Flo
 ZANT_INLINE Floats at_least(Floats x, Floats bound) { return choose(x < bound, bound, x); }
 ZANT_INLINE Floats at_most(Floats x, Floats bound) { return choose(bound < x, bound, x); }
 
+ZANT_NOINLINE inline bool any(Mask mask) {
+    bool found = false;
+    for (Index lane = 0; lane < lanes; ++lane) found = found || mask.all[lane] != 0;
+    return found;
+}
+
 ZANT_NOINLINE inline Floats square_root(Floats x) {
     for (Index lane = 0; lane < lanes; ++lane) x.all[lane] = __builtin_sqrtf(x.all[lane]);
     return x;

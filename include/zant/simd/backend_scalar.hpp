@@ -40,6 +40,7 @@ ZANT_INLINE float multiply_add(float a, float b, float c) {
 }
 
 ZANT_INLINE float choose(bool mask, float yes, float no) { return mask ? yes : no; }
+ZANT_INLINE bool any(bool mask) { return mask; }
 ZANT_INLINE float to_floats(Ints x) { return static_cast<float>(x); }
 ZANT_INLINE float divide(float a, float b) { return a / b; }
 ZANT_INLINE float square_root(float x) { return __builtin_sqrtf(x); }

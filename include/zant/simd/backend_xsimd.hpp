@@ -18,6 +18,7 @@ inline constexpr Index lanes = Floats::size;
 ZANT_INLINE Floats load(const float* from) { return Floats::load_unaligned(from); }
 ZANT_INLINE void store(float* to, Floats x) { x.store_unaligned(to); }
 ZANT_INLINE Floats choose(Mask mask, Floats yes, Floats no) { return xsimd::select(mask, yes, no); }
+ZANT_INLINE bool any(Mask mask) { return xsimd::any(mask); }
 ZANT_INLINE Floats to_floats(Ints x) { return xsimd::batch_cast<float>(x); }
 
 /// Lane i of the result is lane `Source(i)` of `a` followed by `b`. The compiler picks the instructions: xsimd 8.1 has

@@ -1,4 +1,4 @@
-// Elementary functions without branches. The stated errors hold wherever the result is a normal number, and are tested.
+// Elementary functions on vectors. The stated errors hold wherever the result is a normal number, and are tested.
 #pragma once
 
 #include <cstddef>
@@ -36,6 +36,30 @@ struct PowerOfTwo {
         const Floats biased = opaque(fma(x, rate, integer_rounder + 127));
         whole = from_bits(bits_of(biased) << 23);
         fraction = fma(x, rate, opaque((integer_rounder + 127) - biased));
+    }
+};
+
+/// x * 2^n, where `rounded` is n + `integer_rounder`. The power comes in two factors, so that the result overflows and
+/// underflows as it should.
+ZANT_INLINE Floats times_power_of_two(Floats x, Floats rounded) {
+    const native::Ints whole = bits_of(rounded) - bits_of(integer_rounder) + native::Ints(254);
+    const native::Ints half = whole >> 1;
+    return opaque(x * from_bits(half << 23)) * from_bits((whole - half) << 23);
+}
+
+/// A positive x as mantissa * 2^exponent, with the mantissa between sqrt(1/2) and sqrt(2).
+struct MantissaAndExponent {
+    Floats mantissa;
+    Floats exponent;
+
+    ZANT_INLINE explicit MantissaAndExponent(Floats x) {
+        constexpr std::int32_t root_of_half = 0x3F3504F3;
+        // Denormals are first scaled by 2^23.
+        const simd::Mask denormal = x < 1.17549435e-38F;
+        const native::Ints bits = bits_of(select(denormal, x * 8388608.0F, x)) & native::Ints(INT32_MAX);
+        const native::Ints power = (bits - native::Ints(root_of_half)) >> 23;
+        mantissa = from_bits(bits - (power << 23));
+        exponent = Floats::from(native::to_floats(power)) - select(denormal, 23, 0);
     }
 };
 
@@ -107,10 +131,7 @@ ZANT_INLINE Floats exp(Floats x) {
     const Floats rounded = opaque(fma(x, log2_e, integer_rounder));
     const Floats exponent = opaque(rounded - integer_rounder);
     const Floats rest = fma(exponent, -ln2_low, opaque(fma(exponent, -ln2_high, x)));
-    // The power of two comes in two factors, so that the result overflows and underflows as it should.
-    const native::Ints whole = bits_of(rounded) - bits_of(integer_rounder) + native::Ints(254);
-    const native::Ints half = whole >> 1;
-    return opaque(polynomial(rest, series) * from_bits(half << 23)) * from_bits((whole - half) << 23);
+    return times_power_of_two(polynomial(rest, series), rounded);
 }
 
 /// exp(x) - 1. Relative error below 5e-7, for small x too.
@@ -123,13 +144,7 @@ ZANT_INLINE Floats expm1(Floats x) {
 ZANT_INLINE Floats log(Floats x) {
     using namespace detail;
     constexpr float series[]{2, 0.666667759F, 0.399775267F, 0.298721522F};
-    constexpr std::int32_t root_of_half = 0x3F3504F3;
-    // x = mantissa * 2^exponent, with the mantissa between sqrt(1/2) and sqrt(2). Denormals are first scaled by 2^23.
-    const Mask denormal = x < 1.17549435e-38F;
-    const native::Ints bits = bits_of(abs(select(denormal, x * 8388608.0F, x)));
-    const native::Ints power = (bits - native::Ints(root_of_half)) >> 23;
-    const Floats mantissa = from_bits(bits - (power << 23));
-    const Floats exponent = Floats::from(native::to_floats(power)) - select(denormal, 23, 0);
+    const auto [mantissa, exponent] = MantissaAndExponent{x};
     const Floats s = (mantissa - 1) / (mantissa + 1);
     const Floats result = fma(exponent, ln2_high, opaque(fma(exponent, ln2_low, s * polynomial(s * s, series))));
     const Floats outside = select(x == 0, -infinity(), sqrt(x));  // The root keeps infinity, and gives NaN below 0.
@@ -173,15 +188,132 @@ ZANT_INLINE Floats erf(Floats x) {
     return select(inside == x, clamp(fit, -1, 1), clamp(x, -1, 1));
 }
 
-// Rare in networks and full of special cases, so these three are the C library's.
-inline Floats pow(Floats x, Floats y) {
-    return detail::lane_by_lane(x, y, [](float base, float exponent) { return __builtin_powf(base, exponent); });
+}  // namespace zant::inline ZANT_TARGET::simd
+
+// Sines and powers take a few steps in double precision, as plain loops over the lanes, which the compiler vectorizes.
+// A processor without vectors may lack doubles too, so it calls the C library.
+namespace zant::inline ZANT_TARGET::detail {
+
+/// `polynomial` in doubles. The even and the odd terms are summed apart, since latency bounds the formulas below.
+template <std::size_t Count>
+ZANT_INLINE double polynomial(double x, const double (&c)[Count]) {
+    static_assert(Count % 2 == 1, "the highest term must be an even one");
+    double even = c[Count - 1] * (x * x) + c[Count - 3];
+    double odd = c[Count - 2];
+    ZANT_UNROLL
+    for (std::size_t i = Count - 3; i > 0; i -= 2) {
+        even = even * (x * x) + c[i - 2];
+        odd = odd * (x * x) + c[i - 1];
+    }
+    return odd * x + even;
 }
+
+/// sin(x + shift * pi), for a shift of 0 or 1/2 and |x| up to 2^20.
+inline Floats shifted_sine(Floats x, float shift) {
+    // Pi in two parts. The first has 31 bits, so its product with a count of half turns is exact.
+    constexpr double pi_high = 0x1.921FB544p+1;
+    constexpr double pi_low = 0x1.0B4611A626331p-33;
+    static constexpr double taylor[]{
+        1, -1.0 / 6, 1.0 / 120, -1.0 / 5040, 1.0 / 362880, -1.0 / 39916800, 1.0 / 6227020800};
+    const Floats biased = opaque(opaque(fma(x, 0.318309886F, shift)) + integer_rounder);
+    float values[lanes];
+    float half_turns[lanes];
+    store(values, x);
+    store(half_turns, opaque(biased - integer_rounder) - shift);
+    double rests[lanes];
+    for (Index i = 0; i < lanes; ++i) rests[i] = double{values[i]} - double{half_turns[i]} * pi_high;
+    asm("" : "+m"(rests));  // Keeps -ffast-math from joining the two parts.
+    for (Index i = 0; i < lanes; ++i) {
+        const double rest = rests[i] - double{half_turns[i]} * pi_low;
+        values[i] = static_cast<float>(rest * polynomial(rest * rest, taylor));
+    }
+    // Each half turn changes the sign.
+    return load(values) * from_bits((bits_of(biased) << 31) | bits_of(1.0F));
+}
+
+/// `shifted_sine`, with the C library's `function` for the lanes beyond its reach.
+ZANT_INLINE Floats sine_or(Floats x, float shift, auto function) {
+    if constexpr (lanes == 1) {
+        return lane_by_lane(x, x, function);
+    } else {
+        const simd::Mask is_huge = abs(x) > 0x1p20F;
+        const Floats sine = shifted_sine(x, shift);
+        return native::any(is_huge.raw) ? select(is_huge, lane_by_lane(x, x, function), sine) : sine;
+    }
+}
+
+/// 2^(y log2 x), for x >= 0. It is NaN where that product is.
+inline Floats power_of_positive(Floats x, Floats y) {
+    constexpr double ln2 = 0.6931471805599453;
+    static constexpr double atanh_taylor[]{1, 1.0 / 3, 1.0 / 5, 1.0 / 7, 1.0 / 9, 1.0 / 11, 1.0 / 13};
+    static constexpr double exp_taylor[]{1,         1,         1.0 / 2,    1.0 / 6,    1.0 / 24,
+                                         1.0 / 120, 1.0 / 720, 1.0 / 5040, 1.0 / 40320};
+    const MantissaAndExponent parts{x};
+    float mantissas[lanes];
+    float exponents[lanes];
+    float values[lanes];
+    store(mantissas, parts.mantissa);
+    store(exponents, select(x == 0, -infinity(), select(x < infinity(), parts.exponent, x)));
+    store(values, y);
+    double logarithms[lanes];
+    for (Index i = 0; i < lanes; ++i) {
+        const double s = (double{mantissas[i]} - 1) / (double{mantissas[i]} + 1);
+        logarithms[i] = double{values[i]} * (double{exponents[i]} + 2 / ln2 * s * polynomial(s * s, atanh_taylor));
+        values[i] = static_cast<float>(logarithms[i]);
+    }
+    const Floats logarithm = load(values);
+    const Floats rounded = opaque(clamp(logarithm, -152, 130) + integer_rounder);
+    store(exponents, rounded - integer_rounder);
+    for (Index i = 0; i < lanes; ++i)
+        values[i] = static_cast<float>(polynomial((logarithms[i] - double{exponents[i]}) * ln2, exp_taylor));
+    return select(logarithm < -152, 0, select(logarithm > 130, infinity(), times_power_of_two(load(values), rounded)));
+}
+
+/// x^y, with the C library's results for negative bases, zeros, infinities and NaN.
+inline Floats general_power(Floats x, Floats y) {
+    const Floats size = power_of_positive(abs(x), y);
+    const simd::Mask is_whole = round(y) == y;
+    const simd::Mask is_odd = is_whole & (round(y * 0.5F) != y * 0.5F);
+    const Floats of_fraction = select((x < 0) & (x > -infinity()), with_bits(0x7FC00000), size);
+    const simd::Mask is_one = (y == 0) | (x == 1) | ((x == -1) & (abs(y) == infinity()));
+    return select(is_one, 1, select(is_odd, copysign(size, x), select(is_whole, size, of_fraction)));
+}
+
+/// The same, with a short way to square roots and reciprocals.
+inline Floats any_power(Floats x, Floats y) {
+    const simd::Mask is_root = (abs(y) == 0.5F) & (x >= 0);
+    const simd::Mask is_short = is_root | (y == -1);
+    if (!native::any(is_short.raw)) return general_power(x, y);
+    const Floats base = select(is_root, sqrt(abs(x)), x);
+    const Floats result = select(y < 0, 1 / base, base);
+    return native::any(!is_short.raw) ? select(is_short, result, general_power(x, y)) : result;
+}
+
+}  // namespace zant::inline ZANT_TARGET::detail
+
+namespace zant::inline ZANT_TARGET::simd {
+
+/// Relative error below 1e-7.
 inline Floats sin(Floats x) {
-    return detail::lane_by_lane(x, x, [](float angle, float /*unused*/) { return __builtin_sinf(angle); });
+    return detail::sine_or(x, 0, [](float angle, float /*unused*/) { return __builtin_sinf(angle); });
 }
+
 inline Floats cos(Floats x) {
-    return detail::lane_by_lane(x, x, [](float angle, float /*unused*/) { return __builtin_cosf(angle); });
+    return detail::sine_or(x, 0.5F, [](float angle, float /*unused*/) { return __builtin_cosf(angle); });
+}
+
+/// Relative error below 2e-7. A result that is a float, such as 10^5, is exact.
+ZANT_INLINE Floats pow(Floats x, Floats y) {
+    using namespace detail;
+    if constexpr (lanes == 1) {
+        return lane_by_lane(x, y, [](float base, float exponent) { return __builtin_powf(base, exponent); });
+    } else {
+        // The usual exponents take a multiplication or two.
+        const Floats square = opaque(x * x);
+        const Floats product = square * select(y == 3, x, select(y == 4, square, 1));
+        const Mask is_other = (y != 2) & (y != 3) & (y != 4);
+        return native::any(is_other.raw) ? select(is_other, any_power(x, y), product) : product;
+    }
 }
 
 }  // namespace zant::inline ZANT_TARGET::simd
