@@ -84,9 +84,15 @@ inline void copy_elements(Rect from, Rect to, Index rows, Index columns) {
     for (Index row = 0; row < rows; ++row) {
         const float* source = from.at(row, 0);
         float* target = to.at(row, 0);
-        for (Index i = 0; i < columns; ++i) {
+        const auto copy = [&](Index i) ZANT_LAMBDA_INLINE {
             store_one(target + i * to.column_stride, load_one(source + i * from.column_stride));
+        };
+        // Two at a time, since a loop of one runs at half speed wherever its code crosses a cache line.
+        for (Index i = 1; i < columns; i += 2) {
+            copy(i - 1);
+            copy(i);
         }
+        if (columns % 2 != 0) copy(columns - 1);
     }
 }
 
