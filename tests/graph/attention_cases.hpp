@@ -41,6 +41,15 @@ TEST_CASE("attention is one step, for any size, scale and mask") {
     }
 }
 
+TEST_CASE("attention for a query or two, as in decoding") {
+    for (const Index queries : {1, 2}) {
+        Heads net{3, queries, 75, 20, 70};
+        const Expr mask = net.input(Shape{2, 1, 1, 75});
+        CHECK(net.check({matmul(softmax(matmul(net.q, net.k), -1), net.v)}) == "Attention");
+        CHECK(net.check({relu(matmul(softmax(matmul(net.q, net.k) / 3 + mask, -1), net.v))}) == "Attention, Relu");
+    }
+}
+
 TEST_CASE("look-alikes of attention stay as they are") {
     Heads net{1, 6, 6, 4, 4};
     const Expr scores = matmul(net.q, net.k);

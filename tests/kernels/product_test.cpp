@@ -49,6 +49,21 @@ TEST_CASE("MatMul of any rank, with B constant or not") {
     }));
 }
 
+TEST_CASE("thin products: a few long rows, one term, or many tiny matrices") {
+    CHECK(run_trials(120, [](Trial& trial) {
+        const Index kind = trial.between(0, 2);
+        const Index matrices = kind == 2 ? trial.between(1, 300) : trial.between(1, 2);
+        const Index rows = trial.between(1, kind == 1 ? 11 : 5);
+        const Index depth = kind == 1 ? 1 : trial.between(1, kind == 2 ? 4 : 40);
+        const Index columns = trial.between(1, kind == 2 ? 4 : (trial.is_large() ? 5000 : 300));
+        const Array a = trial.array({matrices, rows, depth});
+        const Array b = trial.weights({matrices, depth, columns}, depth);
+        const Array other = trial.array(trial.narrowed({matrices, rows, columns}));
+        trial.check(Fuse<MatMul>{}, {a, b}, reference::matmul(a, b));
+        trial.check(Fuse<MatMul, Relu, Sub>{}, {a, b, other}, relu(reference::matmul(a, b)) - other);
+    }));
+}
+
 TEST_CASE("a fully connected layer, with the bias on either side and an activation") {
     CHECK(run_trials(400, [](Trial& trial) {
         const auto [a, b] = random_factors_of_any_rank(trial);

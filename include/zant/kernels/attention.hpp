@@ -4,6 +4,8 @@
 //       for each block of about 48 queries:  one work item
 //         weights = softmax(mask + Q K)      in scratch, a whole row for each query
 //         multiply weights by V, run the tail
+//
+// With a query or two, as in decoding, both products are thin, and nothing is packed.
 #pragma once
 
 #include "normalize.hpp"
@@ -39,26 +41,39 @@ struct AttentionKernel {
         const Rect weights{packed_values + value_floats(), weight_stride(), 1};
         const MatrixRows queries{scores.a_stride(), height};
         const MatrixRows weight_rows{weights.row_stride, height};
+        const bool is_thin = scores.is_thin() && mix.is_thin() && height <= ThinProduct::most_rows;
+        const bool has_mask = call.input(2) != nullptr;
         for (Index item = items.begin; item < items.end; ++item) {
             const ProductKernel::Position at{item / scores.row_blocks(), item % scores.row_blocks() * height, 0};
-            if (item == items.begin || at.row == 0) {
-                scores.pack_columns(scores.matrix(call.input(1), scores.b, at.matrix), keys(), packed_keys);
-                mix.pack_columns(mix.matrix(call.input(3), mix.b, at.matrix), mix.columns, packed_values);
+            const Rect k = scores.matrix(call.input(1), scores.b, at.matrix);
+            const Rect v = mix.matrix(call.input(3), mix.b, at.matrix);
+            if (!is_thin && (item == items.begin || at.row == 0)) {
+                scores.pack_columns(k, keys(), packed_keys);
+                mix.pack_columns(v, mix.columns, packed_values);
             }
             const Index rows = lesser(height, scores.rows - at.row);
-            auto product = queries.times(scores.load_a(call, at, rows), rows, {packed_keys, scores.depth, keys()});
-            if (call.input(2) != nullptr) {
+            if (has_mask)
                 copy_rect(scores.matrix(call.input(2), scores.c, at.matrix).from(at.row, 0), weights, rows, keys());
-                product.start = {weights.data, weights.row_stride};
+            if (is_thin) {
+                const Rect q = scores.matrix(call.input(0), scores.a, at.matrix);
+                ThinProduct{q, k, weights, rows, scores.depth, keys(), scores.alpha, has_mask}.compute();
+            } else {
+                auto product = queries.times(scores.load_a(call, at, rows), rows, {packed_keys, scores.depth, keys()});
+                if (has_mask) product.start = {weights.data, weights.row_stride};
+                multiply(product, 0, keys(), weights, NoActivation{});
             }
-            multiply(product, 0, keys(), weights, NoActivation{});
             for (Index row = 0; row < rows; ++row)
                 softmax(Lengthwise{keys()}, weights.at(row, 0), 1, weights.at(row, 0), 1);
-            product = weight_rows.times(weights.data, rows, {packed_values, keys(), mix.columns});
+            const auto product = weight_rows.times(weights.data, rows, {packed_values, keys(), mix.columns});
             for (Index column = 0; column < mix.columns; column += block_columns) {
                 const Block block{at.matrix * scores.rows + at.row, rows, column,
                                   lesser(block_columns, mix.columns - column)};
-                multiply(product, column, block.columns, sink.open(block), NoActivation{});
+                if (is_thin) {
+                    ThinProduct{weights, v.from(0, column), sink.open(block), rows, keys(), block.columns, 1, false}
+                        .compute();
+                } else {
+                    multiply(product, column, block.columns, sink.open(block), NoActivation{});
+                }
                 sink.close(block);
             }
         }

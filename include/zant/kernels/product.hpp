@@ -4,11 +4,13 @@
 //       for each group of columns:             its panels of B stay in L2, and are packed here if B is not a constant
 //         for each block of about 48 rows:     one work item; its rows of A are copied if they are not dense
 //           multiply, activate, run the tail
+//
+// A *thin* product packs nothing (thin_product.hpp). Its work items are up to 4 rows of 128 columns.
 #pragma once
 
 #include <type_traits>
 
-#include "multiply.hpp"
+#include "thin_product.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
@@ -46,6 +48,14 @@ struct ProductKernel {
         }
     }
 
+    /// Whether B is read where it lies: if the matrices are tiny, if A has a row or two, or if there is one term.
+    [[nodiscard]] constexpr bool is_thin() const {
+        if (packed || depth == 0) return false;
+        if (rows <= 8 && depth <= 8 && columns <= 8 && rows * depth * columns <= 64) return true;
+        if (b.column == 1 && columns >= 32) return rows <= 2 || depth == 1;
+        return b.row == 1 && a.column == 1 && rows <= ThinProduct::most_rows && depth >= 16 && columns >= 4;
+    }
+
     /// Columns go in groups whose panels stay in L2 while all the rows pass by.
     [[nodiscard]] constexpr Index group_columns() const {
         constexpr Index floats_in_l2 = 48 << 10;
@@ -57,7 +67,13 @@ struct ProductKernel {
 
     [[nodiscard]] constexpr Index row_blocks() const { return ceil_div(rows, rows_per_block(rows)); }
     [[nodiscard]] constexpr Index groups() const { return ceil_div(columns, group_columns()); }
-    [[nodiscard]] constexpr Index items() const { return batch.product() * groups() * row_blocks(); }
+
+    static constexpr Index thin_columns = 128;
+    [[nodiscard]] constexpr Index items() const {
+        if (is_thin())
+            return batch.product() * ceil_div(rows, ThinProduct::most_rows) * ceil_div(columns, thin_columns);
+        return batch.product() * groups() * row_blocks();
+    }
 
     [[nodiscard]] constexpr double flops() const {
         return 2 * static_cast<double>(batch.product() * rows * columns) * static_cast<double>(depth);
@@ -78,11 +94,18 @@ struct ProductKernel {
         return packed ? 0 : round_up(depth * group_columns() + packing_slack, 16);
     }
     [[nodiscard]] constexpr Index scratch_floats() const {
+        if (is_thin()) return 0;
         return a_floats() + b_floats() + (c_is_bias() ? 0 : (rows_per_block(rows) + 8) * block_columns);
     }
 
     template <class Activation>
     void run(const Call& call, Range items, const Activation& activation) const {
+        if (is_thin()) {
+            run_thin(call, items, &activation, [](const void* erased, const Rect& out, const Block& block) {
+                activate(out, block.rows, block.columns, *static_cast<const Activation*>(erased));
+            });
+            return;
+        }
         const Sink sink{call};
         const Index height = rows_per_block(rows);
         const Index width = group_columns();
@@ -103,6 +126,47 @@ struct ProductKernel {
             }
             at.row += height;
             if (at.row >= rows) at = last < columns ? Position{at.matrix, 0, last} : Position{at.matrix + 1, 0, 0};
+        }
+    }
+
+    /// The activation's type is erased, so that this is compiled once.
+    ZANT_NOINLINE void run_thin(const Call& call, Range items, const void* activation,
+                                void (*apply)(const void* activation, const Rect& out, const Block& block)) const {
+        constexpr Index height = ThinProduct::most_rows;
+        const Sink sink{call};
+        const Index across = ceil_div(columns, thin_columns);
+        const Index down = ceil_div(rows, height);
+        Position at{items.begin / across / down, items.begin / across % down * height,
+                    items.begin % across * thin_columns};
+        for (Index item = items.begin; item < items.end;) {
+            // Neighbouring items are joined, as far as the sink has room, since longer rows of B stream faster.
+            const Index count = lesser(height, rows - at.row);
+            const Index joined = lesser(items.end - item, count > 2 ? 8 : 16);
+            const Block block{at.matrix * rows + at.row, count, at.column,
+                              lesser(joined * thin_columns, columns - at.column)};
+            const Rect out = sink.open(block);
+            const bool has_c = call.input(2) != nullptr;
+            if (has_c) {
+                copy_rect(matrix(call.input(2), c, at.matrix).from(at.row, at.column), out, count, block.columns);
+                for (Index row = 0; row < count && beta != 1; ++row) {
+                    for (Index j = 0; j < block.columns; ++j) *out.at(row, j) *= beta;
+                }
+            }
+            ThinProduct{matrix(call.input(0), a, at.matrix).from(at.row, 0),
+                        matrix(call.input(1), b, at.matrix).from(0, at.column),
+                        out,
+                        count,
+                        depth,
+                        block.columns,
+                        alpha,
+                        has_c}
+                .compute();
+            apply(activation, out, block);
+            sink.close(block);
+            item += ceil_div(block.columns, thin_columns);
+            at.column += block.columns;
+            if (at.column == columns)
+                at = at.row + count < rows ? Position{at.matrix, at.row + count, 0} : Position{at.matrix + 1, 0, 0};
         }
     }
 
