@@ -95,6 +95,7 @@ TEST_CASE("nearest Resize is a copy where it repeats, and takes integers") {
         };
         CHECK(net.check({net.node("Resize", {x, {}, net.list({1, 1, 2, 3})}, to(10, 21))}) == "Copy");
         net.check({net.node("Resize", {x, {}, {}, net.integers({1, 3, 13, 4})}, to(13, 4), down)});
+        net.check({net.node("Resize", {x, {}, {}, net.integers({1, 3, 4, 3})}, to(4, 3), down)});
     }
 }
 

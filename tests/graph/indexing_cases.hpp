@@ -65,6 +65,14 @@ TEST_CASE("Gather takes any axis, type and layout") {
     }
 }
 
+TEST_CASE("Gather takes many slices of any length") {
+    const Tensor indices = scrambled(int64, {260}, -7, 6);
+    for (const Index length : {1, 2, 3, 4, 7, 8, 15, 16, 32, 33}) {
+        const Tensor data = scrambled(uint8, {7, length}, 0, 255);
+        OneNode{"Gather", {data, indices}}.gives(gathered(data, indices, 0));
+    }
+}
+
 TEST_CASE("Gather at evenly spaced constants is a view") {
     const Tensor data = scrambled(float32, {2, 9, 3});
     const std::vector<std::string> one_copy{"Copy"};
@@ -174,6 +182,11 @@ TEST_CASE("Tile, DepthToSpace and Trilu on any layout") {
     const Tensor matrices = scrambled(float32, {2, 5, 7});
     OneNode{"Trilu", {matrices, scalar<std::int64_t>(-1)}, {{"upper", 0}}}.gives(
         tabulate(float32, matrices.shape(), [&](const Dims& p) { return p[2] < p[1] ? at(matrices, p) : 0; }));
+    const Tensor large = scrambled(float32, {230, 290});
+    CHECK(difference(OneNode{"Trilu", {large}}.run(Feed::row_major)[0],
+                     tabulate(float32, large.shape(), [&](const Dims& p) { return p[1] < p[0] ? 0 : at(large, p); })) ==
+          "");
+    OneNode{"Trilu", {Tensor{float32, {0, 3}}}}.gives(Tensor{float32, {0, 3}});
     OneNode{"Trilu", {matrices, scalar<std::int64_t>(INT64_MIN)}}.gives(matrices);
 }
 

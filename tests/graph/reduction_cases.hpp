@@ -44,6 +44,22 @@ TEST_CASE("reductions take any axes, type and layout") {
     }
 }
 
+TEST_CASE("integer reductions of long lines, and of many side by side") {
+    for (const ElementType type : {uint8, int16, int32, int64}) {
+        const Tensor x = scrambled(type, {9, 333}, -70'000, 70'000);
+        for (const char* name : {"ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin"}) {
+            for (const Index axis : {0, 1}) {
+                OneNode{name, {x, list({axis})}}.gives(
+                    tabulate(type, detail::reduced_shape(x.shape(), {axis}, true),
+                             [&](const Dims& place) { return reduced(name, line_through(x, place, {axis})); }));
+            }
+        }
+    }
+    Integers factors(70, -1);
+    factors[3] = factors[40] = factors[69] = 3;
+    OneNode{"ReduceProd", {list(factors)}}.gives(list({-27}));
+}
+
 TEST_CASE("reductions of nothing and over no axes") {
     const auto of_nothing = [](const char* name, ElementType type) {
         return OneNode{name, {Tensor{type, {2, 0}}, list({1})}, {{"keepdims", 0}}};
@@ -101,6 +117,21 @@ TEST_CASE("ArgMax, ArgMin and TopK break ties by position") {
             for (const bool largest : {true, false}) check_ranking(scrambled(type, {3, 37, 5}, -9, -1), axis, largest);
         }
     }
+}
+
+TEST_CASE("ranking long lines, and many short ones") {
+    for (const ElementType type : {float32, int16}) {
+        for (const Index axis : {0, 1}) check_ranking(scrambled(type, {70, 5}, -20, 20), axis, type == float32);
+        const Tensor x = scrambled(type, {700}, -200, 200);
+        const std::vector<Index> order = ranked(line_through(x, {0}, {0}), true);
+        for (const Index k : {1, 20, 65, 300}) {
+            const Tensor values = tabulate(type, {k}, [&](const Dims& place) { return at(x, order[place[0]]); });
+            OneNode{"TopK", {x, list({k})}}.gives({values, list({order.begin(), order.begin() + k})});
+        }
+    }
+    const Tensor lowest = list(Integers(24, INT64_MIN)).reshaped({8, 3});
+    OneNode{"TopK", {lowest, list({3})}}.gives(
+        {lowest, tabulate(int64, {8, 3}, [](const Dims& place) { return static_cast<double>(place[1]); })});
 }
 
 TEST_CASE("NaN, infinities and zeros of either sign have their rank") {

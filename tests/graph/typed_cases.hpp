@@ -26,6 +26,7 @@ TEST_CASE("Cast from float saturates, and NaN becomes 0 or true") {
     OneNode{"Cast", {x}, {{"to", 6}}}.gives(
         make_tensor<std::int32_t>({9}, {0, INT32_MAX, INT32_MIN, INT32_MAX, INT32_MIN, INT32_MAX, -1, 0, 0}));
     OneNode{"Cast", {x}, {{"to", 7}}}.gives(list({0, INT64_MAX, INT64_MIN, 1LL << 31, INT32_MIN, INT64_MAX, -1, 0, 0}));
+    OneNode{"Cast", {x}, {{"to", 2}}}.gives(make_tensor<std::uint8_t>({9}, {0, 255, 0, 255, 0, 255, 255, 0, 0}));
     OneNode{"Cast", {x}, {{"to", 9}}}.gives(
         make_tensor<bool>({9}, {true, true, true, true, true, true, true, true, false}));
     OneNode{"Cast", {list({1LL << 40, 0})}, {{"to", 9}}}.gives(make_tensor<bool>({2}, {true, false}));
@@ -69,6 +70,14 @@ TEST_CASE("binary operators broadcast on every type") {
     }
 }
 
+TEST_CASE("logic on long tensors of bool") {
+    const Tensor a = scrambled(boolean, {3, 3001}, 0, 1);
+    const Tensor b = scrambled(boolean, {3001}, 0, 1);
+    OneNode{"And", {a, b}}.gives(tabulate(boolean, a.shape(), [&](const Dims& p) { return at(a, p) * at(b, p); }));
+    OneNode{"Or", {a, b}}.gives(tabulate(boolean, a.shape(), [&](const Dims& p) { return at(a, p) + at(b, p); }));
+    OneNode{"Not", {a}}.gives(tabulate(boolean, a.shape(), [&](const Dims& p) { return 1 - at(a, p); }));
+}
+
 TEST_CASE("Where chooses on every type, also in threads") {
     for (const ElementType type : all_types) {
         const Tensor mask = scrambled(boolean, {3, 1, 131}, 0, 1);
@@ -102,13 +111,18 @@ TEST_CASE("integer arithmetic wraps around and never traps") {
 }
 
 TEST_CASE("integer MatMul takes batches and vectors") {
-    const Tensor a = scrambled(int32, {2, 1, 3, 4});
-    const Tensor b = scrambled(int32, {5, 4, 6});
-    OneNode{"MatMul", {a, b}}.gives(tabulate(int32, {2, 5, 3, 6}, [&](const Dims& p) {
-        double sum = 0;
-        for (Index k = 0; k < 4; ++k) sum += at(a, Dims{p[0], 0, p[2], k}) * at(b, Dims{p[1], k, p[3]});
-        return sum;
-    }));
+    for (const ElementType type : {int8, int32, int64}) {
+        for (const Index columns : {6, 32, 70}) {
+            const Tensor a = scrambled(type, {2, 1, 3, 4}, -70'000, 70'000);
+            const Tensor b = scrambled(type, {5, 4, columns}, -70'000, 70'000);
+            OneNode{"MatMul", {a, b}}.gives(tabulate(type, {2, 5, 3, columns}, [&](const Dims& p) {
+                double sum = 0;
+                for (Index k = 0; k < 4; ++k) sum += at(a, Dims{p[0], 0, p[2], k}) * at(b, Dims{p[1], k, p[3]});
+                return sum;
+            }));
+        }
+    }
+    OneNode{"MatMul", {Tensor{int64, {2, 0}}, Tensor{int64, {0}}}}.gives(list({0, 0}));
     const Tensor matrix = list({1, 2, 3, 4}).reshaped({2, 2});
     OneNode{"MatMul", {list({1, 10}), matrix}}.gives(list({31, 42}));
     OneNode{"MatMul", {matrix, list({1, 10})}}.gives(list({21, 43}));

@@ -52,6 +52,14 @@ TEST_CASE("ReduceSum, ReduceMean and ReduceSumSquare") {
     }));
 }
 
+TEST_CASE("the statistics of each channel of a batch") {
+    run_trials(40, [](Trial& trial) {
+        const Array x = trial.array({trial.between(2, 5), trial.between(1, 20), trial.between(14, 70)});
+        trial.check(Fuse<ReduceMean>{ReduceMean{{0, 2}}}, {x}, reference::mean(x, {0, 2}));
+        trial.check(Fuse<ReduceMax>{ReduceMax{{0, 2}}}, {x}, reference::largest(x, {0, 2}), 0);
+    });
+}
+
 TEST_CASE("ReduceProd") {
     run_trials(40, [](Trial& trial) {
         const RandomReduction reduction{trial, 1, 0.01};

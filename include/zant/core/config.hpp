@@ -26,9 +26,12 @@
 #if defined(__clang__)
 #define ZANT_UNROLL _Pragma("clang loop unroll(full)")
 #define ZANT_NO_UNROLL _Pragma("clang loop unroll(disable)")
+#define ZANT_UNROLL_VECTORS
 #else
 #define ZANT_UNROLL _Pragma("GCC unroll 64")
 #define ZANT_NO_UNROLL _Pragma("GCC unroll 1")
+/// For a loop of more than 8 elements that the compiler vectorizes: unrolls the vectors, which Clang does unasked.
+#define ZANT_UNROLL_VECTORS _Pragma("GCC unroll 8")
 #endif
 
 /// Names the members of a parameter struct, in order, and its header, for the code generator. A missing member does not

@@ -17,6 +17,7 @@
 #include "../kernels/recurrent.hpp"
 #include "../kernels/transfer.hpp"
 #include "../kernels/typed_map.hpp"
+#include "../kernels/wrapping_product.hpp"
 #include "../lowering/lower_integers.hpp"
 #include "peak.hpp"
 
@@ -35,7 +36,8 @@ using ListedKernels =
     Join<FloatKernelsWithWeights, decltype(packers_of(Join<FloatKernelsWithWeights, KernelsOf<IntegerAnchor>>{})),
          List<ArgExtremeKernel, AttentionKernel, AveragePoolKernel, ByteMaxPoolKernel, CopyKernel, DoubleMapKernel,
               GatherKernel, IntegerReduceKernel, InterpolateKernel, MapKernel, MaxPoolKernel, NormalizeKernel,
-              PadKernel, PoolIndicesKernel, ReduceKernel, ScatterKernel, SoftmaxKernel, TopKKernel, TypedMapKernel>,
+              PadKernel, PoolIndicesKernel, ReduceKernel, ScatterKernel, SoftmaxKernel, TopKKernel, TypedMapKernel,
+              WrappingProductKernel>,
          IntegerKernels>;
 
 /// The loops that an entry of a vocabulary brings.

@@ -1,4 +1,5 @@
-// Conversions between element types. Types of 8 and 16 bits go by way of int32, which keeps the loops few.
+// Conversions between element types. Types of 8 and 16 bits go by way of int32, which keeps the loops few, except that
+// images and masks go straight to and from floats.
 #pragma once
 
 #include <bit>
@@ -14,6 +15,7 @@ inline constexpr Index run_group = 32;
 template <class From, class Function, class... Bytes>
 ZANT_NOINLINE void map_run(Function function, Index count, std::byte* __restrict to, const Bytes* __restrict... from) {
     for (Index first = 0; first < count; first += run_group) {
+        ZANT_UNROLL_VECTORS
         for (Index i = 0; i < run_group; ++i) store_as(to, first + i, function(load_as<From>(from, first + i)...));
     }
 }
@@ -45,6 +47,8 @@ ZANT_INLINE void cast_run(const std::byte* from, std::byte* to, Index count) {
 /// The next type on the way from one type to another.
 constexpr ElementType next_type(ElementType from, ElementType to) {
     const bool is_direct = size_of(from) >= 4 && (size_of(to) >= 4 || to == ElementType::boolean);
+    const auto is_byte = [](ElementType type) { return type == ElementType::uint8 || type == ElementType::boolean; };
+    if ((is_byte(from) && to == ElementType::float32) || (from == ElementType::float32 && is_byte(to))) return to;
     return is_direct || from == ElementType::int32 ? to : ElementType::int32;
 }
 
@@ -70,15 +74,44 @@ inline void convert_from_int64(const std::byte* from, ElementType type, std::byt
     }
 }
 
+/// Whether every float of a padded run is below 2^31 in size, and so converts without a check of its own.
+ZANT_NOINLINE inline bool all_fit_int32(const std::byte* from, Index count) {
+    // Adding this to the bits of 2^31, or of more, carries into the sign bit.
+    constexpr std::uint32_t headroom = 0x80000000U - 0x4F000000U;
+    std::uint32_t carries[run_group]{};
+    for (Index first = 0; first < count; first += run_group) {
+        ZANT_UNROLL_VECTORS
+        for (Index i = 0; i < run_group; ++i)
+            carries[i] |= (load_as<std::uint32_t>(from, first + i) & INT32_MAX) + headroom;
+    }
+    std::uint32_t all = 0;
+    for (const std::uint32_t bits : carries) all |= bits;
+    return all >> 31U == 0;
+}
+
+/// Vectors convert quickly only to int32, and only where nothing saturates. Otherwise `in_any_case` converts each
+/// float.
+template <class To>
+ZANT_INLINE void convert_by_way_of_int32(const std::byte* from, std::byte* to, Index count, auto in_any_case) {
+    if (all_fit_int32(from, count)) {
+        map_run<float>([](float x) { return static_cast<To>(static_cast<std::int32_t>(x)); }, count, to, from);
+    } else {
+        for (Index i = 0; i < count; ++i) store_as(to, i, in_any_case(load_as<float>(from, i)));
+    }
+}
+
 inline void convert_from_float(const std::byte* from, ElementType type, std::byte* to, Index count) {
-    switch (type) {
-        case ElementType::int32:
-            map_run<std::int32_t>([](std::int32_t bits) { return truncated_to_int32(bits); }, count, to, from);
-            break;
-        case ElementType::int64: map_run<float>([](float x) { return truncated_to_int64(x); }, count, to, from); break;
-        default:
-            map_run<std::uint32_t>([](std::uint32_t bits) { return static_cast<std::uint8_t>(bits << 1U != 0); }, count,
-                                   to, from);
+    if (type == ElementType::boolean) {
+        map_run<std::uint32_t>([](std::uint32_t bits) { return static_cast<std::uint8_t>(bits << 1U != 0); }, count, to,
+                               from);
+    } else if (type == ElementType::int32) {
+        map_run<std::int32_t>([](std::int32_t bits) { return truncated_to_int32(bits); }, count, to, from);
+    } else if (type == ElementType::uint8) {
+        convert_by_way_of_int32<std::uint8_t>(from, to, count, [](float x) {
+            return static_cast<std::uint8_t>(truncated_to_int32(std::bit_cast<std::int32_t>(x)));
+        });
+    } else {
+        convert_by_way_of_int32<std::int64_t>(from, to, count, [](float x) { return truncated_to_int64(x); });
     }
 }
 
@@ -91,8 +124,52 @@ inline void convert_run(ElementType from_type, const std::byte* from, ElementTyp
         case ElementType::int16: cast_run<std::int16_t, std::int32_t>(from, to, count); break;
         case ElementType::uint16: cast_run<std::uint16_t, std::int32_t>(from, to, count); break;
         case ElementType::int8: cast_run<std::int8_t, std::int32_t>(from, to, count); break;
-        default: cast_run<std::uint8_t, std::int32_t>(from, to, count);
+        default:
+            if (type == ElementType::float32) {
+                cast_run<std::uint8_t, float>(from, to, count);
+            } else {
+                cast_run<std::uint8_t, std::int32_t>(from, to, count);
+            }
     }
 }
+
+/// A padded run, with two buffers to move between as its type changes.
+struct TypedRun {
+    ElementType type;
+    std::byte* data;
+    std::byte* buffers[2];
+
+    /// The last conversion writes to `last`, if that is given.
+    void convert(ElementType wanted, Index count, std::byte* last = nullptr) {
+        if (type == ElementType::boolean && wanted == ElementType::uint8) type = wanted;
+        while (type != wanted) {
+            const ElementType next = next_type(type, wanted);
+            std::byte* to = next == wanted && last != nullptr ? last : spare();
+            convert_run(type, data, next, to, count);
+            type = next;
+            data = to;
+        }
+    }
+
+    [[nodiscard]] std::byte* spare() const { return buffers[data == buffers[0] ? 1 : 0]; }
+};
+
+/// Reads short runs of any type and stride as padded runs.
+class RunReader {
+public:
+    static constexpr Index longest = 256;
+
+    /// The `count` elements, `step` apart, from element `first` of `x` on. They last until the next call.
+    ZANT_NOINLINE TypedRun read(ElementType type, const std::byte* x, Index first, Index step, Index count) {
+        TypedRun run{type, const_cast<std::byte*>(x) + first * size_of(type), {buffers_[0], buffers_[1]}};
+        if (step == 1 && count % run_group == 0) return run;
+        copy_raw_rect(size_of(type), {run.data, 0, step}, {buffers_[0], 0, 1}, 1, count);
+        run.data = buffers_[0];
+        return run;
+    }
+
+private:
+    alignas(alignment) std::byte buffers_[2][longest * sizeof(std::int64_t)]{};
+};
 
 }  // namespace zant::inline ZANT_TARGET::detail

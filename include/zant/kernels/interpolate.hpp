@@ -69,14 +69,24 @@ struct InterpolateKernel {
     }
 
     void blend_elements(const Tables tables, const float* x, float* y, Range positions) const {
-        for (Index j = positions.begin; j < positions.end; ++j) {
-            const auto term = [&](Index t) ZANT_LAMBDA_INLINE {
-                const Tap at = tap(tables, x, j * taps + t);
-                return at.weight * load_one(at.x);
-            };
-            float sum = taps > 1 ? term(0) + term(1) : term(0);
-            for (Index t = 2; t < taps; ++t) sum += term(t);
-            *y++ = sum;
+        // Nearest and linear resizing get loops in which the count of taps is a constant.
+        const auto blend_with = [&](Index count) ZANT_LAMBDA_INLINE {
+            for (Index j = positions.begin; j < positions.end; ++j) {
+                const auto term = [&](Index t) ZANT_LAMBDA_INLINE {
+                    const Tap at = tap(tables, x, j * count + t);
+                    return at.weight * load_one(at.x);
+                };
+                float sum = count > 1 ? term(0) + term(1) : term(0);
+                for (Index t = 2; t < count; ++t) sum += term(t);
+                *y++ = sum;
+            }
+        };
+        if (taps == 1) {
+            blend_with(1);
+        } else if (taps == 2) {
+            blend_with(2);
+        } else {
+            blend_with(taps);
         }
     }
 

@@ -50,6 +50,12 @@ struct Lengthwise {
     /// Combines `term(element)` over the line, and returns the result in every lane.
     template <class Term, class Combine>
     ZANT_INLINE Floats fold(const float* x, Index /*step*/, Floats neutral, Term term, Combine combine) const {
+        return across_lanes(fold_vectors(x, neutral, term, combine), combine);
+    }
+
+    /// The same, but the lanes are still to be combined with each other.
+    template <class Term, class Combine>
+    ZANT_INLINE Floats fold_vectors(const float* x, Floats neutral, Term term, Combine combine) const {
         Floats sum = neutral;
         Index i = 0;
         if (length >= 4 * lanes) {
@@ -62,7 +68,7 @@ struct Lengthwise {
         }
         for (; i + lanes <= length; i += lanes) sum = combine(sum, term(load(x + i)));
         if (i < length) sum = combine(sum, keep_first(term(load_first(x + i, length - i)), length - i, neutral));
-        return across_lanes(sum, combine);
+        return sum;
     }
 
     template <class Function>
@@ -107,29 +113,60 @@ struct Crosswise {
     }
 };
 
+/// Up to `lanes` dense lines, transposed so that they lie side by side. On a line of a few vectors, combining the lanes
+/// would take longer than all else.
+struct ShortLines {
+    static constexpr Index longest = 4 * lanes;
+
+    Index count;
+    /// [position][lane]. Lanes without a line hold zeros.
+    float values[longest * lanes];
+
+    static constexpr bool suit(const Lines& lines) {
+        return lanes > 1 && lines.lengthwise() && lines.length <= longest && lines.outer >= lanes;
+    }
+
+    /// Takes the first lines of the range `outer`.
+    ShortLines(const Lines& lines, const float* x, Range outer) : count{lesser(lanes, outer.end - outer.begin)} {
+        if (count < lanes) fill(values, lines.length * lanes, 0);
+        copy_rect(input_rect(x + outer.begin * lines.outer_step, 1, lines.outer_step), {values, lanes, 1}, lines.length,
+                  count);
+    }
+};
+
 using AsIs = NoActivation;
 struct Plus {
     ZANT_INLINE Floats operator()(Floats a, Floats b) const { return a + b; }
 };
 
-/// Calls `function(line, x, y)` for all lines at the positions `outer`, and runs the tail over what it wrote.
+/// Calls `function(line, x, x_step, y, y_step)` for all lines at the positions `outer`, and runs the tail over what it
+/// wrote.
 template <class Function>
 ZANT_INLINE void map_lines(const Lines& lines, const Call& call, Range outer, Function function) {
     // The tail waits for this many results, which repay its call and are still in L1.
     constexpr Index tail_floats = 2048;
     const Index outer_size = lines.length * lines.inner;
     Index finished = outer.begin * outer_size;
-    for (Index i = outer.begin; i < outer.end; ++i) {
+    const auto crosswise = [&](const float* x, Index x_step, float* y, Index y_step, Index count)
+                               __attribute__((noinline)) {
+                                   for (Index j = 0; j < count; j += lanes)
+                                       function(Crosswise{lines.length, count - j}, x + j, x_step, y + j, y_step);
+                               };
+    for (Index i = outer.begin, count = 1; i < outer.end; i += count) {
         const float* x = call.input(0) + i * lines.outer_step;
         float* y = call.output() + i * outer_size;
-        if (lines.lengthwise()) {
-            function(Lengthwise{lines.length}, x, y);
+        if (ShortLines::suit(lines)) {
+            ShortLines group{lines, call.input(0), {i, outer.end}};
+            count = group.count;
+            crosswise(group.values, lanes, group.values, lanes, lanes);
+            copy_rect({group.values, 1, lanes}, {y, lines.length, 1}, count, lines.length);
+        } else if (lines.lengthwise()) {
+            function(Lengthwise{lines.length}, x, 1, y, 1);
         } else {
-            for (Index j = 0; j < lines.inner; j += lanes)
-                function(Crosswise{lines.length, lines.inner - j}, x + j, y + j);
+            crosswise(x, lines.step, y, lines.inner, lines.inner);
         }
-        const Index written = (i + 1) * outer_size;
-        if (written - finished < tail_floats && i + 1 < outer.end) continue;
+        const Index written = (i + count) * outer_size;
+        if (written - finished < tail_floats && i + count < outer.end) continue;
         finish_in_place(call.epilogue, {finished, written});
         finished = written;
     }

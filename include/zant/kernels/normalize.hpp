@@ -20,7 +20,8 @@ ZANT_INLINE void softmax(const auto& line, const float* x, Index step, float* y,
 
 ZANT_INLINE void log_softmax(const auto& line, const float* x, Index step, float* y, Index y_step) {
     const Floats top = largest_of(line, x, step);
-    const Floats shift = log(line.fold(x, step, 0, [=](Floats value) { return exp_of_negative(value - top); }, Plus{}));
+    const Floats shift = log(
+        line.fold(x, step, 0, [=](Floats value) ZANT_LAMBDA_INLINE { return exp_of_negative(value - top); }, Plus{}));
     line.map(x, step, y, y_step, [=](Floats value) { return opaque(value - top) - shift; });
 }
 
@@ -33,13 +34,14 @@ struct SoftmaxKernel {
     [[nodiscard]] constexpr double flops() const { return 24 * lines.elements(); }
 
     void run(const Call& call, Range items) const {
-        map_lines(lines, call, items, [&](const auto& line, const float* x, float* y) ZANT_LAMBDA_INLINE {
-            if (logarithm) {
-                log_softmax(line, x, lines.step, y, lines.inner);
-            } else {
-                softmax(line, x, lines.step, y, lines.inner);
-            }
-        });
+        map_lines(lines, call, items,
+                  [&](const auto& line, const float* x, Index step, float* y, Index y_step) ZANT_LAMBDA_INLINE {
+                      if (logarithm) {
+                          log_softmax(line, x, step, y, y_step);
+                      } else {
+                          softmax(line, x, step, y, y_step);
+                      }
+                  });
     }
 };
 ZANT_FIELDS(SoftmaxKernel, lines, logarithm)
@@ -58,20 +60,22 @@ struct NormalizeKernel {
     [[nodiscard]] constexpr double flops() const { return 6 * lines.elements(); }
 
     void run(const Call& call, Range items) const {
-        map_lines(lines, call, items, [&](const auto& line, const float* x, float* y) ZANT_LAMBDA_INLINE {
-            // The variance takes a second pass, since E[x^2] - E[x]^2 cancels where the mean is large. The mean is
-            // taken of the distances from the first element, which makes it exact for a constant line.
-            Floats mean = 0;
-            if (centered) {
-                const Floats origin = line.first(x);
-                const auto distance = [=](Floats value) { return opaque(value - origin); };
-                mean = origin + line.fold(x, lines.step, 0, distance, Plus{}) / static_cast<float>(lines.length);
-            }
-            const auto square = [=](Floats value) { return (value - mean) * (value - mean); };
-            const Floats spread = fma(line.fold(x, lines.step, 0, square, Plus{}), weight, epsilon);
-            const Floats scale = 1 / sqrt(at_least(spread, floor));
-            line.map(x, lines.step, y, lines.inner, [=](Floats value) { return (value - mean) * scale; });
-        });
+        map_lines(lines, call, items,
+                  [&](const auto& line, const float* x, Index step, float* y, Index y_step) ZANT_LAMBDA_INLINE {
+                      // The variance takes a second pass, since E[x^2] - E[x]^2 cancels where the mean is large. The
+                      // mean is taken of the distances from the first element, which makes it exact for a constant
+                      // line.
+                      Floats mean = 0;
+                      if (centered) {
+                          const Floats origin = line.first(x);
+                          const auto distance = [=](Floats value) { return opaque(value - origin); };
+                          mean = origin + line.fold(x, step, 0, distance, Plus{}) / static_cast<float>(lines.length);
+                      }
+                      const auto square = [=](Floats value) { return (value - mean) * (value - mean); };
+                      const Floats spread = fma(line.fold(x, step, 0, square, Plus{}), weight, epsilon);
+                      const Floats scale = 1 / sqrt(at_least(spread, floor));
+                      line.map(x, step, y, y_step, [=](Floats value) { return (value - mean) * scale; });
+                  });
     }
 };
 ZANT_FIELDS(NormalizeKernel, lines, centered, weight, epsilon, floor)

@@ -1,5 +1,5 @@
-// Reductions of float tensors, global pooling among them. A dense line is folded in one go.
-// For lines that lie side by side:
+// Reductions of float tensors, global pooling among them. Dense lines are folded into a vector each, and a square of
+// those is transposed to combine their lanes. For lines that lie side by side:
 //
 //     for each 256 neighbouring lines:      one work item
 //       for each band of 32 rows:
@@ -21,11 +21,14 @@ struct ReduceKernel {
 
     Lines lines;
     Reduction reduction = Reduction::sum;
+    /// A dense line may continue in further segments, as a channel does through the images of a batch.
+    Index segments = 1;
+    Index segment_step = 0;
 
     [[nodiscard]] constexpr Index pieces() const { return ceil_div(lines.inner, width); }
     [[nodiscard]] constexpr Index items() const { return lines.outer * pieces(); }
     [[nodiscard]] static constexpr Index scratch_floats() { return 0; }
-    [[nodiscard]] constexpr double flops() const { return 4 * lines.elements(); }
+    [[nodiscard]] constexpr double flops() const { return 4 * lines.elements() * static_cast<double>(segments); }
 
     void run(const Call& call, Range items) const {
         switch (reduction) {
@@ -55,18 +58,36 @@ struct ReduceKernel {
     template <class Term, class Combine>
     ZANT_INLINE void reduce(const Call& call, Range items, Floats neutral, Term term, Combine combine) const {
         // Bands of rows read memory in order, and keep the rounding of long sums small.
-        constexpr Index band = 32;
-        const Floats divisor = reduction == Reduction::mean ? static_cast<float>(lines.length) : 1.0F;
+        // Rows that are a multiple of 1 KiB apart share a few sets of L1, which then holds only a few of them.
+        const Index band = lines.step % 256 == 0 && lines.length > 64 && lines.length <= 4096 ? 8 : 32;
+        const Floats divisor = reduction == Reduction::mean ? static_cast<float>(lines.length * segments) : 1.0F;
         // If the input is too large for the caches, each vector prefetches its part of the next band.
         constexpr Index cache_floats = (2 << 20) / float_bytes;
         const bool is_large = pieces() == 1 && lines.outer * lines.length * lines.inner > cache_floats;
+        if (lines.lengthwise()) {
+            const Lengthwise line{lines.length};
+            for (Index item = items.begin; item < items.end; item += lanes) {
+                const Index count = lesser(lanes, items.end - item);
+                float partial[lanes * lanes];
+                ZANT_UNROLL
+                for (Index i = 0; i < lanes; ++i) store(partial + i * lanes, neutral);
+                for (Index segment = 0; segment < segments; ++segment) {
+                    const float* x = call.input(0) + item * lines.outer_step + segment * segment_step;
+                    for (Index i = 0; i < count; ++i) {
+                        const Floats sum = line.fold_vectors(x + i * lines.outer_step, neutral, term, combine);
+                        store(partial + i * lanes, segment == 0 ? sum : combine(sum, load(partial + i * lanes)));
+                    }
+                }
+                Floats sums[lanes];
+                load_transposed(partial, lanes, sums);
+                ZANT_UNROLL
+                for (Index i = lanes - 1; i > 0; --i) sums[(i - 1) / 2] = combine(sums[(i - 1) / 2], sums[i]);
+                store_up_to(call.output() + item, sums[0] / divisor, count);
+            }
+            return;
+        }
         for (Index item = items.begin; item < items.end; ++item) {
             float* y = call.output() + first_result(item);
-            if (lines.lengthwise()) {
-                const float* x = call.input(0) + item * lines.outer_step;
-                *y = first_lane(Lengthwise{lines.length}.fold(x, 1, neutral, term, combine) / divisor);
-                continue;
-            }
             const Index first = item % pieces() * width;
             const Index count = lesser(width, lines.inner - first);
             const float* x = call.input(0) + item / pieces() * lines.outer_step + first;
@@ -86,6 +107,6 @@ struct ReduceKernel {
         }
     }
 };
-ZANT_FIELDS(ReduceKernel, lines, reduction)
+ZANT_FIELDS(ReduceKernel, lines, reduction, segments, segment_step)
 
 }  // namespace zant::inline ZANT_TARGET::detail

@@ -1,7 +1,8 @@
 // Elementwise work that is not all floats: casts, comparisons and integer arithmetic.
 //
 //     for each piece of 1024 elements:
-//       copy each operand to a dense buffer if need be, and widen it to the working type: float, int32 or int64
+//       copy each operand to a dense buffer if need be, and widen it to the working type: float, int32, int64
+//         or, if all are unsigned bytes or bool, that
 //       apply the operation
 //       narrow the result, and copy it out if need be
 #pragma once
@@ -91,30 +92,20 @@ struct TypedMapKernel {
         return lesser(piece, round_up(elements.count, run_group)) * widest;
     }
 
-    void run(const Call& call, Range items) const {
-        const Range all = elements.of(items);
-        for (Index first = all.begin; first < all.end; first += piece) {
-            run_piece(call, {first, lesser(first + piece, all.end)});
-        }
+    /// The type of what the operation gives.
+    [[nodiscard]] constexpr ElementType computed() const {
+        return operation >= Operation::equal && operation <= Operation::less_or_equal ? ElementType::boolean : working;
     }
 
-    /// A piece of one tensor, with two buffers to move between as its type changes.
-    struct Run {
-        ElementType type;
-        std::byte* data;
-        std::byte* buffers[2];
-
-        /// The last conversion writes to `last`, if that is given.
-        void convert(ElementType wanted, Index count, std::byte* last = nullptr) {
-            while (type != wanted) {
-                const ElementType next = next_type(type, wanted);
-                std::byte* to = next == wanted && last != nullptr ? last : buffers[data == buffers[0] ? 1 : 0];
-                convert_run(type, data, next, to, count);
-                type = next;
-                data = to;
-            }
+    void run(const Call& call, Range items) const {
+        // The buffers hold four times as many elements if nothing is widened.
+        const Index length = size_of(working) == 1 && computed() == types[0] ? 4 * piece : piece;
+        const Range all = elements.of(items);
+        TypedRun runs[4]{};
+        for (Index first = all.begin; first < all.end; first += length) {
+            run_piece(call, {first, lesser(first + length, all.end)}, runs);
         }
-    };
+    }
 
     /// The address of a piece that can be used in place, because it is dense and needs no padding; otherwise null.
     [[nodiscard]] std::byte* in_place(const Epilogue& step, Index tensor, Range range) const {
@@ -138,24 +129,26 @@ struct TypedMapKernel {
         });
     }
 
-    void run_piece(const Call& call, Range range) const {
+    /// `runs` has those of the piece before, if there was one.
+    void run_piece(const Call& call, Range range, TypedRun (&runs)[4]) const {
         const Index count = range.end - range.begin;
         const Index bytes = buffer_bytes();
-        Run runs[4]{};
         for (Index t = 0; t < tensors; ++t) {
+            bool is_scalar = t > 0;
+            for (const Index stride : call.epilogue.grid->strides[t]) is_scalar = is_scalar && stride == 0;
+            if (is_scalar && runs[t].data != nullptr) continue;
             std::byte* buffer = reinterpret_cast<std::byte*>(call.scratch) + 2 * t * bytes;
             runs[t] = {types[t], in_place(call.epilogue, t, range), {buffer, buffer + bytes}};
             if (t == 0) continue;
             if (runs[t].data == nullptr) transfer(call.epilogue, t, range, runs[t].data = buffer);
             runs[t].convert(working, count);
         }
-        Run& result = runs[0];
+        TypedRun& result = runs[0];
         std::byte* const destination = result.data;
+        result.type = computed();
         if (operation == Operation::identity) {
-            result.type = working;
             result.data = runs[1].data;
         } else {
-            result.type = working == ElementType::float32 ? ElementType::int32 : working;
             if (destination == nullptr || result.type != types[0]) result.data = result.buffers[0];
             operate(count, result.data, runs[1].data, runs[2].data, runs[3].data);
         }
@@ -169,7 +162,9 @@ struct TypedMapKernel {
                 store_as(y, i, divided_or_raised(operation, load_as<std::int64_t>(a, i), load_as<std::int64_t>(b, i)));
             }
         } else if (working == ElementType::float32) {
-            compare<float, std::int32_t>(count, y, a, b);
+            compare<float>(count, y, a, b);
+        } else if (size_of(working) == 1) {
+            calculate<std::uint8_t>(count, y, a, b, c);
         } else if (working == ElementType::int32) {
             calculate<std::int32_t>(count, y, a, b, c);
         } else {
@@ -177,8 +172,9 @@ struct TypedMapKernel {
         }
     }
 
-    template <class T, class Truth>
+    template <class T>
     void compare(Index count, std::byte* y, const std::byte* a, const std::byte* b) const {
+        using Truth = std::uint8_t;
         switch (operation) {
             case Operation::equal: map_run<T>([](T p, T q) { return Truth{p == q}; }, count, y, a, b); break;
             case Operation::less: map_run<T>([](T p, T q) { return Truth{p < q}; }, count, y, a, b); break;
@@ -200,10 +196,11 @@ struct TypedMapKernel {
             case Operation::maximum: combine<T, Operation::maximum>(count, y, a, b); break;
             case Operation::minimum: combine<T, Operation::minimum>(count, y, a, b); break;
             case Operation::select:
-                map_run<T>([](T truth, T yes, T no) { return (yes & -T{truth != 0}) | (no & -T{truth == 0}); }, count,
-                           y, a, b, c);
+                map_run<T>(
+                    [](T truth, T yes, T no) { return static_cast<T>((yes & -T{truth != 0}) | (no & -T{truth == 0})); },
+                    count, y, a, b, c);
                 break;
-            default: compare<T, T>(count, y, a, b);
+            default: compare<T>(count, y, a, b);
         }
     }
 };

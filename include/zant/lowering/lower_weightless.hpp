@@ -80,7 +80,8 @@ struct LinePlan {
     bool copies = false;
 };
 
-constexpr LinePlan plan_lines(const Layout& input, const Dims& axes) {
+/// `reads_once` says that the kernel passes over a line only once, and in vectors whatever the layout.
+constexpr LinePlan plan_lines(const Layout& input, const Dims& axes, bool reads_once) {
     // Many lines that are shorter than a vector go faster side by side, even at the price of a copy.
     constexpr Index vector_length = 8;
     constexpr Index many = 64;
@@ -92,9 +93,26 @@ constexpr LinePlan plan_lines(const Layout& input, const Dims& axes) {
     const Index count = permuted(input.shape, others).product();
     const bool is_short = length < vector_length && count >= many;
     const std::optional<Lines> lines = find_lines(input, own, axes);
-    if (lines && (!is_short || lines->inner >= vector_length)) return {own, *lines, false};
+    // Two or three long lines side by side would leave most lanes idle in every pass, so they are copied apart.
+    const bool is_narrow = !reads_once && lines && lines->inner > 1 && lines->inner < 4 && length >= many;
+    if (lines && !is_narrow && (!is_short || lines->inner >= vector_length)) return {own, *lines, false};
     if (is_short) return {concatenated(along, others), {1, 0, length, count, count}, true};
     return {concatenated(others, along), {count, length, length, 1, 1}, true};
+}
+
+/// Spares a reduction its copy if the outermost axis is all that keeps its lines from being dense.
+ZANT_COLD constexpr void use_segments(Layout input, const Dims& axes, LinePlan& plan, ReduceKernel& kernel) {
+    // Each segment adds a rounding, and a short one would not fill its vectors.
+    constexpr Index most_segments = 1024;
+    constexpr Index shortest = 16;
+    const Dims order = order_of(input);
+    if (order.empty() || !contains(axes, order[0])) return;
+    const Index segments = std::exchange(input.shape[order[0]], 1);
+    const std::optional<Lines> lines = find_lines(input, order, axes);
+    if (segments < 2 || segments > most_segments || !lines || !lines->lengthwise() || lines->length < shortest) return;
+    plan = {order, *lines, false};
+    kernel.segments = segments;
+    kernel.segment_step = input.strides[order[0]];
 }
 
 /// The order of a result that may have lost `axes`.
@@ -112,8 +130,12 @@ constexpr Dims surviving_order(const Dims& order, const Dims& axes, Index result
 template <class Kernel>
 constexpr LoweredTo<Kernel> lower(const LinesAnchor<Kernel>& anchor, const OperandLayouts& operands,
                                   const Target& /*target*/, auto /*options*/) {
-    const LinePlan plan = plan_lines(operands.x, anchor.axes);
+    constexpr bool reduces = std::is_same_v<Kernel, ReduceKernel>;
+    LinePlan plan = plan_lines(operands.x, anchor.axes, reduces);
     Kernel kernel = anchor.kernel;
+    if constexpr (reduces) {
+        if (plan.copies) use_segments(operands.x, anchor.axes, plan, kernel);
+    }
     kernel.lines = plan.lines;
     return {{kernel},
             {surviving_order(plan.order, anchor.axes, operands.result.size())},

@@ -80,6 +80,7 @@ def sequences(net, rows):
 def indexing(net, rows):
     image = net("Reshape", rows, [1, 1, 3, 4])
     net.output("reduced", net("ReduceL2", rows, axes=[1]))
+    net.output("segments", net("ReduceMean", net("Reshape", "x", [4, 3, 32]), axes=[0, 2]))
     net.output("resized", net("Resize", image, "", [1.0, 1.0, 1.0, 1.5], mode="linear"))
     net.output("padded", net("Pad", rows, [0, 1, 0, 1], mode="reflect"))
     net.output("positions", net("MaxPool", image, kernel_shape=[2, 2], results=2))
@@ -87,6 +88,7 @@ def indexing(net, rows):
     net.output("scattered", net("ScatterElements", rows, best, net.floats(3, 2), axis=1, reduction="add"))
     net.output("gathered", net("Gather", net.floats(4), net("ArgMax", rows, axis=1)))
     net.output("integers", net("ReduceSum", net("Mul", best, 3), [1]))
+    net.output("integer_product", net("MatMul", best, net("Transpose", best)))
     doubled = net("Cast", rows, to=TensorProto.DOUBLE)
     net.output("doubles", net("Floor", net("Mul", doubled, doubled)))
     net.output("chosen", net("Where", net("Greater", rows, 0.0), net("Sqrt", net("Abs", rows)), net("Elu", rows)))

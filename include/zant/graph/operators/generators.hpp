@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "cast.hpp"
+#include "gather.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
@@ -60,19 +61,26 @@ ZANT_COLD inline void import_constant_of_shape(Import& in) {
     in.output(result);
 }
 
-/// For each element of a matrix, the diagonal that it lies on: its column less its row.
+/// The numbers of a matrix's diagonals, from its bottom left corner on: a column less a row.
 ZANT_COLD inline ValueId diagonals(Builder& builder, Index rows, Index columns) {
-    const ElementType type = greater(rows, columns) <= INT32_MAX ? ElementType::int32 : ElementType::int64;
-    if (rows == 0 || columns == 0) return builder.constant(builder.allocate(type, {rows, columns}));
-    const ValueId row = reshape(builder, integer_range(builder, type, rows), {rows, 1});
-    return arithmetic(builder, Operation::subtract, integer_range(builder, type, columns), row);
+    return integer_range(builder, ElementType::int64, rows == 0 || columns == 0 ? 0 : rows + columns - 1, 1 - rows);
+}
+
+/// The matrix that has one of `values` along each of its `diagonals`, as a view of them.
+ZANT_COLD inline ValueId along_diagonals(Builder& builder, ValueId values, Index rows, Index columns) {
+    GatherNode node;
+    node.axes.chosen = {0};
+    node.axes.append(2, -1, 0);
+    node.progression = Progression{rows - 1, {-1, 1}};
+    return builder.add(node, {values}, builder.type(values), {rows, columns});
 }
 
 ZANT_COLD inline void import_eye_like(Import& in) {
     const Shape shape = in.shape(0);
     if (shape.size() != 2) fail("the input is ", shape, ", but must be a matrix");
     const ValueId k = typed_scalar(in, ElementType::int64, in.integer("k", 0));
-    const ValueId eye = compare(in, Operation::equal, diagonals(in, shape[0], shape[1]), k);
+    const ValueId is_kth = compare(in, Operation::equal, diagonals(in, shape[0], shape[1]), k);
+    const ValueId eye = along_diagonals(in, is_kth, shape[0], shape[1]);
     in.output(cast_to_code(in, eye, in.integer("dtype", declared_type(in.graph()[in.input(0)]))));
 }
 
@@ -81,10 +89,13 @@ ZANT_COLD inline void import_trilu(Import& in) {
     if (shape.size() < 2) fail("the input is ", shape, ", but must have at least two axes");
     const ValueId k =
         in.has_input(1) ? scalar_input(in, 1, ElementType::int64) : typed_scalar(in, ElementType::int32, 0);
-    const ValueId diagonal = diagonals(in, shape[shape.size() - 2], shape.back());
+    const Index rows = shape[shape.size() - 2];
+    const ValueId diagonal = diagonals(in, rows, shape.back());
     const bool upper = in.flag("upper", true);
-    const ValueId kept = compare(in, Operation::less_or_equal, upper ? k : diagonal, upper ? diagonal : k);
-    in.output(where(in, kept, in.input(0), typed_scalar(in, in.type(0), 0)));
+    ValueId kept = compare(in, Operation::less_or_equal, upper ? k : diagonal, upper ? diagonal : k);
+    // `where` would convert the whole matrix.
+    if (in.type(0) == ElementType::float32) kept = cast(in, kept, ElementType::float32);
+    in.output(where(in, along_diagonals(in, kept, rows, shape.back()), in.input(0), typed_scalar(in, in.type(0), 0)));
 }
 
 /// Negative indices count from the end only from opset 11 on.

@@ -1,6 +1,7 @@
 // MatMul and Gemm.
 #pragma once
 
+#include "../../kernels/wrapping_product.hpp"
 #include "reduce.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
@@ -22,8 +23,28 @@ ZANT_COLD inline ValueId matmul(Builder& builder, ValueId a, ValueId b, ValueId 
                        result);
 }
 
-/// Rare and small, so all the products are written out and then summed.
+/// Inputs: A and B, both int32 or both int64.
+struct WrappingProductNode : Primitive {
+    ZANT_COLD void emit(Emitter& emitter, const Node& node) const override {
+        const Placed a = emitter.row_major_input(node.inputs[0]);
+        const Placed b = emitter.row_major_input(node.inputs[1]);
+        const Placed result = emitter.row_major_output(node.output());
+        const ProductKernel product = plan_matmul(a.layout, b.layout, nullptr, result.shape(), false).kernel;
+        emitter.emit_into(WrappingProductKernel{product, result.type}, result, {a, b});
+    }
+};
+
+/// Narrow types are multiplied as int32, whose low bits are the same.
 ZANT_COLD inline ValueId integer_matmul(Builder& builder, ValueId a, ValueId b) {
+    const Shape shape = checked(product_shape, builder.shape(a), builder.shape(b));
+    const ElementType type = builder.type(a);
+    const ElementType wide = type == ElementType::int64 ? type : ElementType::int32;
+    const std::vector<ValueId> factors{cast(builder, a, wide), cast(builder, b, wide)};
+    return cast(builder, builder.add(WrappingProductNode{}, factors, wide, shape), type);
+}
+
+/// Rare and small, so all the products are written out and then summed.
+ZANT_COLD inline ValueId double_matmul(Builder& builder, ValueId a, ValueId b) {
     const Shape left = builder.shape(a);
     const Shape right = builder.shape(b);
     const Shape result = checked(product_shape, left, right);
@@ -39,13 +60,17 @@ ZANT_COLD inline ValueId integer_matmul(Builder& builder, ValueId a, ValueId b) 
 ZANT_COLD inline void import_matmul(Import& in) {
     const ValueId a = numeric_input(in, 0);
     const ValueId b = in.input(1, in.type(0));
-    // `integer_matmul` stores every product, so large float64 matrices are multiplied in float32.
+    if (!is_real(in.type(0))) {
+        in.output(integer_matmul(in, a, b));
+        return;
+    }
+    // `double_matmul` stores every product, so large float64 matrices are multiplied in float32.
     constexpr double most_products = 1 << 22;
     const auto elements = [&](ValueId id) { return static_cast<double>(in.builder.shape(id).product()); };
     const double depth = in.shape(0).empty() ? 1 : static_cast<double>(in.shape(0).back());
     const bool is_large = in.type(0) == float64_type && elements(a) * elements(b) > most_products * depth;
     in.output(in.type(0) == ElementType::float32 || is_large ? matmul(in, in.float_input(0), in.float_input(1))
-                                                             : integer_matmul(in, a, b));
+                                                             : double_matmul(in, a, b));
 }
 
 ZANT_COLD inline void import_gemm(Import& in) {

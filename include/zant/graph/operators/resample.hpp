@@ -108,6 +108,23 @@ ZANT_COLD inline ValueId resample(Builder& builder, ValueId x, Index axis, const
     return builder.add(node, {x, builder.constant(sources), builder.constant(weights)}, ElementType::float32, shape);
 }
 
+/// Nearest resizing of `axis` and the next in one gather, which spares a copy of whole rows.
+ZANT_COLD inline ValueId pick_pixels(Builder& builder, ValueId x, Index axis, const Resampling& how,
+                                     const ResizedAxis* axes) {
+    const ResizedAxis& rows = axes[axis];
+    const ResizedAxis& columns = axes[axis + 1];
+    const Tensor sources = builder.allocate(ElementType::int32, {rows.output, columns.output});
+    for (Index i = 0; i < sources.size(); ++i) {
+        const Index source =
+            how.nearest(rows, i / columns.output) * columns.input + how.nearest(columns, i % columns.output);
+        sources.values<std::int32_t>()[i] = static_cast<std::int32_t>(source);
+    }
+    const Shape from = builder.shape(x);
+    const Shape joined = concatenated(concatenated(part(from, 0, axis), {rows.input * columns.input}),
+                                      part(from, axis + 2, from.size()));
+    return gather(builder, reshape(builder, x, joined), builder.constant(sources), axis);
+}
+
 /// Rounds to the nearest integer of `type`, and saturates.
 ZANT_COLD inline ValueId round_to_integers(Builder& builder, ValueId x, ElementType type) {
     if (is_quantized(type)) x = apply(builder, {x}, Clip{lowest_of(type), highest_of(type)});
@@ -148,6 +165,14 @@ ZANT_COLD inline void import_resize(Import& in) {
     }
     for (const Index axis : resizing_order(axes, rank)) {
         if (times[axis] != 0) continue;
+        // One gather for two axes is worth its larger table if it drops most of each row.
+        if (!interpolates && !how.crops() && axis + 1 < rank && times[axis + 1] == 0 &&
+            shape[axis] < axes[axis].input && 2 * shape[axis + 1] <= axes[axis + 1].input &&
+            axes[axis].input * axes[axis + 1].input <= longest_resized_axis) {
+            x = pick_pixels(in, x, axis, how, axes);
+            times[axis] = times[axis + 1] = 1;
+            continue;
+        }
         x = resample(in, x, axis, how, axes[axis], inside[axis]);
         times[axis] = 1;
     }

@@ -18,6 +18,12 @@ struct TypedMapNode : Primitive {
             const bool is_wide = own == ElementType::float32 || own == ElementType::int64;
             if (t > 0 && (is_wide || operation == Operation::identity)) kernel.working = own;
         }
+        // Bytes stay bytes, unless the result has room for a sum or a difference that a byte would lose.
+        const auto is_bool = [](const Placed& x) { return x.type == ElementType::boolean; };
+        const auto is_byte = [&](const Placed& x) { return is_bool(x) || x.type == ElementType::uint8; };
+        if (std::all_of(tensors.begin(), tensors.end(), is_byte))
+            kernel.working =
+                std::all_of(tensors.begin() + 1, tensors.end(), is_bool) ? ElementType::boolean : ElementType::uint8;
         if (operation >= Operation::divide) kernel.working = ElementType::int64;
         emitter.emit_over(kernel, {order_of(tensors[0].layout)}, tensors, {});
     }
