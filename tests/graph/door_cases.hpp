@@ -42,7 +42,8 @@ inline constexpr Case cases[]{
     {{1, 9, 9, 24}, true, padded(24, 24)},
     {{1, 28, 28, 32}, true, padded(32)},
     {{1, 4, 4, 128}, true, padded(128)},
-    {{1, 8, 30, 1}, false, {.channels = 8, .kernel_shape = {5, 1}, .group = 8}},
+    // Sums of this many bytes would not be exact in floats.
+    {{1, 8, 270, 1}, false, {.channels = 8, .kernel_shape = {260, 1}, .group = 8}},
     {{1, 70}, false, {.channels = 33}},
     {{100, 24}, false, {.channels = 16}},
     {{5, 37}},
@@ -267,8 +268,8 @@ TEST_CASE("every chain of the catalog gets the same step through all three doors
     // The cases must reach every kernel that the lowering can choose for these anchors.
     [&]<class... Kernels>(List<Kernels...>) {
         for (const std::string_view name : {detail::qualified_name<Kernels>()...}) {
-            const bool is_chosen_here =
-                detail::native_target.widens_bytes || name.find("IntegerWinograd") == std::string_view::npos;
+            const bool widens = name.find("IntegerWinograd") < name.size() || name.find("Widened") < name.size();
+            const bool is_chosen_here = !widens || detail::native_target.widens_bytes;
             CHECK_MESSAGE(met.contains(detail::portable_name(name)) == is_chosen_here, std::string{name});
         }
     }(detail::Join<detail::KernelsOf<detail::ConvAnchor>, detail::KernelsOf<detail::IntegerAnchor>,

@@ -25,7 +25,10 @@ struct Integers {
 
     /// Half of the values are the ends, where a product would saturate.
     Integers(Random& random, const Shape& shape, const Dims& ends = whole_type)
-        : values{shape}, view{nullptr, random_layout(random, shape)} {
+        : Integers{random, random_layout(random, shape), ends} {}
+
+    Integers(Random& random, const Layout& layout, const Dims& ends = whole_type)
+        : values{layout.shape}, view{nullptr, layout} {
         const detail::Extent extent = detail::extent_of(view.layout);
         memory.assign(extent.end - extent.begin + 1, T{77});
         memory.shrink_to_fit();
@@ -83,7 +86,7 @@ struct RandomWeights {
     }
 
     RandomWeights(Random& random, const Shape& shape, Index axis)
-        : bytes{random, shape, random_ends(random)}, zeros{random, {shape[axis]}} {
+        : bytes{random, shape, random_ends(random)}, zeros{random, Shape{shape[axis]}} {
         Array factors{detail::concatenated({shape[axis]}, Dims::filled(shape.size() - axis - 1, 1))};
         for (double& factor : factors.values)
             factor = scales.emplace_back(static_cast<float>(random.among({1, 2, 4})) / 1024);
@@ -173,12 +176,16 @@ void require_sums(const Integers<X>& x, std::int32_t zero, const Integers<W>& w,
     REQUIRE_MESSAGE(wrong == 0, to_text(x.view.shape()), " by ", to_text(w.view.shape()));
 }
 
-template <Index Size, class X, class W>
-void check_winograd_sums(Trial& trial) {
-    const ConvLayer layer = random_conv(trial, ConvKind::winograd);
-    const Integers<X> x{trial, layer.x.shape};
-    require_sums<detail::IntegerWinogradKernel<Size>>(x, x.first(), Integers<W>{trial, layer.weights.shape()},
-                                                      layer.attributes);
+/// The input of a depthwise kernel has its channels last.
+template <class Kernel, ConvKind Kind, class X = std::uint8_t, class W = std::int8_t>
+void check_sums(Trial& trial) {
+    const ConvLayer layer = random_conv(trial, Kind, Kind == ConvKind::dense ? trial.between(1, 3) : 2);
+    const Shape& shape = layer.x.shape;
+    const bool is_channels_last = Kind == ConvKind::depthwise || trial.one_in(3);
+    const Integers<X> x{trial, is_channels_last ? detail::dense(shape, detail::channels_last_order(shape.size()))
+                                                : random_layout(trial, shape)};
+    const Integers<W> w{trial, layer.weights.shape(), RandomWeights<W>::random_ends(trial)};
+    require_sums<Kernel>(x, x.first(), w, layer.attributes);
 }
 
 /// The largest sums of either sign, with channels that just fill one slice, and with more.
@@ -188,21 +195,40 @@ void check_largest_winograd_sums(Trial& trial) {
     for (const Index more : {Index{0}, Index{1}, Index{2}, 2 * Kernel::most_words + 1}) {
         const Index channels = 2 * Kernel::most_words + more;
         for (const Index input : {0, 255}) {
-            const Integers<std::uint8_t> x{trial, {1, channels, 3, 4}, {input, input}};
-            require_sums<Kernel>(x, 255 - x.first(), Integers<std::int8_t>{trial, {1, channels, 3, 3}, {-128, -128}},
-                                 {});
+            const Integers<std::uint8_t> x{trial, Shape{1, channels, 3, 4}, {input, input}};
+            require_sums<Kernel>(x, 255 - x.first(),
+                                 Integers<std::int8_t>{trial, Shape{1, channels, 3, 3}, {-128, -128}}, {});
         }
     }
-    require_sums<Kernel>(Integers<std::uint8_t>{trial, {1, 231, 6, 7}}, 3,
-                         Integers<std::int8_t>{trial, {35, 231, 3, 3}}, {});
+    require_sums<Kernel>(Integers<std::uint8_t>{trial, Shape{1, 231, 6, 7}}, 3,
+                         Integers<std::int8_t>{trial, Shape{35, 231, 3, 3}}, {});
 }
 
 TEST_CASE("Winograd's algorithm on bytes is exact") {
-    run_trials(24, check_winograd_sums<4, std::uint8_t, std::int8_t>);
-    run_trials(8, check_winograd_sums<4, std::int8_t, std::uint8_t>);
-    run_trials(16, check_winograd_sums<2, std::uint8_t, std::int8_t>);
+    run_trials(24, check_sums<detail::IntegerWinogradKernel<4>, ConvKind::winograd>);
+    run_trials(8, check_sums<detail::IntegerWinogradKernel<4>, ConvKind::winograd, std::int8_t, std::uint8_t>);
+    run_trials(16, check_sums<detail::IntegerWinogradKernel<2>, ConvKind::winograd>);
     run_trials(1, check_largest_winograd_sums<4>);
     run_trials(1, check_largest_winograd_sums<2>);
+}
+
+TEST_CASE("widened convolutions are exact") {
+    using detail::WidenedConvKernel;
+    run_trials(32, check_sums<WidenedConvKernel, ConvKind::dense>);
+    run_trials(24, check_sums<WidenedConvKernel, ConvKind::pointwise>);
+    run_trials(16, check_sums<WidenedConvKernel, ConvKind::first_layer, std::int8_t, std::uint8_t>);
+}
+
+TEST_CASE("depthwise sums of bytes in floats are exact") {
+    using Kernel = detail::WidenedDepthwiseKernel;
+    run_trials(40, check_sums<Kernel, ConvKind::depthwise>);
+    run_trials(16, check_sums<Kernel, ConvKind::depthwise, std::int8_t, std::uint8_t>);
+    run_trials(4, [](Trial& trial) {
+        const Layout image = detail::dense({1, 2, 1, Kernel::most_taps + 1}, detail::channels_last_order(4));
+        require_sums<Kernel>(Integers<std::uint8_t>{trial, image, {254, 255}}, static_cast<int>(trial.among({0, 255})),
+                             Integers<std::int8_t>{trial, Shape{2, 1, 1, Kernel::most_taps}, {-128, -127}},
+                             {.group = 2});
+    });
 }
 
 TEST_CASE("integer depthwise convolution") { run_trials(80, check_both_signs<ConvKind::depthwise>); }
@@ -210,7 +236,7 @@ TEST_CASE("integer depthwise convolution") { run_trials(80, check_both_signs<Con
 TEST_CASE("integer matrix products") {
     run_trials(48, [](Trial& trial) {
         const Index depth = trial.size(200);
-        const Integers<std::uint8_t> a{trial, {trial.size(3), trial.size(80), depth}};
+        const Integers<std::uint8_t> a{trial, Shape{trial.size(3), trial.size(80), depth}};
         const RandomWeights<std::int8_t> b{trial, {depth, trial.size(150)}, 1};
         const DequantizeLinear dq{1.0F / 16, static_cast<float>(a.first())};
         const Array sums = reference::matmul(restored(a.values, dq), b.real);

@@ -141,6 +141,11 @@ struct IntegerConvKernel {
     /// This and its callees are templates so that only a unit that runs the kernel instantiates its tiles.
     template <class = void>
     void run(const Call& call, Range items) const {
+        run_with(call, call.input(integer_input::packed), items);
+    }
+
+    template <class = void>
+    void run_with(const Call& call, const float* weights, Range items) const {
         const Window& window = conv.window;
         IntegerSink sink{call, form};
         const bool packs = packs_input();
@@ -150,15 +155,15 @@ struct IntegerConvKernel {
         auto* const packed = reinterpret_cast<std::uint8_t*>(call.scratch + input_at());
         for_each_tile(window, split(), items, [&](const SpatialTile& tile, Range columns) ZANT_LAMBDA_INLINE {
             if (packs) pack_bytes(window, input, tile, packed, strides, sink.padding(), form.input_sign());
-            run_tile(call, sink, tile, packs ? packed : input + window.first_input(tile), indirection, columns);
+            run_tile(call, weights, sink, tile, packs ? packed : input + window.first_input(tile), indirection,
+                     columns);
         });
     }
 
     /// Computes `columns` of each group's output channels. `input` is where the tile's first window begins.
     template <class = void>
-    void run_tile(const Call& call, IntegerSink& sink, const SpatialTile& tile, const std::uint8_t* input,
-                  const Indirection& indirection, Range columns) const {
-        const float* const packed = call.input(integer_input::packed);
+    void run_tile(const Call& call, const float* packed, IntegerSink& sink, const SpatialTile& tile,
+                  const std::uint8_t* input, const Indirection& indirection, Range columns) const {
         const Index pixels = tile.rows * tile.columns;
         const Index first_pixel = conv.window.first_pixel(tile);
         const Index outputs = conv.group_outputs();

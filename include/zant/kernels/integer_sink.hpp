@@ -86,8 +86,8 @@ struct SumTarget {
     const float* bias = nullptr;
 
     /// Writes a tile, of which only the part `at` is wanted.
-    template <Index Height, Index Vectors>
-    ZANT_INLINE void write(const Sums (&sums)[Height * Vectors], const Block at) const {
+    template <Index Height, Index Vectors, class Sum>
+    ZANT_INLINE void write(const Sum (&sums)[Height * Vectors], const Block at) const {
         const Index last_lanes = at.columns - (Vectors - 1) * lanes;
         const Index step = stride;
         std::uint8_t* to = data + at.row * step;
@@ -98,7 +98,7 @@ struct SumTarget {
                 ZANT_UNROLL
                 for (Index v = 0; v < Vectors; ++v) {
                     store_up_to(reinterpret_cast<float*>(to) + at.column + v * lanes,
-                                as_floats(total(sums[r * Vectors + v])),
+                                as_floats(whole(sums[r * Vectors + v])),
                                 lanes > 1 && v == Vectors - 1 ? last_lanes : lanes);
                 }
             }
@@ -118,7 +118,7 @@ struct SumTarget {
             for (Index i = 0; i < 4; ++i) {
                 const Index sum = lesser(first * Vectors + i, lesser(first + rows_together, Height) * Vectors - 1);
                 const Index column = sum % Vectors * lanes;
-                reals[i] = fma(converted(total(sums[sum])), load(factors + column), load(terms + column));
+                reals[i] = fma(real(sums[sum]), load(factors + column), load(terms + column));
             }
             const RoundedBytes bytes = round(reals);
             ZANT_UNROLL
@@ -128,7 +128,59 @@ struct SumTarget {
             }
         }
     }
+
+private:
+    // A tile holds its sums as `Sums`, as `Words`, or as floats with whole values.
+    ZANT_INLINE static Words whole(Words sum) { return sum; }
+    ZANT_INLINE static Words whole(Floats sum) { return truncated(sum); }
+    ZANT_INLINE static Words whole(const auto& sum) { return total(sum); }
+    ZANT_INLINE static Floats real(Floats sum) { return sum; }
+    ZANT_INLINE static Floats real(const auto& sum) { return converted(whole(sum)); }
 };
+
+/// Writes a block of sums that lie in memory as `Words` or `Floats`. It reads whole vectors, and an even number of
+/// rows.
+///
+/// Requantizing is a long chain of instructions. After a short register tile it stalls the next one, whereas here the
+/// chains of many sums overlap.
+template <class Sum>
+ZANT_NOINLINE void write_sums(const float* from, Index stride, Index rows, Index columns, const SumTarget target) {
+    const auto write_strip = [&]<Index Height, Index Vectors>(const SumTarget& to, Index column,
+                                                              Index count) ZANT_LAMBDA_INLINE {
+        ZANT_NO_UNROLL
+        for (Index row = 0; row < rows; row += Height) {
+            Sum sums[Height * Vectors];
+            ZANT_UNROLL
+            for (Index i = 0; i < Height * Vectors; ++i) {
+                const float* const at = from + (row + i / Vectors) * stride + column + i % Vectors * lanes;
+                sums[i] = __builtin_bit_cast(Sum, load_words(at));
+            }
+            to.write<Height, Vectors>(sums, {row, rows - row, 0, count});
+        }
+    };
+    const auto write = [&]<Index Height, Index Vectors>(Index column, Index count) ZANT_LAMBDA_INLINE {
+        if (target.rounder == nullptr) {
+            write_strip.template operator()<Height, Vectors>({target.data + column * float_bytes, target.stride},
+                                                             column, count);
+            return;
+        }
+        // The compiler keeps these copies in registers, where it would load the originals after each store of bytes.
+        const ByteRounder rounder = *target.rounder;
+        float scaling[2][Vectors * lanes];
+        ZANT_UNROLL
+        for (Index i = 0; i < Vectors * lanes; i += lanes) {
+            store(scaling[0] + i, load(target.scales + column + i));
+            store(scaling[1] + i, load(target.bias + column + i));
+        }
+        write_strip.template operator()<Height, Vectors>(
+            {target.data + column, target.stride, &rounder, scaling[0], scaling[1]}, column, count);
+    };
+    Index column = 0;
+    for (; column + 4 * lanes <= columns; column += 4 * lanes) write.template operator()<1, 4>(column, 4 * lanes);
+    for (; column + lanes < columns; column += 2 * lanes)
+        write.template operator()<2, 2>(column, lesser(2 * lanes, columns - column));
+    if (column < columns) write.template operator()<2, 1>(column, columns - column);
+}
 
 /// The `Sink` of integer kernels. A kernel calls `select` for some output channels, and then for each block of them
 /// `start`, `open` and `close`.

@@ -19,62 +19,9 @@
 #include "integer_sink.hpp"
 #include "integer_winograd_transforms.hpp"
 #include "pack_bytes.hpp"
+#include "pair_tile.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
-
-/// The operands of a product of 16-bit integers with one panel. Each word holds two neighbours along the sum.
-struct PairMultiplication {
-    const float* left;
-    Index left_stride;
-    const float* panel;
-    Index words;
-    float* results;
-    Index result_stride;
-};
-
-/// Computes `Height` rows from `row` on. It prefetches from `ahead`, which it moves by `ahead_step` for each word.
-template <Index Height>
-ZANT_INLINE void multiply_pair_tile(const PairMultiplication& m, Index row, std::uintptr_t& ahead, Index ahead_step) {
-    constexpr Index vectors = panel_width / lanes;
-    Words sums[Height * vectors]{};
-    const float* left = m.left + row * m.left_stride;
-    const float* const end = m.panel + m.words * panel_width;
-    ZANT_NO_UNROLL
-    for (const float* right = m.panel; right != end; right += panel_width, ++left) {
-        Words weights[vectors];
-        ZANT_UNROLL
-        for (Index v = 0; v < vectors; ++v) weights[v] = in_register(load_words(right + v * lanes));
-        ZANT_UNROLL
-        for (Index r = 0; r < Height; ++r) {
-            const Words pair =
-                all_words(load_as<std::uint32_t>(reinterpret_cast<const std::byte*>(left + r * m.left_stride)));
-            ZANT_UNROLL
-            for (Index v = 0; v < vectors; ++v)
-                sums[r * vectors + v] = add_pair_products(sums[r * vectors + v], pair, weights[v]);
-        }
-        prefetch(ahead += ahead_step);
-    }
-    ZANT_UNROLL
-    for (Index i = 0; i < Height * vectors; ++i)
-        store_words(m.results + (row + i / vectors) * m.result_stride + i % vectors * lanes, sums[i]);
-}
-
-/// Computes `rows` rows, and meanwhile prefetches as many weights as the panel has, from further on.
-template <Index Height = clamped(10 * lanes / panel_width, 1, 6)>
-ZANT_NOINLINE void multiply_pairs(const PairMultiplication m, Index rows) {
-    constexpr Index distance = 4096;
-    auto ahead = reinterpret_cast<std::uintptr_t>(m.panel + m.words * panel_width) + distance;
-    Index tiles = ceil_div(rows, Height);
-    const Index ahead_step = ceil_div(panel_width * float_bytes, tiles);
-    for (Index row = 0; row < rows; --tiles) {
-        // The last tiles are each one row shorter, which is faster than one that is much shorter.
-        const Index height = rows - row > tiles * (Height - 1) ? Height : lesser(Height - 1, rows - row);
-        with_fewest_vectors<Height>(height * lanes, [&]<Index Rows>() ZANT_LAMBDA_INLINE {
-            multiply_pair_tile<Rows>(m, row, ahead, ahead_step);
-        });
-        row += height;
-    }
-}
 
 /// Its inputs are those of `integer_input`. The weights have no zero points.
 template <Index Size>
@@ -87,6 +34,8 @@ struct IntegerWinogradKernel {
     static constexpr Index chunk = 32;
     /// The most tiles whose pixels go through the sink at once.
     static constexpr Index longest_run = 48 / Size;
+    /// A batch must be small enough to stay in L2 once transformed, and large enough to repay reading all weights.
+    static constexpr Index most_tiles = 30;
     /// What the inputs are lowered by. After that, no input or weight is larger than it.
     static constexpr std::uint32_t middle = 128;
     /// The most pairs of channels in a slice.
@@ -100,9 +49,8 @@ struct IntegerWinogradKernel {
 
     static constexpr IntegerWinogradKernel plan(const Convolution& conv, const IntegerForm& form) {
         IntegerWinogradKernel kernel{conv, form};
-        // A batch must be small enough to stay in L2 once transformed, and large enough to repay reading all weights.
-        constexpr Index most_tiles = 25;
-        kernel.batch_tiles = Window::even_size(kernel.tiles(), most_tiles);
+        // The size is a multiple of 6, the usual height of a register tile.
+        kernel.batch_tiles = round_up(Window::even_size(kernel.tiles(), most_tiles), 6);
         kernel.item_columns = kernel.batches() < ChannelSplit::few_tiles ? chunk : conv.outputs;
         return kernel;
     }
@@ -224,21 +172,31 @@ struct IntegerWinogradKernel {
         const float* const packed = call.input(integer_input::packed);
         const Index columns = lesser(chunk, conv.outputs - column);
         sink.select(column, columns, packed + sums_at());
-        PairMultiplication m{nullptr, input_row(), packed + column * points * words(), 0, nullptr, product_row()};
-        for (Index word = 0; word < words(); word += m.words) {
-            m.words = lesser(slice_words(), words() - word);
+        Index rows[most_tiles];
+        for (Index i = 0; i < most_tiles; ++i) rows[i] = i * input_row() * float_bytes;
+        const float zeros[panel_width]{};
+        const Index first = 0;
+        PairMultiplication m{{nullptr, rows, batch.end - batch.begin},
+                             {&first, 1, 0},
+                             packed + column * points * words(),
+                             zeros,
+                             nullptr,
+                             product_row()};
+        for (Index word = 0, slice = 0; word < words(); word += slice) {
+            slice = lesser(slice_words(), words() - word);
+            m.segments.length = slice * float_bytes;
             for (Index point = 0; point < points; ++point) {
-                m.left = call.scratch + point * input_plane() + word;
-                for (Index panel = 0; panel < columns; panel += panel_width, m.panel += m.words * panel_width) {
-                    m.results = call.scratch + products_at() + point * product_plane() + panel;
-                    multiply_pairs(m, batch.end - batch.begin);
+                m.left.base = reinterpret_cast<const std::byte*>(call.scratch + point * input_plane() + word);
+                for (Index done = 0; done < columns; done += panel_width, m.panel += slice * panel_width) {
+                    m.sums = call.scratch + products_at() + point * product_plane() + done;
+                    multiply_pairs(m, columns - done);
                 }
             }
             for_each_run(batch, [&](const SpatialTile& area, Index position) {
                 float* const sums = call.scratch + totals_at() + position * Size * product_row();
                 transform_outputs(call.scratch + products_at() + position * product_row(), area.columns / Size, columns,
                                   word == 0 ? sink.start() : InitialSums{sums, product_row()}, sums);
-                if (word + m.words == words()) write(sink, sums, area, {column, column + columns});
+                if (word + slice == words()) write(sink, sums, area, {column, column + columns});
             });
         }
     }
@@ -326,26 +284,8 @@ struct IntegerWinogradKernel {
                    channels.end - channels.begin};
         for (Index y = 0; y < lesser(Size, window.height.output - area.y); ++y, line.row += window.width.output) {
             const SumTarget target = sink.open(line);
-            write_sums({sums + y * sum_plane(), product_row()}, line.rows, line.columns, target);
+            write_sums<Words>(sums + y * sum_plane(), product_row(), line.rows, line.columns, target);
             sink.close(line, target);
-        }
-    }
-
-    /// The arguments are copies, which the compiler need not load again after each store of bytes.
-    ZANT_NOINLINE static void write_sums(const InitialSums from, Index rows, Index columns, const SumTarget target) {
-        for (Index column = 0; column < columns; column += 2 * lanes) {
-            const Index count = lesser(2 * lanes, columns - column);
-            with_fewest_vectors<2>(count, [&]<Index Vectors>() ZANT_LAMBDA_INLINE {
-                for (Index row = 0; row < rows; row += 2) {
-                    Sums sums[2 * Vectors];
-                    ZANT_UNROLL
-                    for (Index i = 0; i < 2 * Vectors; ++i) {
-                        sums[i] = sums_from(
-                            load_words(from.data + (row + i / Vectors) * from.stride + column + i % Vectors * lanes));
-                    }
-                    target.write<2, Vectors>(sums, {row, rows - row, column, count});
-                }
-            });
         }
     }
 };

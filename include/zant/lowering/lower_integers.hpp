@@ -4,6 +4,8 @@
 #include "../kernels/integer_conv.hpp"
 #include "../kernels/integer_depthwise.hpp"
 #include "../kernels/integer_winograd.hpp"
+#include "../kernels/widened_conv.hpp"
+#include "../kernels/widened_depthwise.hpp"
 #include "../ops/activations.hpp"
 #include "../ops/quantize.hpp"
 #include "lower_conv.hpp"
@@ -33,38 +35,79 @@ struct Direct {
     }
 };
 
-/// F(Size, 3) on 16-bit integers. The small tiles win on small images with large weights.
-template <Index Size>
-struct Winograd {
-    using Kernel = IntegerWinogradKernel<Size>;
-    static constexpr bool is_slow_to_compile = Size == 2;
+/// What the algorithms that widen the weights share. They are for processors that would widen them in the inner loop.
+struct Widening {
+    /// `Fuse` compiles them only where it may choose them.
+    static constexpr bool is_slow_to_compile = !native_target.widens_bytes;
 
+    static constexpr bool is_allowed(const ConvRequest& request) {
+        return request.winograd && request.target.widens_bytes && !request.form.has_weight_zeros;
+    }
+
+    /// The cost of multiplying `rows` rows by 16-bit weights, in the multiply-adds of `Direct`.
+    static constexpr double product_cost(const ConvRequest& request, Index rows, Index weights) {
+        // A multiply-add, and fetching one weight from the core's cache or from further away.
+        constexpr double per_product = 0.87;
+        constexpr double from_cache = 2;
+        constexpr double from_memory = 8;
+        const double multiply = per_product * static_cast<double>(rows);
+        const double fetch = weights <= request.target.cache_bytes / 2 ? from_cache : from_memory;
+        // Multiplying and fetching overlap, so only about a third of the shorter one counts.
+        return static_cast<double>(weights) * (multiply > fetch ? multiply + fetch / 3 : fetch + multiply / 3);
+    }
+};
+
+struct WidenedDepthwise : Widening {
     static constexpr bool takes(const ConvRequest& request) {
-        return request.winograd && request.target.widens_bytes && !request.form.has_weight_zeros &&
-               has_winograd_filters(request.conv);
+        return is_allowed(request) && request.conv.is_depthwise() && Depthwise::takes(request) &&
+               request.conv.window.taps() <= WidenedDepthwiseKernel::most_taps;
+    }
+    static constexpr double cost(const ConvRequest& request) { return Depthwise::cost(request); }
+    static constexpr auto plan(const ConvRequest& request) {
+        return WidenedDepthwiseKernel::plan(request.conv, request.form);
+    }
+};
+
+/// It needs enough pixels to repay the larger weights, and enough outputs to repay widening the input.
+struct WidenedDirect : Widening {
+    static constexpr bool takes(const ConvRequest& request) {
+        return is_allowed(request) && request.conv.groups == 1 && request.conv.window.channels > 0;
     }
     static constexpr double cost(const ConvRequest& request) {
-        // In multiply-adds: transforming one value, and fetching one weight from the core's cache or from further away.
-        constexpr double per_transformed = 8;
-        constexpr double from_cache = 2;
-        constexpr double from_memory = 9;
+        constexpr double per_widened = 1.5;
+        const Window window = plan(request).narrow.conv.window;
+        return product_cost(request, window.outputs(), window.taps() * window.channels * request.conv.outputs) +
+               per_widened * static_cast<double>(window.tiles()) * static_cast<double>(window.packed_size());
+    }
+    static constexpr WidenedConvKernel plan(const ConvRequest& request) {
+        return WidenedConvKernel::plan(request.conv, request.form);
+    }
+};
+
+/// F(Size, 3) on 16-bit integers. The small tiles win on small images with large weights.
+template <Index Size>
+struct Winograd : Widening {
+    using Kernel = IntegerWinogradKernel<Size>;
+    static constexpr bool is_slow_to_compile = Widening::is_slow_to_compile || Size == 2;
+
+    static constexpr bool takes(const ConvRequest& request) {
+        return is_allowed(request) && has_winograd_filters(request.conv);
+    }
+    static constexpr double cost(const ConvRequest& request) {
+        constexpr double per_transformed = 7;
         const Axis& depth = request.conv.window.depth;
         if (!depth.is_pointwise() || depth.input != 1) return unsuitable;
-        const Kernel kernel{request.conv, request.form};
-        const auto tiles = static_cast<double>(kernel.tiles());
-        const auto inputs = static_cast<double>(request.conv.window.channels);
-        const auto outputs = static_cast<double>(kernel.padded_outputs());
-        const bool is_cached = kernel.packed_floats() <= request.target.cache_bytes / float_bytes;
-        const double fetch = is_cached ? from_cache : from_memory;
-        // Multiplying and fetching overlap, so only about a third of the shorter one counts.
-        const double per_weight = tiles > fetch ? tiles + fetch / 3 : fetch + tiles / 3;
-        return Kernel::points * (inputs * outputs * per_weight + per_transformed * (inputs + outputs) * tiles);
+        const Index tiles = Kernel{request.conv, request.form}.tiles();
+        const Index inputs = request.conv.window.channels;
+        const Index outputs = round_up(request.conv.outputs, request.target.vector_floats);
+        return product_cost(request, tiles, Kernel::points * inputs * outputs) +
+               per_transformed * static_cast<double>(Kernel::points * (inputs + outputs)) * static_cast<double>(tiles);
     }
     static constexpr auto plan(const ConvRequest& request) { return Kernel::plan(request.conv, request.form); }
 };
 
 template <KernelSet Set>
-using Choice = ChoiceAmong<Set, Depthwise, Direct, Winograd<4>, Winograd<2>>;
+using Choice = ChoiceAmong<Set, WidenedDepthwise, Depthwise, Direct, WidenedDirect, Winograd<4>, Winograd<2>>;
 
 }  // namespace integer_algorithm
 

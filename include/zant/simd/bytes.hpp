@@ -111,13 +111,20 @@ private:
 
 /// to[i] = table[from[i]], for a table of 256 bytes. `from` and `to` may be the same.
 ZANT_INLINE void look_up(const std::uint8_t* table, const std::uint8_t* from, std::uint8_t* to, Index count) {
-#if defined(ZANT_SIMD_HAS_LOOKUP)
-    for (Index i = 0; i < count; i += byte_lanes) {
+    Index i = 0;
+#if defined(ZANT_SIMD_HAS_BYTE_MASKS)
+    for (; i < count; i += byte_lanes)
         store_bytes(to + i, native::look_up(table, load_bytes(from + i, count - i)), count - i);
-    }
-#else
-    for (Index i = 0; i < count; ++i) to[i] = table[from[i]];
+#elif defined(ZANT_SIMD_HAS_LOOKUP)
+    // Without masks, a part of a vector goes faster byte by byte.
+    for (; i + byte_lanes <= count; i += byte_lanes)
+        store_bytes(to + i, native::look_up(table, load_bytes(from + i, byte_lanes)), byte_lanes);
 #endif
+    for (; i + 8 <= count; i += 8) {
+        ZANT_UNROLL
+        for (Index j = i; j < i + 8; ++j) to[j] = table[from[j]];
+    }
+    for (; i < count; ++i) to[i] = table[from[i]];
 }
 
 /// Whether the two shuffles below are faster than a loop.

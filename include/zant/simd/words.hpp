@@ -56,6 +56,13 @@ ZANT_INLINE void store_words(float* to, Words x) {
 /// The nearest floats, taking the words as signed.
 ZANT_INLINE Floats converted(Words x) { return Floats::from(native::to_floats(__builtin_bit_cast(native::Ints, x))); }
 
+/// The reverse, for floats that fit. It rounds toward zero.
+ZANT_INLINE Words truncated(Floats x) {
+    using Reals [[gnu::vector_size(lanes * 4)]] = float;
+    using Signed [[gnu::vector_size(lanes * 4)]] = std::int32_t;
+    return __builtin_bit_cast(Words, __builtin_convertvector(__builtin_bit_cast(Reals, x.raw), Signed));
+}
+
 /// The low 16 bits of each lane are those of the nearest integer.
 ZANT_INLINE Words rounded_bits(Floats x) { return as_words(opaque(opaque(x) + integer_rounder)); }
 
