@@ -212,6 +212,14 @@ TEST_CASE("Winograd's algorithm on bytes is exact") {
     run_trials(1, check_largest_winograd_sums<2>);
 }
 
+TEST_CASE("convolutions that widen in their inner loop, or not at all, are exact") {
+    using detail::IntegerConvKernel;
+    run_trials(16, check_sums<IntegerConvKernel, ConvKind::dense>);
+    run_trials(16, check_sums<IntegerConvKernel, ConvKind::pointwise>);
+    run_trials(16, check_sums<IntegerConvKernel, ConvKind::pointwise, std::int8_t, std::uint8_t>);
+    run_trials(24, check_sums<detail::IntegerDepthwiseKernel, ConvKind::depthwise>);
+}
+
 TEST_CASE("widened convolutions are exact") {
     using detail::WidenedConvKernel;
     run_trials(32, check_sums<WidenedConvKernel, ConvKind::dense>);

@@ -79,7 +79,8 @@ struct IntegerConvKernel {
         const Filters filters = conv.filters;
         const IntegerForm own = form;
         const Panels panels{to, depth_words(), conv.group_outputs()};
-        for (Index output = 0; output < conv.outputs; ++output) {
+        for (Index output = pack_adjacent(static_cast<const std::uint8_t*>(weights), to); output < conv.outputs;
+             ++output) {
             const Index group = output / panels.columns;
             const Index column = output % panels.columns;
             const auto* const filter =
@@ -96,6 +97,35 @@ struct IntegerConvKernel {
         store_as(reinterpret_cast<std::byte*>(to), small_at(), std::uint32_t{small == size});
         if (form.has_weight_zeros)
             pack_column(to + ones_at(), 1, [](Index /*tap*/, Index /*input*/) { return std::int8_t{1}; });
+    }
+
+    /// Packs whole panels a vector at a time, where the weights are the rows of a matrix. Returns how many columns.
+    template <class = void>
+    Index pack_adjacent(const std::uint8_t* weights, float* to) const {
+        if (conv.groups > 1 || conv.window.taps() > 1 || conv.filters.output != 1) return 0;
+        const Index columns = Panels::first_of_panel(conv.outputs);
+        const Index inputs = conv.window.channels;
+        const Index step = conv.filters.input;
+        const Panels panels{to, depth_words(), conv.outputs};
+        const std::uint32_t sign = form.signed_weights ? 0 : 0x80;
+        for (Index column = 0; column < columns; column += lanes) {
+            const std::uint8_t* const from = weights + conv.filters.first + column;
+            float* next = to + panels.offset(column);
+            Words sum{};
+            for (Index k = 0; k < inputs; k += 4, next += panel_width) {
+                Words word{};
+                ZANT_UNROLL
+                for (Index i = 0; i < 4; ++i) {
+                    if (k + i >= inputs) continue;
+                    const Words weight = widen(from + (k + i) * step) ^ sign;
+                    word |= weight << static_cast<unsigned>(8 * i);
+                    sum += (weight ^ 0x80U) - 0x80U;
+                }
+                store_words(next, word);
+            }
+            store_words(to + sums_at() + column, sum);
+        }
+        return columns;
     }
 
     /// Packs one output channel from `weight(offset of the tap, input channel)`, and returns the sum of its weights.

@@ -117,17 +117,19 @@ ZANT_INLINE Bytes look_up(const std::uint8_t* table, Bytes x) {
 }
 #elif defined(ZANT_SIMD_AVX512) || defined(ZANT_SIMD_AVX2)
 #define ZANT_SIMD_HAS_LOOKUP 1
-ZANT_INLINE Bytes look_up(const std::uint8_t* table, Bytes x) {
-    // pshufb looks up 16 entries, and gives 0 where an index has its top bit set. Adding 0x70 sets that bit in all the
-    // indices that lie outside the current 16.
-    Bytes found{};
-    ZANT_UNROLL
-    for (Index first = 0; first < 256; first += 16, x -= 16) {
-        const IntRegister indices = ZANT_X86(adds_epu8)(IntRegister(x), IntRegister(Bytes{} + 0x70));
-        found |= Bytes(ZANT_X86(shuffle_epi8)(repeated(load_sixteen(table + first)), indices));
+/// Looks up `Count` entries. pshufb takes 16 by the `low` bits of `x`, and each higher bit chooses between two halves.
+template <Index Count>
+ZANT_INLINE Bytes look_up_among(const std::uint8_t* table, Bytes low, Bytes x) {
+    if constexpr (Count == 16) {
+        return Bytes(ZANT_X86(shuffle_epi8)(repeated(load_sixteen(table)), IntRegister(low)));
+    } else {
+        using Signed [[gnu::vector_size(lanes * 4)]] = std::int8_t;
+        const Bytes lower = look_up_among<Count / 2>(table, low, x);
+        const Bytes upper = look_up_among<Count / 2>(table + Count / 2, low, x);
+        return Signed(Words(x) * std::uint32_t{256 / Count}) < 0 ? upper : lower;
     }
-    return found;
 }
+ZANT_INLINE Bytes look_up(const std::uint8_t* table, Bytes x) { return look_up_among<256>(table, x & 15, x); }
 #endif
 
 #define ZANT_SIMD_HAS_PAIR_PRODUCTS 1
