@@ -55,7 +55,7 @@ struct MaxPoolKernel {
         }
         for_each_output_run(window, call, items, first_lane(-infinity()),
                             [&](const OutputRun& outputs, const SpatialTile& /*where*/) {
-                                reduce_run<0, 0>(outputs, Largest{});
+                                reduce_run(outputs, Largest{});
                                 activate(outputs.out, outputs.block.rows, outputs.block.columns, activation);
                             });
     }
@@ -102,7 +102,7 @@ struct AveragePoolKernel {
             for (Index i = 0; i < where.columns; ++i) {
                 divisors[i] = static_cast<float>(rows * counted_taps(window.width, where.x + i));
             }
-            reduce_run<0, 0>(outputs, DividedSum{divisors});
+            reduce_run(outputs, DividedSum{divisors});
             activate(outputs.out, outputs.block.rows, outputs.block.columns, activation);
         });
     }

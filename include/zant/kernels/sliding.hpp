@@ -1,11 +1,11 @@
 // The loop nest of windows that treat each channel alone: depthwise convolution and pooling.
 //
 //     for each spatial tile:                   its input is packed only if it is not channels last
-//       for each run of up to 64 outputs in one row:
+//       for each run of up to 56 outputs in one row:
 //         for each 8 neighbouring outputs:     one accumulator each
 //           for each vector of channels:
 //             for each row of the window:      padding is skipped, not multiplied
-//               for each input of that row:    add it to every output that sees it
+//               for each tap of that row:      add its input to each output
 //
 // A *reducer* says what a window computes. `read` loads a whole or a partial vector.
 //
@@ -21,8 +21,8 @@ namespace zant::inline ZANT_TARGET::detail {
 
 /// The outputs that are accumulated together. Eight hide the latency of a multiply-add on two pipelines.
 inline constexpr Index tile_outputs = 8;
-/// The most outputs of one run. A run is one block for the `Sink`.
-inline constexpr Index run_outputs = 64;
+/// The most outputs of one run. A run is one block for the `Sink`. Tiles of 8 outputs and strips of 7 divide it.
+inline constexpr Index run_outputs = 56;
 
 /// A row of the window that lies on the input.
 struct WindowRow {
@@ -97,22 +97,10 @@ ZANT_INLINE void for_each_tap(const float* pixel, unsigned present, auto next, a
     }
 }
 
-template <Index Kernel, Index Stride, bool Edge, class Reducer, class Vector>
-ZANT_INLINE void add_known_row(Floats (&sums)[tile_outputs], const Reducer& reducer, const WindowRow& row, Index offset,
-                               Index step, Index channel, unsigned present, Vector vector) {
-    Floats weights[Kernel];
-    ZANT_UNROLL
-    for (Index k = 0; k < Kernel; ++k) weights[k] = reducer.weight(row.tap + k, channel, vector);
-    for_each_tap<Kernel, Stride, Edge>(
-        row.input + offset, present, [=](const float* pixel) ZANT_LAMBDA_INLINE { return untracked(pixel + step); },
-        [=](const float* pixel) ZANT_LAMBDA_INLINE { return opaque(vector(pixel)); },
-        [&](Index i, Index k, Floats x) ZANT_LAMBDA_INLINE { sums[i] = reducer.add(sums[i], x, weights[k]); });
-}
-
 /// One row of a window of any shape: an input is loaded again for each tap.
 template <bool Edge, class Reducer, class Vector>
-ZANT_INLINE void add_any_row(Floats (&sums)[tile_outputs], const Reducer& reducer, const WindowRow& row,
-                             const OutputRun& run, Index first, Index count, Index channel, Vector vector) {
+ZANT_INLINE void add_window_row(Floats (&sums)[tile_outputs], const Reducer& reducer, const WindowRow& row,
+                                const OutputRun& run, Index first, Index count, Index channel, Vector vector) {
     const Axis& axis = *run.axis;
     const Index step = axis.stride * run.pixel_step;
     for (Index k = 0; k < axis.kernel; ++k, first += axis.dilation) {
@@ -128,45 +116,23 @@ ZANT_INLINE void add_any_row(Floats (&sums)[tile_outputs], const Reducer& reduce
     }
 }
 
-/// Prefetches the input rows that the next row of outputs adds to the window; each vector of channels takes its part.
-/// The loop order jumps between rows too much for the hardware's prefetcher.
-template <Index Stride>
-ZANT_INLINE void prefetch_new_rows(const OutputRun& run, Index offset) {
-    for (Index r = greater(run.row_count - Stride, 0); r < run.row_count; ++r) {
-        const auto next = reinterpret_cast<std::uintptr_t>(run.rows[r].input) + (offset + run.ahead) * float_bytes;
-        ZANT_UNROLL
-        for (Index i = 0; i < tile_outputs * Stride * lanes; i += 16) prefetch(next + i * float_bytes);
-    }
-}
-
-/// Computes up to 8 outputs from `position` of the run, for all of the block's channels. A `Kernel` of 0 stands for any
-/// window. `Edge` is needed if there are fewer than 8, or their windows touch padding.
-template <Index Kernel, Index Stride, bool Edge, class Vector, class Reducer>
+/// Computes up to 8 outputs from `position` of the run, for all of the block's channels. `Edge` is needed if there are
+/// fewer than 8, or their windows touch padding.
+template <bool Edge, class Vector, class Reducer>
 ZANT_NOINLINE void reduce_tile(const OutputRun& run, Index position, Index count, Reducer reducer, Vector vector) {
     const Index first = run.first + position * run.axis->stride;
-    const Index step = run.pixel_step;
-    const unsigned present = Kernel > 0 && Edge ? pixels_present(first, (count - 1) * Stride + Kernel, run.pixels) : 0;
     const Index columns = run.block.columns;
     for (Index done = 0; done < columns; done += lanes) {
         // The last vector overlaps the one before it, and needs no mask.
         const Index column = greater(lesser(done, columns - lanes), 0);
         const Index channel = run.block.column + column;
-        if constexpr (Kernel > 0 && lanes > 1) {
-            if (run.ahead != 0) prefetch_new_rows<Stride>(run, first * step + channel * tile_outputs * Stride);
-        }
         Floats sums[tile_outputs];
         const Floats start = reducer.start(channel, vector);
         ZANT_UNROLL
         for (Floats& sum : sums) sum = start;
         ZANT_NO_UNROLL
-        for (const WindowRow* row = run.rows; row != run.rows + run.row_count; ++row) {
-            if constexpr (Kernel > 0) {
-                add_known_row<Kernel, Stride, Edge>(sums, reducer, *row, run.offset + first * step + channel, step,
-                                                    channel, present, vector);
-            } else {
-                add_any_row<Edge>(sums, reducer, *row, run, first, count, channel, vector);
-            }
-        }
+        for (const WindowRow* row = run.rows; row != run.rows + run.row_count; ++row)
+            add_window_row<Edge>(sums, reducer, *row, run, first, count, channel, vector);
         reducer.finish(sums, position);
         const Index out_step = run.out.row_stride;
         float* out = run.out.data + position * out_step + column;
@@ -179,23 +145,18 @@ ZANT_NOINLINE void reduce_tile(const OutputRun& run, Index position, Index count
 }
 
 /// Computes a whole run.
-template <Index Kernel, Index Stride, class Reducer>
-ZANT_INLINE void reduce_run(const OutputRun& run, const Reducer& reducer) {
+template <class Reducer>
+ZANT_NOINLINE void reduce_run(const OutputRun& run, const Reducer& reducer) {
     const Axis& axis = *run.axis;
     for (Index position = 0; position < run.block.rows; position += tile_outputs) {
         const Index count = lesser(tile_outputs, run.block.rows - position);
         const Index first = run.first + position * axis.stride;
         if (lanes > 1 && run.block.columns < lanes) {
-            // Fewer channels than a vector. Only with AVX-512, whose masked loads are cheap, is a 3-wide window worth
-            // a loop of its own here.
-            constexpr bool is_known = Kernel == 3 && lanes == 16;
-            reduce_tile<is_known ? Kernel : 0, is_known ? Stride : 0, true>(run, position, count, reducer,
-                                                                            PartialVector{run.block.columns});
+            reduce_tile<true>(run, position, count, reducer, PartialVector{run.block.columns});
         } else if (count == tile_outputs && first >= 0 && first + axis.span(tile_outputs) <= run.pixels) {
-            // A wide window has so many multiplications that the tests for edges cost nothing, so it has one loop.
-            reduce_tile<Kernel, Stride, (Kernel > 3)>(run, position, count, reducer, WholeVector{});
+            reduce_tile<false>(run, position, count, reducer, WholeVector{});
         } else {
-            reduce_tile<Kernel, Stride, true>(run, position, count, reducer, WholeVector{});
+            reduce_tile<true>(run, position, count, reducer, WholeVector{});
         }
     }
 }

@@ -40,7 +40,9 @@ ZANT_COLD ZANT_NOINLINE constexpr bool pools_separably(const Window& window, con
     const bool picks_pixels = width.stride > (separable.is_planar() ? 2 : 1);
     const double picking = picks_pixels ? real(width.output) * vectors(separable.pixel_floats()) : 0;
     const double by_rows = real(separable.planes()) * (line * (taps + 2 * per_pass) + picking + per_row);
-    const double relaid = window.is_channels_last() ? 0 : per_relaid * real(width.stride * window.height.stride + 1);
+    const double relaid = window.is_channels_last()
+                              ? 0
+                              : per_relaid * real(width.stride * window.height.stride * window.depth.kernel + 1);
     const double partial = window.channels < target.vector_floats ? real(window.taps()) : 0;
     return by_rows < real(width.output) * vectors(window.channels) * (real(window.taps()) + relaid + partial);
 }
