@@ -195,12 +195,16 @@ struct TapwiseConvKernel {
     }
 
     // Scratch: [products][the offsets of a slice's channels][sums, with their margin]
-    static constexpr Index offsets_at = block_rows * block_columns;
-    static constexpr Index sums_at = offsets_at + floats_for<Index>(slice_inputs);
     [[nodiscard]] constexpr Index row_pixels() const { return conv.window.box_columns + 2 * (joined_columns - 1); }
+    [[nodiscard]] constexpr Index sum_pixels() const {
+        return (conv.window.box_rows + 2 * (joined_rows - 1)) * row_pixels();
+    }
+    [[nodiscard]] constexpr Index offsets_at() const { return lesser(block_rows, sum_pixels()) * block_columns; }
+    [[nodiscard]] constexpr Index sums_at() const {
+        return offsets_at() + floats_for<Index>(lesser(conv.group_inputs(), slice_inputs));
+    }
     [[nodiscard]] constexpr Index scratch_floats() const {
-        const Index rows = conv.window.box_rows + 2 * (joined_rows - 1);
-        return sums_at + rows * row_pixels() * lesser(chunked_channels(), block_columns) + packing_slack;
+        return sums_at() + sum_pixels() * lesser(chunked_channels(), block_columns) + packing_slack;
     }
 
     template <class Activation>
@@ -212,14 +216,15 @@ struct TapwiseConvKernel {
     template <class Activate>
     ZANT_NOINLINE void run_tiles(const Call& call, Range items, const Activate& activate_sums) const {
         const Window& window = conv.window;
-        auto* const offsets = reinterpret_cast<Index*>(call.scratch + offsets_at);
+        auto* const offsets = reinterpret_cast<Index*>(call.scratch + offsets_at());
         for (Index i = 0; i < lesser(conv.group_inputs(), slice_inputs); ++i) offsets[i] = i * window.channel_step;
         for (Index item = items.begin; item < items.end; ++item) {
             const SpatialTile tile = window.tile(item / chunks());
             const auto [first, end] = chunk(item % chunks());
             const Index channels = end - first;
             const Index row_step = row_pixels() * channels;
-            float* const sums = call.scratch + sums_at + (joined_rows - 1) * row_step + (joined_columns - 1) * channels;
+            float* const sums =
+                call.scratch + sums_at() + (joined_rows - 1) * row_step + (joined_columns - 1) * channels;
             start_sums(call, first, channels, tile.rows + 2 * (joined_rows - 1));
             add_taps(call, tile, {first, end}, sums);
             // Whole rows without a margin follow each other, among the sums and in the result.
@@ -237,7 +242,7 @@ struct TapwiseConvKernel {
     /// Fills `rows` of the sums with the bias, by copying ever longer runs of what is filled already.
     void start_sums(const Call& call, Index first, Index channels, Index rows) const {
         constexpr Index longest_run = 1024;
-        float* const sums = call.scratch + sums_at;
+        float* const sums = call.scratch + sums_at();
         const Index count = rows * row_pixels() * channels;
         for (Index i = 0; i < channels; ++i)
             sums[i] = call.input(2) != nullptr ? load_one(call.input(2) + first + i) : 0;
@@ -275,7 +280,7 @@ struct TapwiseConvKernel {
 
     void add_bundle(const auto* input, const Panels& matrix, const Meeting& down, const Meeting& across, Index channels,
                     float* products, float* sums) const {
-        const auto* const channel_offsets = reinterpret_cast<const Index*>(products + offsets_at);
+        const auto* const channel_offsets = reinterpret_cast<const Index*>(products + offsets_at());
         const Segments segments = conv.window.is_channels_last() ? Segments{channel_offsets, 1, matrix.depth}
                                                                  : Segments{channel_offsets, matrix.depth, 1};
         const Axis& height = conv.window.height;
