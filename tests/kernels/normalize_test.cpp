@@ -42,6 +42,14 @@ TEST_CASE("Softmax and LogSoftmax") {
     }));
 }
 
+TEST_CASE("Softmax along an outer axis of a wide tensor") {
+    run_trials(24, [](Trial& trial) {
+        const Array x =
+            trial.array({2, trial.between(8, trial.is_large() ? 300 : 20), trial.between(126, 270)}, 90, 110);
+        trial.check(Fuse<Softmax>{Softmax{1}}, {x}, reference::softmax(x, 1));
+    });
+}
+
 #if !defined(__FAST_MATH__)
 TEST_CASE("Softmax gives 0 for a masked element, and NaN for a line with NaN") {
     run_trials(40, [](Trial& trial) {

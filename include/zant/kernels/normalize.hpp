@@ -25,6 +25,45 @@ ZANT_INLINE void log_softmax(const auto& line, const float* x, Index step, float
     line.map(x, step, y, y_step, [=](Floats value) { return opaque(value - top) - shift; });
 }
 
+/// How many lines `softmax_by_rows` takes at once.
+inline constexpr Index softmax_strip = 128;
+
+/// Softmax of `count` lines side by side, with each pass going row by row. A vector at a time down long, distant rows
+/// would use a part of each cache line, and lose it before the next vector.
+ZANT_NOINLINE inline void softmax_by_rows(const Lines& lines, const float* x, float* y, Index count) {
+    // Sums are taken in bands, as `Crosswise` does.
+    constexpr Index band = 128;
+    constexpr Index vectors = softmax_strip / lanes;
+    Floats tops[vectors];
+    Floats totals[vectors];
+    Floats sums[vectors];
+    const auto for_each = [&](Index first, Index last, auto function) ZANT_LAMBDA_INLINE {
+        for (Index i = first; i < last; ++i) {
+            for (Index j = 0; j < count; j += lanes)
+                function(x + i * lines.step + j, y + i * lines.inner + j, j / lanes, count - j);
+        }
+    };
+    for (Floats& top : tops) top = -infinity();
+    for (Floats& total : totals) total = 0;
+    for_each(0, lines.length, [&](const float* from, float* /*to*/, Index v, Index left) ZANT_LAMBDA_INLINE {
+        tops[v] = at_least(tops[v], load_up_to(from, left));
+    });
+    for (Index first = 0; first < lines.length; first += band) {
+        for (Floats& sum : sums) sum = 0;
+        for_each(first, lesser(first + band, lines.length),
+                 [&](const float* from, float* to, Index v, Index left) ZANT_LAMBDA_INLINE {
+                     const Floats power = exp_of_negative(load_up_to(from, left) - tops[v]);
+                     sums[v] = sums[v] + power;
+                     store_up_to(to, power, left);
+                 });
+        for (Index v = 0; v < vectors; ++v) totals[v] = totals[v] + sums[v];
+    }
+    for (Floats& total : totals) total = 1 / total;
+    for_each(0, lines.length, [&](const float* /*from*/, float* to, Index v, Index left) ZANT_LAMBDA_INLINE {
+        store_up_to(to, load_up_to(to, left) * totals[v], left);
+    });
+}
+
 struct SoftmaxKernel {
     Lines lines;
     bool logarithm = false;
@@ -34,6 +73,17 @@ struct SoftmaxKernel {
     [[nodiscard]] constexpr double flops() const { return 24 * lines.elements(); }
 
     void run(const Call& call, Range items) const {
+        // Up to 8 rows stay in L1 however far apart they are.
+        if (lanes > 1 && !logarithm && lines.inner >= softmax_strip && lines.length > 8) {
+            const Index size = lines.length * lines.inner;
+            for (Index i = items.begin; i < items.end; ++i) {
+                for (Index j = 0; j < lines.inner; j += softmax_strip)
+                    softmax_by_rows(lines, call.input(0) + i * lines.outer_step + j, call.output() + i * size + j,
+                                    lesser(softmax_strip, lines.inner - j));
+                finish_in_place(call.epilogue, {i * size, (i + 1) * size});
+            }
+            return;
+        }
         map_lines(lines, call, items,
                   [&](const auto& line, const float* x, Index step, float* y, Index y_step) ZANT_LAMBDA_INLINE {
                       if (logarithm) {
