@@ -43,6 +43,11 @@ struct ThinProduct {
                 store_up_to(y + j, continues ? sum + load_up_to(y + j, count) : sum, count);
             };
             Index j = 0;
+            // With a single term, the loop itself would cost more than its body.
+            for (; Count == 1 && j + 4 * lanes <= width; j += 4 * lanes) {
+                ZANT_UNROLL
+                for (Index v = 0; v < 4; ++v) add(j + v * lanes, lanes);
+            }
             for (; j + lanes <= width; j += lanes) add(j, lanes);
             if (j < width) add(j, width - j);
         }
