@@ -27,7 +27,7 @@ constexpr auto anchor_of(const Op& op, OperandLayouts& operands, Fault& fault) {
 ZANT_COLD ZANT_NOINLINE constexpr bool pools_separably(const Window& window, const Target& target) {
     // Storing a vector and loading it again, transposing one, and setting a row up.
     constexpr double per_pass = 1;
-    constexpr double per_relaid = 3;
+    constexpr double per_rearranged = 3;
     constexpr double per_row = 20;
     const SeparablePooling separable{window};
     if (!separable.has_dense_rows()) return false;
@@ -42,7 +42,7 @@ ZANT_COLD ZANT_NOINLINE constexpr bool pools_separably(const Window& window, con
     const double by_rows = real(separable.planes()) * (line * (taps + 2 * per_pass) + picking + per_row);
     const double relaid = window.is_channels_last()
                               ? 0
-                              : per_relaid * real(width.stride * window.height.stride * window.depth.kernel + 1);
+                              : per_rearranged * real(width.stride * window.height.stride * window.depth.kernel + 1);
     const double partial = window.channels < target.vector_floats ? real(window.taps()) : 0;
     return by_rows < real(width.output) * vectors(window.channels) * (real(window.taps()) + relaid + partial);
 }

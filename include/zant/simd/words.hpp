@@ -45,7 +45,7 @@ ZANT_INLINE Words as_words(Floats x) { return __builtin_bit_cast(Words, x.raw); 
 ZANT_INLINE Floats as_floats(Words x) { return Floats::from(__builtin_bit_cast(native::Floats, x)); }
 
 ZANT_INLINE Words load_words(const float* from) {
-    Words x;
+    Words x{};
     __builtin_memcpy(&x, __builtin_assume_aligned(from, alignof(float)), sizeof x);
     return x;
 }
