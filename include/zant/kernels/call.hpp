@@ -9,7 +9,11 @@
 //     void run(const Call&, Range items) const;
 //
 // A kernel with weights also has `packed_floats()` and `pack(weights, to)`. One that keeps its results in registers
-// takes an activation as a third argument of `run`, and writes through a `Sink`.
+// takes an activation as a third argument of `run`, stores `activation(sum)`, and writes through a `Sink`:
+//
+//     template <class Activation> void run(const Call&, Range items, const Activation&) const;
+//
+// One that writes through a `Sink` but leaves the activation to the tail has `static constexpr bool uses_sink = true`.
 #pragma once
 
 #include <cstdint>

@@ -25,8 +25,8 @@ struct WeightedSum {
     ZANT_INLINE void finish(Floats (&sums)[tile_outputs], Index /*position*/) const { activate(sums, activation); }
 };
 
-/// The outputs of a *strip*, which are accumulated together. Seven divide the widths of most networks' images.
-inline constexpr Index strip_outputs = 7;
+/// The outputs of a register tile, which are accumulated together. Seven divide the widths of most networks' images.
+inline constexpr Index depthwise_tile_outputs = 7;
 
 /// Prefetches the input rows that the next row of outputs adds to the window; each vector of channels takes its part.
 /// The loop order jumps between rows too much for the hardware's prefetcher.
@@ -35,15 +35,15 @@ ZANT_INLINE void prefetch_new_rows(const OutputRun& run, Index offset) {
     for (Index r = greater(run.row_count - Stride, 0); r < run.row_count; ++r) {
         const auto next = reinterpret_cast<std::uintptr_t>(run.rows[r].input) + (offset + run.ahead) * float_bytes;
         ZANT_UNROLL
-        for (Index i = 0; i < strip_outputs * Stride * lanes; i += 16) prefetch(next + i * float_bytes);
+        for (Index i = 0; i < depthwise_tile_outputs * Stride * lanes; i += 16) prefetch(next + i * float_bytes);
     }
 }
 
-/// Adds one row of the window to a strip. `present` are the pixels, counted from `pixel`, that are not padding.
+/// Adds one row of the window to a tile. `present` are the pixels, counted from `pixel`, that are not padding.
 template <Index Kernel, Index Stride, bool Ragged>
-ZANT_INLINE void add_strip_row(Floats (&sums)[strip_outputs], const float* pixel, Index step, Range present,
-                               const Floats (&weights)[Kernel], auto read) {
-    constexpr Index span = (strip_outputs - 1) * Stride + Kernel;
+ZANT_INLINE void add_window_row(Floats (&sums)[depthwise_tile_outputs], const float* pixel, Index step, Range present,
+                                const Floats (&weights)[Kernel], auto read) {
+    constexpr Index span = (depthwise_tile_outputs - 1) * Stride + Kernel;
     ZANT_UNROLL
     for (Index i = 0; i < span; ++i, pixel = untracked(pixel + step)) {
         if ((Ragged || i == span - 1) && i >= present.end) [[unlikely]]
@@ -54,25 +54,25 @@ ZANT_INLINE void add_strip_row(Floats (&sums)[strip_outputs], const float* pixel
         ZANT_UNROLL
         for (Index k = i % Stride; k < Kernel; k += Stride) {
             const Index output = (i - k) / Stride;
-            if (k <= i && output < strip_outputs) sums[output] = fma(x, weights[k], sums[output]);
+            if (k <= i && output < depthwise_tile_outputs) sums[output] = fma(x, weights[k], sums[output]);
         }
     }
 }
 
-/// Computes a run whose first window meets an input. Unless it is `Ragged`, it has a whole strip, and no more than one
+/// Computes a run whose first window meets an input. Unless it is `Ragged`, it has a whole tile, and no more than one
 /// pixel of padding at each end.
 template <Index Kernel, Index Stride, bool Ragged, class Activation, class Vector>
-ZANT_NOINLINE void convolve_strips(const OutputRun& run, const WeightedSum<Activation> filter, Vector vector) {
+ZANT_NOINLINE void convolve_depthwise(const OutputRun& run, const WeightedSum<Activation> filter, Vector vector) {
     const Index step = run.pixel_step;
     const Index out_step = run.out.row_stride;
     const Index columns = run.block.columns;
     const Index first_channel = run.block.column;
     const WindowRow* const rows = run.rows;
     const WindowRow* const rows_end = rows + run.row_count;
-    for (Index next = 0; next < run.block.rows; next += strip_outputs) {
-        // The last strip is cut short, or else overlaps the one before it. The last vector overlaps too.
-        const Index position = Ragged ? next : lesser(next, run.block.rows - strip_outputs);
-        const Index count = lesser(strip_outputs, run.block.rows - position);
+    for (Index next = 0; next < run.block.rows; next += depthwise_tile_outputs) {
+        // The last tile is cut short, or else overlaps the one before it. The last vector overlaps too.
+        const Index position = Ragged ? next : lesser(next, run.block.rows - depthwise_tile_outputs);
+        const Index count = lesser(depthwise_tile_outputs, run.block.rows - position);
         const Index first = run.first + position * Stride;
         const Range present{-first, lesser(run.pixels - first, (count - 1) * Stride + Kernel)};
         const Index offset = run.offset + first * step;
@@ -80,8 +80,9 @@ ZANT_NOINLINE void convolve_strips(const OutputRun& run, const WeightedSum<Activ
         for (Index done = 0; done < columns; done += lanes) {
             const Index column = greater(lesser(done, columns - lanes), 0);
             const Index channel = first_channel + column;
-            if (lanes > 1 && run.ahead != 0) prefetch_new_rows<Stride>(run, offset + channel * strip_outputs * Stride);
-            Floats sums[strip_outputs];
+            if (lanes > 1 && run.ahead != 0)
+                prefetch_new_rows<Stride>(run, offset + channel * depthwise_tile_outputs * Stride);
+            Floats sums[depthwise_tile_outputs];
             const Floats start = filter.start(channel, vector);
             ZANT_UNROLL
             for (Floats& sum : sums) sum = start;
@@ -92,12 +93,12 @@ ZANT_NOINLINE void convolve_strips(const OutputRun& run, const WeightedSum<Activ
                 ZANT_UNROLL
                 for (Index k = 0; k < Kernel; ++k, weight = untracked(weight + filter.channels))
                     weights[k] = vector(weight);
-                add_strip_row<Kernel, Stride, Ragged>(sums, row->input + (offset + channel), step, present, weights,
-                                                      vector);
+                add_window_row<Kernel, Stride, Ragged>(sums, row->input + (offset + channel), step, present, weights,
+                                                       vector);
             }
             float* out = first_out + column;
             ZANT_UNROLL
-            for (Index i = 0; i < strip_outputs; ++i, out = untracked(out + out_step)) {
+            for (Index i = 0; i < depthwise_tile_outputs; ++i, out = untracked(out + out_step)) {
                 if (!Ragged || i < count) vector.write(out, filter.activation(sums[i]));
             }
         }
@@ -160,30 +161,30 @@ struct DepthwiseKernel {
         const auto is = [&](Index kernel, Index stride) {
             return axis.kernel == kernel && axis.stride == stride && axis.dilation == 1 && outputs.first > -kernel;
         };
-        // Whole strips are a little faster, but the last one repeats outputs.
-        const bool overlaps_little = 8 * round_up(outputs.block.rows, strip_outputs) <= 9 * outputs.block.rows;
+        // Whole tiles are a little faster, but the last one repeats outputs.
+        const bool overlaps_little = 8 * round_up(outputs.block.rows, depthwise_tile_outputs) <= 9 * outputs.block.rows;
         if (outputs.block.columns < lanes) {
             // Only with AVX-512, whose masked loads are cheap, are so few channels worth a loop of their own.
             if constexpr (lanes == 16) {
                 const PartialVector partial{outputs.block.columns};
-                if (is(3, 1)) convolve_strips<3, 1, true>(outputs, reducer, partial);
-                if (is(3, 2)) convolve_strips<3, 2, true>(outputs, reducer, partial);
+                if (is(3, 1)) convolve_depthwise<3, 1, true>(outputs, reducer, partial);
+                if (is(3, 2)) convolve_depthwise<3, 2, true>(outputs, reducer, partial);
                 if (is(3, 1) || is(3, 2)) return;
             }
             reduce_run(outputs, reducer);
         } else if (is(3, 1) && overlaps_little && outputs.first >= -1 &&
                    outputs.first + outputs.block.rows < outputs.pixels) {
-            convolve_strips<3, 1, false>(outputs, reducer, WholeVector{});
+            convolve_depthwise<3, 1, false>(outputs, reducer, WholeVector{});
         } else if (is(3, 1)) {
-            convolve_strips<3, 1, true>(outputs, reducer, WholeVector{});
+            convolve_depthwise<3, 1, true>(outputs, reducer, WholeVector{});
         } else if (is(3, 2)) {
-            convolve_strips<3, 2, true>(outputs, reducer, WholeVector{});
+            convolve_depthwise<3, 2, true>(outputs, reducer, WholeVector{});
         } else if (is(5, 1)) {
-            convolve_strips<5, 1, true>(outputs, reducer, WholeVector{});
+            convolve_depthwise<5, 1, true>(outputs, reducer, WholeVector{});
         } else if (is(5, 2)) {
-            convolve_strips<5, 2, true>(outputs, reducer, WholeVector{});
+            convolve_depthwise<5, 2, true>(outputs, reducer, WholeVector{});
         } else if (is(7, 1)) {
-            convolve_strips<7, 1, true>(outputs, reducer, WholeVector{});
+            convolve_depthwise<7, 1, true>(outputs, reducer, WholeVector{});
         } else {
             reduce_run(outputs, reducer);
         }

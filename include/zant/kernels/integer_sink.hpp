@@ -145,8 +145,8 @@ private:
 /// chains of many sums overlap.
 template <class Sum>
 ZANT_NOINLINE void write_sums(const float* from, Index stride, Index rows, Index columns, const SumTarget target) {
-    const auto write_strip = [&]<Index Height, Index Vectors>(const SumTarget& to, Index column,
-                                                              Index count) ZANT_LAMBDA_INLINE {
+    const auto write_columns = [&]<Index Height, Index Vectors>(const SumTarget& to, Index column,
+                                                                Index count) ZANT_LAMBDA_INLINE {
         ZANT_NO_UNROLL
         for (Index row = 0; row < rows; row += Height) {
             Sum sums[Height * Vectors];
@@ -160,8 +160,8 @@ ZANT_NOINLINE void write_sums(const float* from, Index stride, Index rows, Index
     };
     const auto write = [&]<Index Height, Index Vectors>(Index column, Index count) ZANT_LAMBDA_INLINE {
         if (target.rounder == nullptr) {
-            write_strip.template operator()<Height, Vectors>({target.data + column * float_bytes, target.stride},
-                                                             column, count);
+            write_columns.template operator()<Height, Vectors>({target.data + column * float_bytes, target.stride},
+                                                               column, count);
             return;
         }
         // The compiler keeps these copies in registers, where it would load the originals after each store of bytes.
@@ -172,7 +172,7 @@ ZANT_NOINLINE void write_sums(const float* from, Index stride, Index rows, Index
             store(scaling[0] + i, load(target.scales + column + i));
             store(scaling[1] + i, load(target.bias + column + i));
         }
-        write_strip.template operator()<Height, Vectors>(
+        write_columns.template operator()<Height, Vectors>(
             {target.data + column, target.stride, &rounder, scaling[0], scaling[1]}, column, count);
     };
     Index column = 0;

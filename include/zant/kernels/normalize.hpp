@@ -26,14 +26,14 @@ ZANT_INLINE void log_softmax(const auto& line, const float* x, Index step, float
 }
 
 /// How many lines `softmax_by_rows` takes at once.
-inline constexpr Index softmax_strip = 128;
+inline constexpr Index softmax_columns = 128;
 
 /// Softmax of `count` lines side by side, with each pass going row by row. A vector at a time down long, distant rows
 /// would use a part of each cache line, and lose it before the next vector.
 ZANT_NOINLINE inline void softmax_by_rows(const Lines& lines, const float* x, float* y, Index count) {
     // Sums are taken in bands, as `Crosswise` does.
     constexpr Index band = 128;
-    constexpr Index vectors = softmax_strip / lanes;
+    constexpr Index vectors = softmax_columns / lanes;
     Floats tops[vectors];
     Floats totals[vectors];
     Floats sums[vectors];
@@ -74,12 +74,12 @@ struct SoftmaxKernel {
 
     void run(const Call& call, Range items) const {
         // Up to 8 rows stay in L1 however far apart they are.
-        if (lanes > 1 && !logarithm && lines.inner >= softmax_strip && lines.length > 8) {
+        if (lanes > 1 && !logarithm && lines.inner >= softmax_columns && lines.length > 8) {
             const Index size = lines.length * lines.inner;
             for (Index i = items.begin; i < items.end; ++i) {
-                for (Index j = 0; j < lines.inner; j += softmax_strip)
+                for (Index j = 0; j < lines.inner; j += softmax_columns)
                     softmax_by_rows(lines, call.input(0) + i * lines.outer_step + j, call.output() + i * size + j,
-                                    lesser(softmax_strip, lines.inner - j));
+                                    lesser(softmax_columns, lines.inner - j));
                 finish_in_place(call.epilogue, {i * size, (i + 1) * size});
             }
             return;

@@ -4,10 +4,10 @@
 //     for each spatial tile, and each group:
 //       pack the group's planes                  [channel][tap along the depth][row][phase of the stride][pixel]
 //       for each output channel of the group:    packed weights: [output channel][input channel][tap]
-//         for each patch of 8 vectors:           one above the other, or side by side in an image of few rows
+//         for each register tile of 8 vectors:   one above the other, or side by side in an image of few rows
 //           for each tap that meets an input there:    broadcast its weight, and add to all 8
 //
-// A tap that falls only on padding is skipped, so no more padding is packed than one patch can overhang.
+// A tap that falls only on padding is skipped, so no more padding is packed than one register tile can overhang.
 #pragma once
 
 #include "own_buffer.hpp"
@@ -15,8 +15,8 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// How patches of `size` outputs read one axis of the input.
-struct PatchAxis {
+/// How register tiles of `size` outputs read one axis of the input.
+struct TileAxis {
     const Axis& axis;
     Index size;
 
@@ -36,8 +36,8 @@ struct PatchAxis {
     }
 };
 
-/// The operands of a patch. Its taps are a box of planes, rows and columns, for each input channel.
-struct Patch {
+/// The operands of a register tile. Its taps are a range of planes, rows and columns, for each input channel.
+struct RowTile {
     /// Where tap 0 of the first output would lie, but for its column.
     const float* input;
     const float* weights;
@@ -55,8 +55,8 @@ struct Patch {
 
 /// Adds `Taps` taps that lie one above the other, a `step` apart as the vectors do. They share their loads.
 template <Index Taps>
-ZANT_INLINE void add_patch_taps(Floats (&sums)[tile_outputs], const float* input, Index step, const float* weight,
-                                Index weight_step) {
+ZANT_INLINE void add_row_taps(Floats (&sums)[tile_outputs], const float* input, Index step, const float* weight,
+                              Index weight_step) {
     Floats weights[Taps];
     ZANT_UNROLL
     for (Index k = 0; k < Taps; ++k) weights[k] = load_one(weight + k * weight_step);
@@ -66,30 +66,30 @@ ZANT_INLINE void add_patch_taps(Floats (&sums)[tile_outputs], const float* input
         [&](Index i, Index k, Floats x) ZANT_LAMBDA_INLINE { sums[i] = fma(x, weights[k], sums[i]); });
 }
 
-/// Computes a patch, and stores its vectors `out_step` apart.
+/// Computes a register tile, and stores its vectors `out_step` apart.
 template <Index SharedTaps>
-ZANT_NOINLINE void convolve_patch(const Patch& patch, const Window& window, Index channels, float* out,
-                                  Index out_step) {
+ZANT_NOINLINE void convolve_row_tile(const RowTile& operands, const Window& window, Index channels, float* out,
+                                     Index out_step) {
     const Index width = window.width.kernel;
-    const Index step = patch.step;
-    const Index shared_end = patch.row_step == step ? patch.rows.end - SharedTaps : -1;
+    const Index step = operands.step;
+    const Index shared_end = operands.row_step == step ? operands.rows.end - SharedTaps : -1;
     Floats sums[tile_outputs];
     ZANT_UNROLL
-    for (Floats& sum : sums) sum = patch.bias;
+    for (Floats& sum : sums) sum = operands.bias;
     for (Index first = 0; first < channels * window.depth.kernel; first += window.depth.kernel) {
-        for (Index plane = first + patch.planes.begin; plane < first + patch.planes.end; ++plane) {
-            const float* const input = patch.input + plane * patch.plane_step;
-            const float* const weights = patch.weights + plane * window.height.kernel * width;
-            Index y = patch.rows.begin;
+        for (Index plane = first + operands.planes.begin; plane < first + operands.planes.end; ++plane) {
+            const float* const input = operands.input + plane * operands.plane_step;
+            const float* const weights = operands.weights + plane * window.height.kernel * width;
+            Index y = operands.rows.begin;
             const auto add_rows = [&]<Index Taps>() ZANT_LAMBDA_INLINE {
                 ZANT_NO_UNROLL
-                for (Index x = patch.columns.begin; x < patch.columns.end; ++x) {
-                    add_patch_taps<Taps>(sums, input + (y * patch.row_step + patch.column_offsets[x]), step,
-                                         weights + y * width + x, width);
+                for (Index x = operands.columns.begin; x < operands.columns.end; ++x) {
+                    add_row_taps<Taps>(sums, input + (y * operands.row_step + operands.column_offsets[x]), step,
+                                       weights + y * width + x, width);
                 }
             };
             for (; y <= shared_end; y += SharedTaps) add_rows.template operator()<SharedTaps>();
-            for (; y < patch.rows.end; ++y) add_rows.template operator()<1>();
+            for (; y < operands.rows.end; ++y) add_rows.template operator()<1>();
         }
     }
     ZANT_UNROLL
@@ -126,10 +126,10 @@ struct RowwiseConvKernel {
         return kernel;
     }
 
-    /// Whether a patch's vectors lie one above the other.
+    /// Whether a register tile's vectors lie one above the other.
     [[nodiscard]] constexpr bool is_tall() const { return 2 * conv.window.height.output >= tile_outputs; }
-    [[nodiscard]] constexpr PatchAxis down() const { return {conv.window.height, is_tall() ? tile_outputs : 1}; }
-    [[nodiscard]] constexpr PatchAxis across(Index vector) const {
+    [[nodiscard]] constexpr TileAxis down() const { return {conv.window.height, is_tall() ? tile_outputs : 1}; }
+    [[nodiscard]] constexpr TileAxis across(Index vector) const {
         return {conv.window.width, is_tall() ? vector : tile_outputs * vector};
     }
 
@@ -252,33 +252,33 @@ struct RowwiseConvKernel {
                         float* out) const {
         constexpr Index shared_taps = 3;
         const Axis& height = conv.window.height;
-        const PatchAxis rows = down();
-        const PatchAxis columns = across(lanes);
+        const TileAxis rows = down();
+        const TileAxis columns = across(lanes);
         const bool is_whole = tile.rows >= rows.size && tile.columns >= columns.size;
-        Patch patch{.input = nullptr,
-                    .weights = call.input(1) + output * filter_size(),
-                    .bias = call.input(2) != nullptr ? load_one(call.input(2) + output) : 0,
-                    .planes = packing.planes,
-                    .rows = {},
-                    .columns = {},
-                    .column_offsets = reinterpret_cast<const Index*>(call.scratch),
-                    .plane_step = packing.plane_step,
-                    .row_step = height.dilation * packing.row_step,
-                    .step = is_tall() ? height.stride * packing.row_step : lanes};
-        // The last patch of each axis overlaps the one before it. In a tile that is too small for that, a patch goes by
-        // way of a buffer.
+        RowTile operands{.input = nullptr,
+                         .weights = call.input(1) + output * filter_size(),
+                         .bias = call.input(2) != nullptr ? load_one(call.input(2) + output) : 0,
+                         .planes = packing.planes,
+                         .rows = {},
+                         .columns = {},
+                         .column_offsets = reinterpret_cast<const Index*>(call.scratch),
+                         .plane_step = packing.plane_step,
+                         .row_step = height.dilation * packing.row_step,
+                         .step = is_tall() ? height.stride * packing.row_step : lanes};
+        // The last register tile of each axis overlaps the one before it. In a tile that is too small for that, a
+        // register tile goes by way of a buffer.
         for (Index next_x = 0; next_x < tile.columns; next_x += columns.size) {
             const Index x = greater(lesser(next_x, tile.columns - columns.size), 0);
-            patch.columns = columns.taps(tile.x + x);
+            operands.columns = columns.taps(tile.x + x);
             for (Index next_y = 0; next_y < tile.rows; next_y += rows.size) {
                 const Index y = greater(lesser(next_y, tile.rows - rows.size), 0);
-                patch.rows = rows.taps(tile.y + y);
-                patch.input = call.scratch + input_at() +
-                              ((height.origin(tile.y + y) - packing.rows.begin) * packing.row_step + x);
+                operands.rows = rows.taps(tile.y + y);
+                operands.input = call.scratch + input_at() +
+                                 ((height.origin(tile.y + y) - packing.rows.begin) * packing.row_step + x);
                 float buffer[tile_outputs * lanes];
                 float* const to = out + y * tile.columns + x;
-                convolve_patch<shared_taps>(patch, conv.window, conv.group_inputs(), is_whole ? to : buffer,
-                                            is_whole && is_tall() ? tile.columns : lanes);
+                convolve_row_tile<shared_taps>(operands, conv.window, conv.group_inputs(), is_whole ? to : buffer,
+                                               is_whole && is_tall() ? tile.columns : lanes);
                 if (!is_whole) {
                     copy_rect({buffer, columns.size, 1}, {to, tile.columns, 1}, lesser(tile.rows, rows.size),
                               lesser(tile.columns, columns.size));

@@ -21,7 +21,7 @@ namespace zant::inline ZANT_TARGET::detail {
 
 /// The outputs that are accumulated together. Eight hide the latency of a multiply-add on two pipelines.
 inline constexpr Index tile_outputs = 8;
-/// The most outputs of one run. A run is one block for the `Sink`. Tiles of 8 outputs and strips of 7 divide it.
+/// The most outputs of one run. A run is one block for the `Sink`. Register tiles of 8 and of 7 outputs divide it.
 inline constexpr Index run_outputs = 56;
 
 /// A row of the window that lies on the input.

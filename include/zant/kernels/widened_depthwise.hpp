@@ -155,7 +155,8 @@ struct WidenedDepthwiseKernel {
     template <class = void>
     ZANT_NOINLINE void convert(const std::uint8_t* from, float* to, Index pixels, Index channels) const {
         const Index step = conv.window.width.step;
-        const auto strip = [&]<Index Vectors>(Index channel, Index count, std::uint32_t sign) ZANT_LAMBDA_INLINE {
+        const auto convolve_channels = [&]<Index Vectors>(Index channel, Index count,
+                                                          std::uint32_t sign) ZANT_LAMBDA_INLINE {
             for (Index x = 0; x < pixels; ++x) {
                 ZANT_UNROLL
                 for (Index i = 0; i < Vectors * lanes; i += lanes) {
@@ -166,10 +167,11 @@ struct WidenedDepthwiseKernel {
         };
         Index channel = 0;
         for (; !form.signed_input && channel + 4 * lanes <= channels; channel += 4 * lanes)
-            strip.template operator()<4>(channel, 4 * lanes, 0);
+            convolve_channels.template operator()<4>(channel, 4 * lanes, 0);
         for (; channel + 2 * lanes <= channels; channel += 2 * lanes)
-            strip.template operator()<2>(channel, 2 * lanes, form.input_sign());
-        if (channel < channels) strip.template operator()<2>(channel, channels - channel, form.input_sign());
+            convolve_channels.template operator()<2>(channel, 2 * lanes, form.input_sign());
+        if (channel < channels)
+            convolve_channels.template operator()<2>(channel, channels - channel, form.input_sign());
     }
 
     /// Takes `Taps` neighbouring taps at a time, so that an input is loaded once for all of them. A `Stride` of 0

@@ -21,10 +21,11 @@ struct Overlap {
 /// One spatial axis of a sliding window. `input`, `output` and `kernel` are sizes.
 struct Axis {
     Index input = 1;
-    /// The input's stride in memory.
+    /// From one input to the next in memory, in elements.
     Index step = 0;
     Index output = 1;
     Index kernel = 1;
+    /// ONNX's stride: from one window to the next, in inputs.
     Index stride = 1;
     Index dilation = 1;
     Index pad = 0;
@@ -39,6 +40,7 @@ struct Axis {
     /// Where the window of an output begins; padding lies below 0.
     [[nodiscard]] constexpr Index origin(Index position) const { return position * stride - pad; }
     [[nodiscard]] constexpr bool is_padded() const { return pad > 0 || spacing > 1 || span(output) - pad > input; }
+    /// Whether each output reads one position, its own. With `spacing`, that position may be a zero between inputs.
     [[nodiscard]] constexpr bool is_pointwise() const {
         return kernel == 1 && stride == 1 && pad == 0 && input == output;
     }
@@ -109,6 +111,7 @@ struct TileBudget {
 };
 
 /// A window over a batch of images with up to three spatial axes.
+/// The axes fill from `width` outwards, and those of one element drop out, so a 1-D filter lies along `width`.
 struct Window {
     Index batch = 1;
     Index batch_step = 0;

@@ -3,7 +3,8 @@
 // An algorithm is a struct with three static functions of a `ConvRequest`:
 //
 //     bool takes(request)     whether it serves these filters and attributes. It must not look at the image's sizes or
-//                             strides, since `Fuse` packs its weights before it sees an image.
+//                             strides, since `Fuse` packs its weights before it sees an image. `is_padded`,
+//                             `is_pointwise` and `pad` depend on those.
 //     double cost(request)    in multiply-adds: 0 if it is always the best, and `unsuitable` for an image that it
 //                             cannot take. The first of the cheapest is chosen.
 //     Kernel plan(request)    its kernel, with the parameters set

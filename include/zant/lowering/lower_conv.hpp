@@ -178,7 +178,7 @@ struct Rowwise {
                !request.conv.window.is_spaced();
     }
     ZANT_COLD static constexpr double cost(const ConvRequest& request) {
-        // Most multiply-adds load a vector that is not aligned. A patch costs as much as a few more taps.
+        // Most multiply-adds load a vector that is not aligned. A register tile costs as much as a few more taps.
         constexpr double per_tap = 1.25;
         constexpr double per_sum = 8;
         // Only a stride of 2 is packed with vectors.
