@@ -12,7 +12,7 @@ namespace zant::inline ZANT_TARGET::detail::network {
 
 template <class Op, Index Depth, Index Columns>
 struct AlongChannels : FrameKernel {
-    static constexpr Lines lines = plan_lines(dense({1, Depth}), {1}).lines;
+    static constexpr Lines lines = plan_lines(dense({1, Depth}), {1}, false).lines;
     static constexpr Layout result = dense({1, Columns});
     static constexpr Grid grid = make_grid({row_major_order(2)}, &result, 1);
     static constexpr Needs needs = needs_of(Op{}.kernel(lines), grid, 0, 0);
