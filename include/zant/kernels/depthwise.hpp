@@ -46,6 +46,8 @@ ZANT_INLINE void add_window_row(Floats (&sums)[depthwise_tile_outputs], const fl
     constexpr Index span = (depthwise_tile_outputs - 1) * Stride + Kernel;
     ZANT_UNROLL
     for (Index i = 0; i < span; ++i, pixel = untracked(pixel + step)) {
+        // Clang would otherwise merge this test into the loop's own, and then could not unroll the loop.
+        present.end = untracked(present.end);
         if ((Ragged || i == span - 1) && i >= present.end) [[unlikely]]
             return;
         if (i < (Ragged ? Kernel - 1 : 1) && i < present.begin) [[unlikely]]

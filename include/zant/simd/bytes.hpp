@@ -122,7 +122,7 @@ ZANT_INLINE void look_up(const std::uint8_t* table, const std::uint8_t* from, st
 #endif
     for (; i + 8 <= count; i += 8) {
         ZANT_UNROLL
-        for (Index j = i; j < i + 8; ++j) to[j] = table[from[j]];
+        for (Index j = 0; j < 8; ++j) to[i + j] = table[from[i + j]];
     }
     for (; i < count; ++i) to[i] = table[from[i]];
 }

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "../../kernels/launch.hpp"
-#include "../../ops/along_axes.hpp"
+#include "../../lowering/lower_weightless.hpp"
 #include "frames.hpp"
 
 namespace zant::inline ZANT_TARGET::detail::network {
