@@ -24,13 +24,13 @@ target_link_libraries(audio_cases PRIVATE test_main sndfile_library)
 target_compile_definitions(audio_cases PRIVATE AUDIO_EFFECT="$<TARGET_FILE:audio_effect>")
 add_test(NAME example_audio COMMAND audio_cases)
 
-# It has a compiler of its own, so once is enough.
+# Once is enough for these: the first has a compiler of its own, and the manual's programs use nothing that other tests
+# do not.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
     zant_choose_program(program)
     add_test(NAME example_microcontroller
              COMMAND ${CMAKE_COMMAND} -DZANT=${program} -DSOURCE_DIR=${PROJECT_SOURCE_DIR}
                      -DGENERATOR=${CMAKE_GENERATOR} -P ${CMAKE_CURRENT_SOURCE_DIR}/microcontroller.cmake)
     set_tests_properties(example_microcontroller PROPERTIES TIMEOUT 600)
+    include(manual.cmake)
 endif()
-
-include(manual.cmake)
