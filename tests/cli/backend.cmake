@@ -3,13 +3,17 @@ set(reasons "unsupported operators" "is of opset [0-9]+, but" "element type [a-z
             "are not supported, only tensors" "training.mode")
 list(JOIN reasons "|" reasons)
 
+# The Bernoulli cases expect the very numbers that NumPy drew.
+file(GLOB node_cases ${DATA}/node/*)
+list(FILTER node_cases EXCLUDE REGEX "/test_bernoulli[^/]*$")
+
 foreach(flags "" "--no-fuse;--threads;2")
-    execute_process(COMMAND ${ZANT} check ${DATA}/node ${DATA}/pytorch-converted ${DATA}/pytorch-operator ${DATA}/simple
+    execute_process(COMMAND ${ZANT} check ${node_cases} ${DATA}/pytorch-converted ${DATA}/pytorch-operator ${DATA}/simple
                             --atol 1e-5 ${flags}
                     OUTPUT_VARIABLE output ERROR_VARIABLE declined)
     message(STATUS "${output}")
     # Debian 12's package, ONNX 1.12, has this many that zant can run.
-    if(NOT output MATCHES "([0-9]+) of [0-9]+ cases hold, 0 differ" OR CMAKE_MATCH_1 LESS 599)
+    if(NOT output MATCHES "([0-9]+) of [0-9]+ cases hold, 0 differ" OR CMAKE_MATCH_1 LESS 640)
         message(FATAL_ERROR "too few cases hold, or some differ")
     endif()
     string(REGEX REPLACE "zant: [^\n]*(${reasons})[^\n]*\n" "" declined "${declined}")

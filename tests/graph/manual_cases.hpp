@@ -10,17 +10,21 @@
 namespace zant::test::nets {
 
 /// The types that the walker does not find through the vocabulary.
-using OtherTypes = List<Conv1D, Conv2D, Conv3D, ConvTranspose, Gemm, MatMul, MaxPool, AveragePool, GlobalAveragePool,
-                        GlobalMaxPool, Softmax, LogSoftmax, BatchNormalization, LayerNormalization, RMSNormalization,
-                        InstanceNormalization, ReduceSum, ReduceMean, ReduceMax, ReduceMin, ReduceProd, ReduceSumSquare,
-                        ReduceL2, ArgMax, ArgMin, Resize, Upsample, LSTM, GRU, RNN, Mod, Sum, Mean, Where, Equal,
-                        Greater, GreaterOrEqual, Less, LessOrEqual, Not, And, Or, QuantizeLinear, DequantizeLinear>;
+using OtherTypes =
+    List<Conv1D, Conv2D, Conv3D, ConvTranspose, Gemm, MatMul, MaxPool, AveragePool, GlobalAveragePool, GlobalMaxPool,
+         Softmax, LogSoftmax, BatchNormalization, LayerNormalization, RMSNormalization, InstanceNormalization,
+         ReduceSum, ReduceMean, ReduceMax, ReduceMin, ReduceProd, ReduceSumSquare, ReduceL2, ArgMax, ArgMin, Resize,
+         Upsample, LSTM, GRU, RNN, Mod, Sum, Mean, Where, Equal, Greater, GreaterOrEqual, Less, LessOrEqual, Not, And,
+         Or, QuantizeLinear, DequantizeLinear, onnx_ops::IsInf, onnx_ops::IsNaN, onnx_ops::Xor>;
 
 template <class... Ops>
 void enter_types(std::map<std::string, std::string>& types, List<Ops...> /*operators*/) {
-    for (const auto& [name, label] : {std::pair{detail::onnx_name_of<Ops>(), detail::label_of<Ops>()}...}) {
+    using Names = std::array<std::string_view, 3>;
+    for (const auto& [name, label, type] :
+         {Names{detail::onnx_name_of<Ops>(), detail::label_of<Ops>(), detail::qualified_name<Ops>()}...}) {
+        const bool is_nested = type.find("onnx_ops::") != std::string_view::npos;
         std::string& cell = types[std::string{name.empty() ? label : name}];
-        cell += detail::text(cell.empty() ? "`" : ", `", label, "`");
+        cell += detail::text(cell.empty() ? "`" : ", `", is_nested ? "onnx_ops::" : "", label, "`");
     }
 }
 

@@ -5,6 +5,7 @@
 #include <zant/ops/activations.hpp>
 #include <zant/ops/arithmetic.hpp>
 #include <zant/ops/functions.hpp>
+#include <zant/ops/onnx_ops.hpp>
 
 #include "../support/formulas.hpp"
 
@@ -70,6 +71,35 @@ TEST_CASE("transcendental functions") {
     check_formula("Tanh", Tanh{}, [](double x) { return std::tanh(x); }, {5e-7});
     check_formula("Sin", Sin{}, [](double x) { return std::sin(x); }, few_roundings);
     check_formula("Cos", Cos{}, [](double x) { return std::cos(x); }, few_roundings);
+}
+
+TEST_CASE("trigonometric and hyperbolic functions, and their inverses") {
+    check_formula("Tan", onnx_ops::Tan{}, [](double x) { return std::tan(x); }, few_roundings);
+    check_formula("Asin", onnx_ops::Asin{}, [](double x) { return std::asin(x); }, {5e-7});
+    check_formula("Acos", onnx_ops::Acos{}, [](double x) { return std::acos(x); }, {5e-7});
+    check_formula("Atan", onnx_ops::Atan{}, [](double x) { return std::atan(x); }, {5e-7});
+    check_formula("Sinh", onnx_ops::Sinh{}, [](double x) { return std::sinh(x); }, {1e-6});
+    check_formula("Cosh", onnx_ops::Cosh{}, [](double x) { return std::cosh(x); }, {1e-6});
+    check_formula("Asinh", onnx_ops::Asinh{}, [](double x) { return std::asinh(x); }, {1e-6});
+    check_formula("Acosh", onnx_ops::Acosh{}, [](double x) { return std::acosh(x); }, {1e-6});
+    check_formula("Atanh", onnx_ops::Atanh{}, [](double x) { return std::atanh(x); }, {1e-6});
+}
+
+TEST_CASE("the activations and tests of onnx_ops") {
+    check_formula("Softsign", onnx_ops::Softsign{}, [](double x) { return x / (1 + std::abs(x)); }, few_roundings);
+    check_formula(
+        "Celu", [](Floats x) { return onnx_ops::Celu{2}(x); }, [](double x) { return x < 0 ? elu(x / 2, 2) : x; },
+        {1e-6, 1e-37});
+    check_formula("ThresholdedRelu", onnx_ops::ThresholdedRelu{}, [](double x) { return x > 1 ? x : 0; });
+    check_formula(
+        "Shrink", [](Floats x) { return onnx_ops::Shrink{0.25F, 1.5F}(x); },
+        [](double x) { return std::abs(x) > 1.5 ? x - std::copysign(0.25, x) : 0; }, {6e-8});
+    check_formula("IsNaN", onnx_ops::IsNaN{}, [](double x) { return std::isnan(x) ? 1.0 : 0.0; });
+    check_formula("IsInf", onnx_ops::IsInf{}, [](double x) { return std::isinf(x) ? 1.0 : 0.0; });
+    check_formula(
+        "IsInf of one sign", [](Floats x) { return onnx_ops::IsInf{1, 0}(x); },
+        [](double x) { return std::isinf(x) && x < 0 ? 1.0 : 0.0; });
+    check_formula("Xor", onnx_ops::Xor{}, [](double a, double b) { return (a == 0) != (b == 0) ? 1.0 : 0.0; });
 }
 
 TEST_CASE("piecewise linear activations") {

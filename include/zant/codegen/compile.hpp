@@ -54,6 +54,11 @@ ZANT_COLD inline std::vector<GeneratedFile> generate_cpp(const OnnxModel& model,
         fail(node_label(planned->rest->source().nodes[0]),
              ": the size of its result depends on the data, so only the walker can run it");
     }
+    for (const auto& step : planned->plan.steps) {
+        if (step->kernel_type != &kernel_type_of<RandomKernel>) continue;
+        fail(planned->plan.label(step->sources.back()), ": generated code keeps no state between calls, so it cannot ",
+             "draw new random numbers; make them an input of the model");
+    }
     const WeightBlock weights{planned->plan};
     const CInterface c_interface{*planned, model.inputs(), model.outputs(), name};
     std::vector<GeneratedFile> files;

@@ -89,6 +89,7 @@ ZANT_COLD inline std::string steps_header(const Plan& plan, const WeightBlock& w
         steps += step_text(plan, i, weights);
         list += text(i % 10 == 0 ? ",\n    step_" : ", step_", i);
     }
+    if (steps.find("onnx_ops::") != std::string::npos) headers.insert("<zant/ops/onnx_ops.hpp>");
     std::string result = "// Written by zant compile: the model as a list of steps.\n#pragma once\n\n";
     for (const std::string& header : headers) result += "#include " + header + "\n";
     result += text("\nstatic_assert(zant::detail::step_format >= ", step_format,

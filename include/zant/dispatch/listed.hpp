@@ -4,6 +4,7 @@
 #include "../fusion/standard.hpp"
 #include "../kernels/byte_pool.hpp"
 #include "../kernels/copy.hpp"
+#include "../kernels/cumulative_sum.hpp"
 #include "../kernels/double_map.hpp"
 #include "../kernels/frame_conv.hpp"
 #include "../kernels/gather.hpp"
@@ -13,6 +14,7 @@
 #include "../kernels/pack.hpp"
 #include "../kernels/pad.hpp"
 #include "../kernels/pool_indices.hpp"
+#include "../kernels/random.hpp"
 #include "../kernels/ranking.hpp"
 #include "../kernels/recurrent.hpp"
 #include "../kernels/transfer.hpp"
@@ -32,13 +34,16 @@ using IntegerKernels = Join<KernelsOf<IntegerAnchor>, List<LookupKernel>>;
 using FloatKernelsWithWeights =
     Join<KernelsOf<ConvAnchor>, KernelsOf<ProductAnchor>, List<FrameConvKernel, RecurrentKernel>>;
 
+/// Those that the walker runs on row-major tensors, without a lowering.
+using DenseKernels = List<CumulativeSumKernel, RandomKernel>;
+
 using ListedKernels =
     Join<FloatKernelsWithWeights, decltype(packers_of(Join<FloatKernelsWithWeights, KernelsOf<IntegerAnchor>>{})),
          List<ArgExtremeKernel, AttentionKernel, AveragePoolKernel, ByteMaxPoolKernel, CopyKernel, DoubleMapKernel,
               GatherKernel, IntegerReduceKernel, InterpolateKernel, MapKernel, MaxPoolKernel, NormalizeKernel,
               PadKernel, PoolIndicesKernel, ReduceKernel, ScatterKernel, SoftmaxKernel, TopKKernel, TypedMapKernel,
               WrappingProductKernel>,
-         IntegerKernels>;
+         DenseKernels, IntegerKernels>;
 
 /// The loops that an entry of a vocabulary brings.
 template <class Op>
@@ -66,7 +71,7 @@ template <class... Entries>
 Join<decltype(loops_of(std::type_identity<Entries>{}))...> loops_of(List<Entries...> /*vocabulary*/);
 
 /// Operators that the walker's translation uses although the vocabulary does not list them.
-using UnnamedOperators = List<DequantizeLinear, Mod, MulAdd, QuantizeLinear, Where>;
+using UnnamedOperators = List<DequantizeLinear, Mod, MulAdd, QuantizeLinear, Where, onnx_ops::IsInf, onnx_ops::IsNaN>;
 
 using ListedLoops =
     Join<decltype(loops_of(Join<Standard, UnnamedOperators>{})), List<IntegerTransfer, MultiplyAdds, NativeTarget>>;

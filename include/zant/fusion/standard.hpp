@@ -11,6 +11,7 @@
 #include "../ops/functions.hpp"
 #include "../ops/logic.hpp"
 #include "../ops/matmul.hpp"
+#include "../ops/onnx_ops.hpp"
 #include "../ops/pool.hpp"
 #include "../ops/quantize.hpp"
 #include "attention_pattern.hpp"
@@ -23,9 +24,12 @@ class Fuse;
 namespace detail {
 
 /// The elementwise operators that the walker finds by their ONNX names. `Fuse` and `Model` can use unlisted ones too.
-using StandardOperators = List<Add, Sub, Mul, Div, Pow, Max, Min, PRelu, Neg, Abs, Sign, Floor, Ceil, Round, Sqrt,
-                               Reciprocal, Exp, Log, Erf, Sin, Cos, Clip, Relu, LeakyRelu, Sigmoid, Swish, HardSigmoid,
-                               HardSwish, Tanh, Elu, Selu, Softplus, Mish, Gelu>;
+using StandardOperators =
+    List<Add, Sub, Mul, Div, Pow, Max, Min, PRelu, Neg, Abs, Sign, Floor, Ceil, Round, Sqrt, Reciprocal, Exp, Log, Erf,
+         Sin, Cos, Clip, Relu, LeakyRelu, Sigmoid, Swish, HardSigmoid, HardSwish, Tanh, Elu, Selu, Softplus, Mish, Gelu,
+         onnx_ops::Tan, onnx_ops::Asin, onnx_ops::Acos, onnx_ops::Atan, onnx_ops::Sinh, onnx_ops::Cosh, onnx_ops::Asinh,
+         onnx_ops::Acosh, onnx_ops::Atanh, onnx_ops::Softsign, onnx_ops::Celu, onnx_ops::ThresholdedRelu,
+         onnx_ops::Shrink>;
 
 template <class Op, auto Value>
 using By = On<Op, Last, Constant<Value>>;

@@ -82,8 +82,10 @@ public:
                                             const std::vector<TensorType>& results) {
         Node node{std::move(primitive), std::move(inputs), {}, {}};
         if (source_ >= 0) node.sources.push_back(source_);
-        const bool is_fixed = std::all_of(node.inputs.begin(), node.inputs.end(),
-                                          [&](ValueId id) { return id == no_value || (*graph_)[id].is_fixed; });
+        const bool is_random = node.primitive->is_random;
+        const bool is_fixed = !is_random && std::all_of(node.inputs.begin(), node.inputs.end(), [&](ValueId id) {
+            return id == no_value || (*graph_)[id].is_fixed;
+        });
         Index elements = 0;
         for (const TensorType& result : results) {
             node.outputs.push_back(value(result.type, result.shape));
@@ -93,7 +95,7 @@ public:
         std::vector<ValueId> outputs = node.outputs;
         if (elements == 0) {
             for (const ValueId id : outputs) graph_->values[id].constant = allocate(type(id), shape(id));
-        } else if (is_worth_folding(node, elements)) {
+        } else if (!is_random && is_worth_folding(node, elements)) {
             fold(node);
         } else {
             if (std::ssize(graph_->nodes) >= primitives_per_node * options_->limits.nodes)
@@ -107,6 +109,7 @@ public:
     /// Replaces a node whose inputs have since become constant by its results.
     ZANT_COLD void compute_now(Index position) {
         const Node node = std::exchange(graph_->nodes[position], {});
+        if (node.primitive->is_random) fail("a size depends on random numbers that are drawn in the same branch");
         for (const ValueId id : node.outputs) graph_->values[id].producer = -1;
         fold(node);
     }

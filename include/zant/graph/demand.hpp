@@ -19,16 +19,39 @@ ZANT_COLD inline bool rounds_or_compares(const SourceNode& node) {
             return attribute.ints[0] != static_cast<int>(ElementType::float32) && is_element_type(attribute.ints[0]);
     }
     return is_one_of(node.op_type, {"Floor", "Ceil", "Round", "Sign", "Mod", "CastLike", "Equal", "Less", "LessOrEqual",
-                                    "Greater", "GreaterOrEqual", "ArgMax", "ArgMin", "TopK", "OneHot", "Range"});
+                                    "Greater", "GreaterOrEqual", "ArgMax", "ArgMin", "TopK", "OneHot", "Range",
+                                    "Hardmax", "Shrink", "ThresholdedRelu"});
 }
 
 /// Whether exact inputs would not make the node's result exact, because it sums products in an order of its own or
 /// quantizes, or because it reads only a shape. The marks stop here, so the body of a network keeps its fusions.
 ZANT_COLD inline bool hides_rounding(std::string_view op_type) {
     return op_type.starts_with("QLinear") || op_type.find("Quantize") != std::string_view::npos ||
-           is_one_of(op_type, {"Conv", "ConvTranspose", "MatMul", "Gemm", "LSTM", "GRU", "RNN", "Softmax", "LogSoftmax",
-                               "LayerNormalization", "RMSNormalization", "InstanceNormalization", "DequantizeLinear",
-                               "ConvInteger", "MatMulInteger", "QGemm", "Shape", "Size", "EyeLike"});
+           is_one_of(op_type, {"Conv",
+                               "ConvTranspose",
+                               "MatMul",
+                               "Gemm",
+                               "LSTM",
+                               "GRU",
+                               "RNN",
+                               "Softmax",
+                               "LogSoftmax",
+                               "LayerNormalization",
+                               "RMSNormalization",
+                               "InstanceNormalization",
+                               "DequantizeLinear",
+                               "ConvInteger",
+                               "MatMulInteger",
+                               "QGemm",
+                               "Shape",
+                               "Size",
+                               "EyeLike",
+                               "Einsum",
+                               "DFT",
+                               "STFT",
+                               "GroupNormalization",
+                               "RandomNormalLike",
+                               "RandomUniformLike"});
 }
 
 /// The names that a graph reads, each with whether its value must be exact.

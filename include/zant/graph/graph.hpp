@@ -74,6 +74,8 @@ struct Primitive {
     bool is_anchor = false;
     /// Whether its kernel `WritesOnce`, so that the tail may end in integers.
     bool writes_once = false;
+    /// Whether its result changes from run to run, so that it is no constant even if all its inputs are.
+    bool is_random = false;
     /// Tells the primitives' types apart without RTTI.
     const void* type = nullptr;
 };

@@ -1,11 +1,13 @@
 // The prepared steps of a model for one set of input shapes, and the loop that runs them.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "../kernels/random.hpp"
 #include "../lowering/target.hpp"
 #include "../memory/address.hpp"
 #include "erased_kernel.hpp"
@@ -127,7 +129,7 @@ public:
             pointers_[slot] = static_cast<std::byte*>(tensor.data()) + address.offset;
         }
         void* const* tensors = pointers_.data();
-        BadIndex bad_index;
+        NumberedRun bad_index{{}, runs_++, entropy_};
         Index position = 0;
         for (const auto& step : plan_->steps) {
             step->launch.run(tensors, scratch_, &bad_index, executor);
@@ -141,7 +143,16 @@ public:
         run(inputs, outputs, executor, [](Index /*position*/) {});
     }
 
+    /// Counts on from the runs of `other`, so that a random operator with a seed does not repeat its numbers.
+    void count_from(const BoundPlan& other) { runs_ = other.runs_; }
+
 private:
+    /// The time and an address, multiplied by odd numbers so that they reach the high bits too.
+    [[nodiscard]] ZANT_COLD std::uint64_t new_entropy() const {
+        const auto time = static_cast<std::uint64_t>(std::chrono::system_clock::now().time_since_epoch().count());
+        return (time * 0x9E3779B97F4A7C15U + reinterpret_cast<std::uintptr_t>(this)) * 0x9E3779B97F4A7C15U;
+    }
+
     struct PortSlot {
         std::size_t slot;
         Address address;
@@ -156,6 +167,8 @@ private:
     std::byte* scratch_ = nullptr;
     std::vector<void*> pointers_;
     std::vector<PortSlot> ports_;
+    std::uint64_t runs_ = 0;
+    std::uint64_t entropy_ = new_entropy();
 };
 
 }  // namespace zant::inline ZANT_TARGET::detail

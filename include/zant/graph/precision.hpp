@@ -12,6 +12,7 @@ namespace zant::inline ZANT_TARGET::detail {
 ZANT_COLD inline ValueId typing_input(const Import& in) {
     if (is_one_of(in.node.op_type, {"Cast", "CastLike", "EyeLike"}) || in.integer("output_dtype", 0) != 0)
         return no_value;
+    if (in.node.op_type.starts_with("Random") || in.node.op_type == "MelWeightMatrix") return no_value;
     for (Index i = in.node.op_type == "OneHot" ? 2 : 0; i < std::ssize(in.inputs()); ++i) {
         if (in.has_input(i) && is_real(in.type(i))) return in.input(i);
     }

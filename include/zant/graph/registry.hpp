@@ -9,6 +9,7 @@
 #include "operators/constants.hpp"
 #include "operators/control.hpp"
 #include "operators/conv.hpp"
+#include "operators/cumulative_sum.hpp"
 #include "operators/elementwise.hpp"
 #include "operators/gather.hpp"
 #include "operators/generators.hpp"
@@ -19,6 +20,7 @@
 #include "operators/pool.hpp"
 #include "operators/qlinear.hpp"
 #include "operators/quantized.hpp"
+#include "operators/random.hpp"
 #include "operators/ranking.hpp"
 #include "operators/rearrange.hpp"
 #include "operators/recurrent.hpp"
@@ -36,30 +38,32 @@ inline constexpr std::int64_t oldest_opset = 7;
 inline constexpr std::int64_t newest_opset = 27;
 
 inline constexpr std::span<const OperatorEntry> operator_families[]{
-    along_axes_operators,     //
-    arithmetic_operators,     //
-    cast_operators,           //
-    constant_operators,       //
-    control_operators,        //
-    conv_operators,           //
-    elementwise_operators,    //
-    gather_operators,         //
-    logic_operators,          //
-    matmul_operators,         //
-    normalization_operators,  //
-    pad_operators,            //
-    generator_operators,      //
-    pool_operators,           //
-    qlinear_operators,        //
-    quantized_operators,      //
-    ranking_operators,        //
-    rearrange_operators,      //
-    recurrent_operators,      //
-    reduce_operators,         //
-    resize_operators,         //
-    scatter_operators,        //
-    suppression_operators,    //
-    view_operators,           //
+    along_axes_operators,      //
+    arithmetic_operators,      //
+    cast_operators,            //
+    constant_operators,        //
+    control_operators,         //
+    conv_operators,            //
+    cumulative_sum_operators,  //
+    elementwise_operators,     //
+    gather_operators,          //
+    logic_operators,           //
+    matmul_operators,          //
+    normalization_operators,   //
+    pad_operators,             //
+    generator_operators,       //
+    pool_operators,            //
+    qlinear_operators,         //
+    quantized_operators,       //
+    random_operators,          //
+    ranking_operators,         //
+    rearrange_operators,       //
+    recurrent_operators,       //
+    reduce_operators,          //
+    resize_operators,          //
+    scatter_operators,         //
+    suppression_operators,     //
+    view_operators,            //
 };
 
 ZANT_COLD inline const OperatorEntry* find_operator(const SourceNode& node) {

@@ -154,6 +154,7 @@ private:
         arena_.reserve(found->plan.arena_bytes(executor_.threads));
         bound_.bind(found->plan, arena_.data());
         next_ = found->rest ? std::make_unique<Session>(OnnxModel{found->rest, model_.origin_}, executor_) : nullptr;
+        if (next_) next_->bound_.count_from(bound_);
         given_ = inputs.size();
         current_ = std::move(found);
     }

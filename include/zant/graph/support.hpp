@@ -44,7 +44,9 @@ ZANT_COLD inline void check_support(const SourceGraph& graph, const Catalog& cat
         list += text("\n  ", in_quotes(name), ": ", entry.count, entry.count == 1 ? " node, " : " nodes, first ",
                      in_quotes(entry.first_node));
     }
-    fail("unsupported operators:", list);
+    fail("unsupported operators:", list,
+         "\nExport the model without them, or write an elementwise one as a struct and pass it to load_onnx; "
+         "see docs/extending.md.");
 }
 
 }  // namespace zant::inline ZANT_TARGET::detail

@@ -13,7 +13,7 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// Only the first four take floats. Those from `divide` on work in int64.
+/// Only the first four take floats. Those from `divide` to `real_power` work in int64, and the shifts in int32.
 enum class Operation : std::uint8_t {
     identity,
     equal,
@@ -32,6 +32,12 @@ enum class Operation : std::uint8_t {
     power,
     /// The exponent is the bits of a float.
     real_power,
+    bit_and,
+    bit_or,
+    bit_xor,
+    /// These take values that are not negative. A shift by 32 or more gives 0.
+    shift_left,
+    shift_right,
 };
 
 /// Applies an operation from `add` to `minimum`. Overflow wraps around.
@@ -157,7 +163,9 @@ struct TypedMapKernel {
     }
 
     void operate(Index count, std::byte* y, const std::byte* a, const std::byte* b, const std::byte* c) const {
-        if (operation >= Operation::divide) {
+        if (operation >= Operation::bit_and) {
+            operate_on_bits(count, y, a, b);
+        } else if (operation >= Operation::divide) {
             for (Index i = 0; i < count; ++i) {
                 store_as(y, i, divided_or_raised(operation, load_as<std::int64_t>(a, i), load_as<std::int64_t>(b, i)));
             }
@@ -169,6 +177,27 @@ struct TypedMapKernel {
             calculate<std::int32_t>(count, y, a, b, c);
         } else {
             calculate<std::int64_t>(count, y, a, b, c);
+        }
+    }
+
+    /// And, or and xor do not care where an element ends, so one loop over bytes serves all types.
+    void operate_on_bits(Index count, std::byte* y, const std::byte* a, const std::byte* b) const {
+        using Word = std::uint32_t;
+        const Index bytes = count * size_of(working);
+        switch (operation) {
+            case Operation::bit_and:
+                map_run<std::byte>([](std::byte p, std::byte q) { return p & q; }, bytes, y, a, b);
+                break;
+            case Operation::bit_or:
+                map_run<std::byte>([](std::byte p, std::byte q) { return p | q; }, bytes, y, a, b);
+                break;
+            case Operation::bit_xor:
+                map_run<std::byte>([](std::byte p, std::byte q) { return p ^ q; }, bytes, y, a, b);
+                break;
+            case Operation::shift_left:
+                map_run<Word>([](Word p, Word q) { return p << q % 32 & (q < 32 ? ~Word{} : 0); }, count, y, a, b);
+                break;
+            default: map_run<Word>([](Word p, Word q) { return p >> q % 32 & (q < 32 ? ~Word{} : 0); }, count, y, a, b);
         }
     }
 

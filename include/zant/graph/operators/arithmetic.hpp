@@ -97,6 +97,19 @@ ZANT_COLD inline void import_prelu(Import& in) {
     in.output(where(in, compare(in, Operation::less, x, typed_scalar(in, in.type(0), 0)), scaled, x));
 }
 
+/// Integers are shrunk in float64, since the attributes are floats.
+ZANT_COLD inline void import_shrink(Import& in) {
+    if (import_if_float(in)) return;
+    const ValueId x = cast(in, in.input(0), float64_type);
+    ValueId y = typed_scalar(in, float64_type, 0);
+    for (const float side : {1.0F, -1.0F}) {
+        const ValueId bound = in.builder.scalar(side * in.real("lambd", 0.5F));
+        const ValueId moved = arithmetic(in, Operation::subtract, x, in.builder.scalar(side * in.real("bias", 0)));
+        y = where(in, compare(in, Operation::less, side > 0 ? bound : x, side > 0 ? x : bound), moved, y);
+    }
+    in.output(cast(in, y, in.type(0)));
+}
+
 inline constexpr OperatorEntry arithmetic_operators[]{
     {"Add", [](Import& in) { import_binary(in, Operation::add); }, 2},
     {"Sub", [](Import& in) { import_binary(in, Operation::subtract); }, 2},
@@ -113,6 +126,7 @@ inline constexpr OperatorEntry arithmetic_operators[]{
     {"Abs", import_unary},
     {"Relu", import_unary},
     {"PRelu", import_prelu, 2},
+    {"Shrink", import_shrink},
 };
 
 }  // namespace zant::inline ZANT_TARGET::detail

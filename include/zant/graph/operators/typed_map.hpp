@@ -24,7 +24,8 @@ struct TypedMapNode : Primitive {
         if (std::all_of(tensors.begin(), tensors.end(), is_byte))
             kernel.working =
                 std::all_of(tensors.begin() + 1, tensors.end(), is_bool) ? ElementType::boolean : ElementType::uint8;
-        if (operation >= Operation::divide) kernel.working = ElementType::int64;
+        if (operation >= Operation::divide && operation <= Operation::real_power) kernel.working = ElementType::int64;
+        if (operation >= Operation::shift_left) kernel.working = ElementType::int32;
         emitter.emit_over(kernel, {order_of(tensors[0].layout)}, tensors, {});
     }
 };
@@ -54,6 +55,13 @@ ZANT_COLD inline ValueId cast(Builder& builder, ValueId x, ElementType type) {
     if (builder.type(x) == type) return x;
     Graph& graph = builder.graph();
     const auto* source = graph.producer<TypedMapNode>(x);
+    if (source != nullptr && source->operation == Operation::identity && builder.type(x) == ElementType::boolean &&
+        type == ElementType::float32) {
+        // IsNaN and IsInf are computed as floats. A Where that reads those is in one chain with them.
+        const ValueId truth = graph.node_of(x).inputs[0];
+        const auto* test = graph.producer<ElementwiseNode>(truth);
+        if (test != nullptr && (test->is<onnx_ops::IsNaN>() || test->is<onnx_ops::IsInf>())) return truth;
+    }
     if (source == nullptr || source->operation == Operation::identity || builder.type(x) != ElementType::boolean ||
         type == float64_type) {
         return typed_map(builder, Operation::identity, {x}, type);
@@ -75,6 +83,14 @@ ZANT_COLD inline ValueId typed_scalar(Builder& builder, ElementType type, std::i
     if (type == float64_type) return cast(builder, builder.constant({}, &number), type);
     const Tensor tensor = builder.allocate(type, {});
     store_integer(type, tensor.bytes().data(), 0, number);
+    return builder.constant(tensor);
+}
+
+/// A scalar of float64, or else of float32.
+ZANT_COLD inline ValueId real_scalar(Builder& builder, ElementType type, double number) {
+    if (type != float64_type) return builder.scalar(static_cast<float>(number));
+    const Tensor tensor = builder.allocate(type, {});
+    store_as(tensor.bytes().data(), 0, number);
     return builder.constant(tensor);
 }
 
@@ -110,6 +126,12 @@ ZANT_COLD inline double known_real(const Import& in, Index position, ElementType
 
 inline float known_float(const Import& in, Index position) {
     return known_scalar(in, position, ElementType::float32).values<float>()[0];
+}
+
+/// A size or an axis that is given as an input of one int64 or int32.
+ZANT_COLD inline std::int64_t known_index(const Import& in, Index position) {
+    static_cast<void>(scalar_input(in, position, in.type(position)));
+    return in.known_integers(position)[0];
 }
 
 /// A float is rounded towards zero.
