@@ -115,6 +115,7 @@ private:
         for (const zant::detail::TensorType& output : plan.outputs) outputs.emplace_back(output.type, output.shape);
         const zant::detail::Buffer arena{plan.arena_bytes(request_->threads)};
         zant::detail::BoundPlan bound;
+        bound.forgo_entropy();
         bound.bind(plan, arena.data());
         bound.run(inputs.data(), outputs.data(), executor_of(*request_), [&](Index position) {
             const zant::detail::Address& address = plan.steps[position]->tensors[0];

@@ -19,9 +19,9 @@ using OtherTypes =
 
 template <class... Ops>
 void enter_types(std::map<std::string, std::string>& types, List<Ops...> /*operators*/) {
-    using Names = std::array<std::string_view, 3>;
+    using Spellings = std::array<std::string_view, 3>;
     for (const auto& [name, label, type] :
-         {Names{detail::onnx_name_of<Ops>(), detail::label_of<Ops>(), detail::qualified_name<Ops>()}...}) {
+         {Spellings{detail::onnx_name_of<Ops>(), detail::label_of<Ops>(), detail::qualified_name<Ops>()}...}) {
         const bool is_nested = type.find("onnx_ops::") != std::string_view::npos;
         std::string& cell = types[std::string{name.empty() ? label : name}];
         cell += detail::text(cell.empty() ? "`" : ", `", is_nested ? "onnx_ops::" : "", label, "`");

@@ -25,11 +25,31 @@ struct Distance {
     }
 };
 
-using Vocabulary = zant::Extend<zant::Standard, Squash, zant::Rule<zant::When<zant::Sub, zant::Abs>, Distance>>;
+/// Has the name of an operator of zant's, and another formula.
+struct Tan {
+    static constexpr std::string_view onnx_name = "Tan";
+
+    template <zant::simd::Batch B>
+    B operator()(B x) const {
+        return x + 1;
+    }
+};
+
+using Vocabulary = zant::Extend<zant::Standard, Squash, Tan, zant::Rule<zant::When<zant::Sub, zant::Abs>, Distance>>;
 
 }  // namespace shop
 
 namespace zant::test::nets {
+
+TEST_CASE("a user's operator wins over zant's own of that name, and generated code names the right one") {
+    const auto bytes = OnnxBuilder{}.input("x", {1}).node("Tan", {"x"}, {"y"}).output("y").bytes();
+    const OnnxModel own = load_onnx<shop::Vocabulary>(bytes);
+    CHECK(Session{own}.run({make_tensor<float>({1}, {2})})[0].values<float>()[0] == 3);
+    CHECK(detail::generate_cpp(own, {})[0].contents.find("On<::shop::Tan,") != std::string::npos);
+    const std::string standard = detail::generate_cpp(load_onnx(bytes), {})[0].contents;
+    CHECK(standard.find("On<onnx_ops::Tan,") != std::string::npos);
+    CHECK(standard.find("<zant/ops/onnx_ops.hpp>") != std::string::npos);
+}
 
 TEST_CASE("a user's operator and rule join an anchor's step") {
     Random random{1};

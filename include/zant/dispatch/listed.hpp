@@ -6,6 +6,7 @@
 #include "../kernels/copy.hpp"
 #include "../kernels/cumulative_sum.hpp"
 #include "../kernels/double_map.hpp"
+#include "../kernels/fourier.hpp"
 #include "../kernels/frame_conv.hpp"
 #include "../kernels/gather.hpp"
 #include "../kernels/integer_reduce.hpp"
@@ -17,6 +18,7 @@
 #include "../kernels/random.hpp"
 #include "../kernels/ranking.hpp"
 #include "../kernels/recurrent.hpp"
+#include "../kernels/sample.hpp"
 #include "../kernels/transfer.hpp"
 #include "../kernels/typed_map.hpp"
 #include "../kernels/wrapping_product.hpp"
@@ -35,7 +37,7 @@ using FloatKernelsWithWeights =
     Join<KernelsOf<ConvAnchor>, KernelsOf<ProductAnchor>, List<FrameConvKernel, RecurrentKernel>>;
 
 /// Those that the walker runs on row-major tensors, without a lowering.
-using DenseKernels = List<CumulativeSumKernel, RandomKernel>;
+using DenseKernels = List<CumulativeSumKernel, FourierKernel, GridSampleKernel, RandomKernel, RoiAlignKernel>;
 
 using ListedKernels =
     Join<FloatKernelsWithWeights, decltype(packers_of(Join<FloatKernelsWithWeights, KernelsOf<IntegerAnchor>>{})),

@@ -145,6 +145,8 @@ public:
 
     /// Counts on from the runs of `other`, so that a random operator with a seed does not repeat its numbers.
     void count_from(const BoundPlan& other) { runs_ = other.runs_; }
+    /// Makes random operators without a seed reproducible too, so that two plans can be compared.
+    void forgo_entropy() { entropy_ = 0; }
 
 private:
     /// The time and an address, multiplied by odd numbers so that they reach the high bits too.

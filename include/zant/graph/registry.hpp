@@ -5,12 +5,16 @@
 
 #include "operators/along_axes.hpp"
 #include "operators/arithmetic.hpp"
+#include "operators/by_index.hpp"
 #include "operators/cast.hpp"
+#include "operators/channel_norms.hpp"
 #include "operators/constants.hpp"
 #include "operators/control.hpp"
 #include "operators/conv.hpp"
 #include "operators/cumulative_sum.hpp"
+#include "operators/einsum.hpp"
 #include "operators/elementwise.hpp"
+#include "operators/fourier.hpp"
 #include "operators/gather.hpp"
 #include "operators/generators.hpp"
 #include "operators/logic.hpp"
@@ -26,7 +30,9 @@
 #include "operators/recurrent.hpp"
 #include "operators/reduce.hpp"
 #include "operators/resample.hpp"
+#include "operators/sample.hpp"
 #include "operators/scatter.hpp"
+#include "operators/signal_tables.hpp"
 #include "operators/suppression.hpp"
 #include "operators/views.hpp"
 #include "quantized/dequantized.hpp"
@@ -40,12 +46,16 @@ inline constexpr std::int64_t newest_opset = 27;
 inline constexpr std::span<const OperatorEntry> operator_families[]{
     along_axes_operators,      //
     arithmetic_operators,      //
+    by_index_operators,        //
     cast_operators,            //
+    channel_norm_operators,    //
     constant_operators,        //
     control_operators,         //
     conv_operators,            //
     cumulative_sum_operators,  //
+    einsum_operators,          //
     elementwise_operators,     //
+    fourier_operators,         //
     gather_operators,          //
     logic_operators,           //
     matmul_operators,          //
@@ -61,7 +71,9 @@ inline constexpr std::span<const OperatorEntry> operator_families[]{
     recurrent_operators,       //
     reduce_operators,          //
     resize_operators,          //
+    sample_operators,          //
     scatter_operators,         //
+    signal_table_operators,    //
     suppression_operators,     //
     view_operators,            //
 };

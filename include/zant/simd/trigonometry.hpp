@@ -63,10 +63,10 @@ ZANT_INLINE Floats hyperbolic_cosine(Floats x) {
 /// From here on, asinh(x) and acosh(x) round to log(2 x), and their own formulas would soon overflow.
 inline constexpr float hyperbolic_asymptote = 0x1p26F;
 
-/// log(1 + near), or log(2 x) where x is beyond the asymptote.
-ZANT_NOINLINE inline Floats hyperbolic_angle(Floats near, Floats x) {
+/// log(1 + excess), or log(2 x) where x is beyond the asymptote.
+ZANT_NOINLINE inline Floats hyperbolic_angle(Floats excess, Floats x) {
     const simd::Mask is_far = x > hyperbolic_asymptote;
-    return log1p(select(is_far, x, near)) + select(is_far, 0.693147181F, 0);
+    return log1p(select(is_far, x, excess)) + select(is_far, 0.693147181F, 0);
 }
 
 ZANT_INLINE Floats hyperbolic_arcsine(Floats x) {

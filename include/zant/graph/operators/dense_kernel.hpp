@@ -11,7 +11,7 @@ namespace zant::inline ZANT_TARGET::detail {
 struct DenseKernelNode : Primitive {
     /// Its parameters lie in `storage`, and are pointed to only when it is emitted.
     AnyKernel kernel;
-    Index storage[16]{};
+    std::int64_t storage[16]{};
 
     explicit DenseKernelNode(const AnyKernel& original) : kernel{original} {
         std::memcpy(storage, kernel.parameters, kernel.bytes);

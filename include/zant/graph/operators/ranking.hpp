@@ -21,8 +21,14 @@ ZANT_COLD ValueId find_positions(Builder& builder, ValueId x, Index axis, Index 
     return builder.add(node, {x}, ElementType::int64, shape);
 }
 
-inline ElementType ranked_type(const Import& in) {
-    return in.type(0) == float64_type ? ElementType::int64 : in.type(0);
+constexpr ElementType ranked_type(ElementType type) { return type == float64_type ? ElementType::int64 : type; }
+
+/// The position of the largest or the smallest element of each line along `axis`, which stays with a size of 1.
+ZANT_COLD inline ValueId extreme_positions(Builder& builder, ValueId x, Index axis, bool largest, bool last) {
+    const ElementType type = builder.type(x);
+    if (type == ElementType::float32 && builder.shape(x)[axis] <= ArgExtremeKernel::longest_line)
+        return find_positions(builder, x, axis, 1, ArgExtremeKernel{{}, largest, last});
+    return find_positions(builder, x, axis, 1, TopKKernel{{}, ranked_type(type), 1, largest, last});
 }
 
 ZANT_COLD inline void import_arg_extreme(Import& in, bool largest) {
@@ -33,12 +39,7 @@ ZANT_COLD inline void import_arg_extreme(Import& in, bool largest) {
     const ArgMax op{axis, in.flag("keepdims", true)};
     const Shape result = op.output_shape(shape, shape[axis] == 0 ? op.along(shape, fault) : Dims{axis});
     if (fault) fail(std::string_view{fault.text});
-    const bool last = in.flag("select_last_index");
-    const bool in_vectors = in.type(0) == ElementType::float32 && shape[axis] <= ArgExtremeKernel::longest_line;
-    const ValueId positions = in_vectors
-                                  ? find_positions(in, x, axis, 1, ArgExtremeKernel{{}, largest, last})
-                                  : find_positions(in, x, axis, 1, TopKKernel{{}, ranked_type(in), 1, largest, last});
-    in.output(reshape(in, positions, result));
+    in.output(reshape(in, extreme_positions(in, x, axis, largest, in.flag("select_last_index")), result));
 }
 
 /// The results are sorted whether or not that is asked for.
@@ -51,7 +52,7 @@ ZANT_COLD inline void import_top_k(Import& in) {
         fail("k is ", k, ", but axis ", axis, " of ", shape, " has ", shape[axis], " elements");
     const auto count = static_cast<Index>(k);
     const ValueId positions =
-        find_positions(in, x, axis, count, TopKKernel{{}, ranked_type(in), count, in.flag("largest", true)});
+        find_positions(in, x, axis, count, TopKKernel{{}, ranked_type(in.type(0)), count, in.flag("largest", true)});
     in.output(gather(in, x, positions, element_axes(shape, in.builder.shape(positions), axis)));
     in.output(positions, 1);
 }
