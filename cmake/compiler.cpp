@@ -1,4 +1,6 @@
 // `zant compile` for zant_add_model, where no zant is installed. Unlike the program, it needs no library but protozero.
+#define ZANT_PORTABLE_BF16
+
 #include <cstdio>
 #include <exception>
 #include <string>
@@ -14,7 +16,7 @@ namespace {
 /// Reads just what zant_add_model writes.
 void compile(const std::vector<std::string>& words) {
     const char* const usage =
-        "usage: compile MODEL -o DIR --name NAME [--shape=NAME=SIZES]... [--small] [--integer-io]";
+        "usage: compile MODEL -o DIR --name NAME [--shape=NAME=SIZES]... [--small] [--integer-io] [--precision=bf16]";
     if (words.size() < 6) cli::fail(usage);
     zant::LoadOptions options;
     std::vector<std::string> shapes;
@@ -23,6 +25,8 @@ void compile(const std::vector<std::string>& words) {
             options.winograd = false;
         } else if (*word == "--integer-io") {
             options.integer_io = true;
+        } else if (*word == "--precision=bf16") {
+            options.precision = zant::LoadOptions::Precision::bf16;
         } else if (word->starts_with("--shape=")) {
             shapes.push_back(word->substr(word->find('=') + 1));
         } else {

@@ -42,6 +42,15 @@ if(TARGET neon_dot_test)
     set_tests_properties(neon_dot PROPERTIES ENVIRONMENT QEMU_CPU=cortex-a76)
 endif()
 
+# On x86 the native tests run the instructions for bfloat16 if the processor has them.
+if(neon_bf16 IN_LIST ZANT_TEST_VARIANTS)
+    add_executable(neon_bf16_test kernels/bf16_test.cpp)
+    target_link_libraries(neon_bf16_test PRIVATE test_main test_support)
+    target_compile_options(neon_bf16_test PRIVATE -O1 -march=armv8.2-a+dotprod+bf16)
+    add_test(NAME neon_bf16 COMMAND neon_bf16_test)
+    set_tests_properties(neon_bf16 PROPERTIES ENVIRONMENT QEMU_CPU=max)
+endif()
+
 add_variant(sse2 FLAGS -march=x86-64)
 # On a processor with nothing beyond AVX2, the native tests are these.
 if(cpu_has_avx512vl OR cpu_has_avxvnni)

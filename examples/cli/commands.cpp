@@ -1,4 +1,6 @@
 // The commands are headers of this one unit, so that the walker is compiled once.
+#define ZANT_PORTABLE_BF16
+
 #include "commands.hpp"
 
 #include "bench.hpp"

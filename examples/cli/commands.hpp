@@ -16,6 +16,7 @@ struct Request {
     std::vector<std::string> cases;
     std::string output;
     std::string name = "net";
+    std::string precision = "float32";
     std::ptrdiff_t threads = 1;
     std::ptrdiff_t memory_mib = 4096;
     double seconds = 1;

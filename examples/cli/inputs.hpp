@@ -17,11 +17,17 @@ namespace cli {
 using zant::Tensor;
 using zant::detail::InputFacts;
 
+inline zant::LoadOptions::Precision precision_of(const Request& request) {
+    using enum zant::LoadOptions::Precision;
+    return request.precision == "bf16" ? bf16 : (request.precision == "emulated-bf16" ? emulated_bf16 : float32);
+}
+
 inline zant::LoadOptions options_of(const Request& request) {
     return {.fuse = !request.no_fuse,
             .winograd = !request.no_winograd,
             .integer_io = request.integer_io,
-            .limits = {.memory_bytes = request.memory_mib << 20}};
+            .limits = {.memory_bytes = request.memory_mib << 20},
+            .precision = precision_of(request)};
 }
 
 inline zant::OnnxModel load(const std::filesystem::path& path, const Request& request) {

@@ -73,6 +73,7 @@ public:
         CLI::App* compile = add("compile", "Write a model as C++ with a C interface", cli::compile,
                                 {"zant compile net.onnx -o generated --name net"});
         add_model(compile);
+        add_precision(compile);
         compile->add_option("-o,--output", request_.output, "The folder for NAME.hpp, NAME.h and NAME.cpp")
             ->type_name("DIR")
             ->required();
@@ -140,7 +141,14 @@ private:
             ->allow_extra_args(false);
     }
 
+    void add_precision(CLI::App* parser) {
+        parser->add_option("--precision", request_.precision, "What convolutions and matrix products multiply")
+            ->check(CLI::IsMember({"float32", "bf16", "emulated-bf16"}))
+            ->capture_default_str();
+    }
+
     void add_execution(CLI::App* parser) {
+        add_precision(parser);
         parser->add_option("--threads", request_.threads, "The number of threads")
             ->check(CLI::Range(1, 1024))
             ->capture_default_str();

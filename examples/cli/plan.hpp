@@ -47,7 +47,10 @@ ZANT_COLD inline PlanReport describe(const zant::detail::Specialization& special
     const zant::detail::Plan& plan = specialization.plan;
     PlanReport report{{}, plan.arena_bytes(threads), plan.scratch_bytes * threads, plan.peak_bytes, 0, {}};
     for (const Tensor& constant : plan.constants) report.weight_bytes += std::ssize(constant.bytes());
+    report.has_bf16 = plan.target.bf16 != zant::detail::Bf16Unit::none;
     for (const auto& step : plan.steps) {
+        if (step->kernel_type->name == zant::detail::qualified_name<zant::detail::Bf16ProductKernel>())
+            ++report.bf16_steps;
         const zant::Shape& shape = step->result.shape;
         report.steps.push_back({step->name(),
                                 step->rewritten(),
@@ -92,6 +95,7 @@ ZANT_COLD inline int plan_command(const Request& request) {
         return 0;
     }
     PlanReport report = describe(inspection.specialization(), request.threads);
+    report.wants_bf16 = precision_of(request) != zant::LoadOptions::Precision::float32;
     if (request.explain) report.near_misses = near_misses(inspection);
     print(report, request.json);
     return 0;

@@ -72,6 +72,7 @@ Json json_of(const PlanReport& plan, bool timed) {
               {"scratch_bytes", plan.scratch_bytes},
               {"peak_bytes", plan.peak_bytes},
               {"weight_bytes", plan.weight_bytes},
+              {"precision", plan.bf16_steps > 0 ? "bf16" : "float32"},
               {"deferred_nodes", plan.deferred}};
     if (!plan.near_misses) return json;
     Json& misses = json["near_misses"] = Json::array();
@@ -138,6 +139,11 @@ void print(const PlanReport& plan, bool as_json) {
     print_table(rows, "rlllllrl");
     std::printf("\n%zu step%s; an arena of %td bytes, %td of them scratch; %td bytes of weights\n", plan.steps.size(),
                 plan.steps.size() == 1 ? "" : "s", plan.arena_bytes, plan.scratch_bytes, plan.weight_bytes);
+    if (plan.has_bf16) {
+        std::printf("Steps that multiply in bf16: %td\n", plan.bf16_steps);
+    } else if (plan.wants_bf16) {
+        std::printf("Runs in float32: this processor, build or system has no faster products of bf16\n");
+    }
     if (!plan.deferred.empty())
         std::printf("Planned later, since their sizes depend on the data: %s\n", list_of(plan.deferred).c_str());
     if (plan.near_misses) print_misses(*plan.near_misses);

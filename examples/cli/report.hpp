@@ -44,6 +44,10 @@ struct PlanReport {
     /// The nodes that are planned later, once a run has given the sizes they depend on.
     std::vector<std::string> deferred;
     std::optional<std::vector<MissReport>> near_misses{};
+    /// Whether bfloat16 was asked for, whether the processor or an emulation offers it, and the steps that use it.
+    bool wants_bf16 = false;
+    bool has_bf16 = false;
+    std::ptrdiff_t bf16_steps = 0;
 };
 
 struct Profile {

@@ -41,6 +41,7 @@ private:
 
     static zant::LoadOptions plainest(zant::LoadOptions options) {
         options.fuse = options.winograd = false;
+        options.precision = zant::LoadOptions::Precision::float32;
         return options;
     }
 

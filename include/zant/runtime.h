@@ -30,6 +30,9 @@ enum {
     ZANT_BOOL = 9
 };
 
+/// What convolutions and products multiply. See docs/precision.md.
+enum { ZANT_PRECISION_FLOAT32 = 0, ZANT_PRECISION_BF16 = 1, ZANT_PRECISION_EMULATED_BF16 = 2 };
+
 /// Dense elements in ONNX's layout. In a description, `data` is null, and a rank or size that the file leaves open is
 /// -1.
 typedef struct zant_tensor {
@@ -61,6 +64,8 @@ ZANT_API zant_session* zant_load(const char* path, const zant_options* options);
 ZANT_API zant_session* zant_load_bytes(const void* bytes, size_t size, const zant_options* options);
 /// A session for another thread, which shares the weights. Either may be freed first.
 ZANT_API zant_session* zant_share(const zant_session* session);
+/// A new session of the same model and options, with one of ZANT_PRECISION_*. Either may be freed first.
+ZANT_API zant_session* zant_with_precision(const zant_session* session, int32_t precision);
 /// Null is allowed.
 ZANT_API void zant_free(zant_session* session);
 

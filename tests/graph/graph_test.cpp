@@ -1,5 +1,8 @@
 // The walker's tests are one unit, because each unit that includes <zant/onnx.hpp> is slow to compile.
+#define ZANT_PORTABLE_BF16
+
 #include "attention_cases.hpp"
+#include "bf16_cases.hpp"
 #include "data_dependent_cases.hpp"
 #include "door_cases.hpp"
 #include "formula_cases.hpp"

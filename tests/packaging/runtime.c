@@ -32,6 +32,18 @@ static void describes_and_runs(const char* path) {
     const zant_tensor image = {ZANT_FLOAT32, 4, (const int64_t[]){1, 1, 28, 28}, pixels, NULL};
     const zant_tensor* logits = zant_run(session, &image, 1);
     CHECK(logits && logits->rank == 2 && logits->shape[0] == 1 && is_ankle_boot(logits->data));
+
+    const size_t bytes = 10 * sizeof(float);
+    for (int32_t precision = ZANT_PRECISION_FLOAT32; precision <= ZANT_PRECISION_EMULATED_BF16; ++precision) {
+        zant_session* other = zant_with_precision(session, precision);
+        const zant_tensor* result = zant_run(other, &image, 1);
+        CHECK(result && is_ankle_boot(result->data));
+        // What ZANT_PRECISION_BF16 gives depends on the processor.
+        if (precision != ZANT_PRECISION_BF16)
+            CHECK((memcmp(result->data, logits->data, bytes) == 0) == (precision == ZANT_PRECISION_FLOAT32));
+        zant_free(other);
+    }
+    DECLINES(zant_with_precision(session, 3), "the precision is 3");
     zant_free(session);
 }
 

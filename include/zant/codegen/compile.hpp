@@ -48,8 +48,10 @@ ZANT_COLD inline std::vector<GeneratedFile> generate_cpp(const OnnxModel& model,
             facts[i] = {true, *port.shape, {}};
         }
     }
-    const std::shared_ptr<const Specialization> planned =
-        Introspection::specialize(Introspection::for_target(model, portable_target), facts);
+    // Generated code may be built for any processor, so it cannot fall back to floats.
+    const bool rounds = Introspection::program(model).options().precision != LoadOptions::Precision::float32;
+    const std::shared_ptr<const Specialization> planned = Introspection::specialize(
+        Introspection::for_target(model, rounds ? emulating_bf16(portable_target) : portable_target), facts);
     if (planned->rest) {
         fail(node_label(planned->rest->source().nodes[0]),
              ": the size of its result depends on the data, so only the walker can run it");

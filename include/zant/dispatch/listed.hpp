@@ -22,6 +22,7 @@
 #include "../kernels/transfer.hpp"
 #include "../kernels/typed_map.hpp"
 #include "../kernels/wrapping_product.hpp"
+#include "../lowering/lower_bf16.hpp"
 #include "../lowering/lower_integers.hpp"
 #include "peak.hpp"
 
@@ -32,6 +33,10 @@ List<PackKernel<Kernels>...> packers_of(List<Kernels...> /*kernels*/);
 
 /// These alone are also compiled for the instruction sets that add only integer instructions.
 using IntegerKernels = Join<KernelsOf<IntegerAnchor>, List<LookupKernel>>;
+
+/// Compiled only for the baseline, and for the instruction sets that add bfloat16, which have nothing else.
+using Bf16Kernels = List<Bf16ProductKernel, PackKernel<Bf16ProductKernel>>;
+using Bf16Loops = List<UsableBf16>;
 
 using FloatKernelsWithWeights =
     Join<KernelsOf<ConvAnchor>, KernelsOf<ProductAnchor>, List<FrameConvKernel, RecurrentKernel>>;
@@ -84,6 +89,7 @@ constexpr bool is_among(List<Types...> /*list*/) {
 }
 
 template <class T>
-inline constexpr bool is_listed = is_among<T>(ListedKernels{}) || is_among<T>(ListedLoops{});
+inline constexpr bool is_listed =
+    is_among<T>(ListedKernels{}) || is_among<T>(ListedLoops{}) || is_among<T>(Join<Bf16Kernels, Bf16Loops>{});
 
 }  // namespace zant::inline ZANT_TARGET::detail

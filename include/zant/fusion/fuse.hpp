@@ -49,13 +49,6 @@ constexpr Written<Spelled...> written_from(const Objects&... objects) {
 template <class Op>
 concept GivesPositions = requires { requires Op::gives_positions; };
 
-// Not a function of the list, whose lookup would instantiate every `Fuse` that the vocabulary names.
-template <class Vocabulary>
-inline constexpr KernelSet kernel_set_of = KernelSet::quick_to_compile;
-template <class... Entries>
-    requires(std::is_same_v<Entries, AllKernels> || ...)
-inline constexpr KernelSet kernel_set_of<List<Entries...>> = KernelSet::all;
-
 /// A chain after the vocabulary's rules, behind the call that `Fuse` and `Unfused` share.
 template <bool Fuses, class Vocabulary, class... Spelled>
 class CallableChain {

@@ -4,6 +4,9 @@
 // Matching works on links (links.hpp); `RewriteOnce` turns the result back into a `Chain`.
 #pragma once
 
+#include <initializer_list>
+
+#include "../lowering/lowered.hpp"
 #include "chain.hpp"
 
 namespace zant::inline ZANT_TARGET {
@@ -25,6 +28,23 @@ template <class Base, class... Entries>
 using Extend = detail::Join<List<Entries...>, Base>;
 
 namespace detail {
+
+template <class Entry>
+inline constexpr KernelSet kernels_asked_by = KernelSet::quick_to_compile;
+template <>
+inline constexpr KernelSet kernels_asked_by<AllKernels> = KernelSet::all;
+
+constexpr KernelSet largest_set(std::initializer_list<KernelSet> sets) {
+    KernelSet largest = KernelSet::quick_to_compile;
+    for (const KernelSet set : sets) largest = set > largest ? set : largest;
+    return largest;
+}
+
+// Not a function of the list, whose lookup would instantiate every `Fuse` that the vocabulary names.
+template <class Vocabulary>
+inline constexpr KernelSet kernel_set_of = KernelSet::quick_to_compile;
+template <class... Entries>
+inline constexpr KernelSet kernel_set_of<List<Entries...>> = largest_set({kernels_asked_by<Entries>...});
 
 /// A function, because Clang follows a failed assertion at class scope with further errors.
 template <class Op, class... Spelled>

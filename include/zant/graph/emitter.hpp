@@ -11,6 +11,7 @@
 #include "../kernels/transfer.hpp"
 #include "../lowering/lower_weightless.hpp"
 #include "../memory/placement.hpp"
+#include "bf16_choice.hpp"
 #include "graph.hpp"
 #include "options.hpp"
 #include "plan.hpp"
@@ -120,7 +121,8 @@ public:
         const Value& result = (*graph_)[node.output()];
         const OperandLayouts operands = operands_of(node);
         const auto lowered =
-            lower(anchor, operands, plan_->target, LoweringOptions{options_->winograd && !result.must_be_exact});
+            lower(anchor, operands, plan_->target,
+                  LoweringOptions<walker_kernels>{options_->winograd && !result.must_be_exact, !result.must_be_exact});
         std::vector<Placed> inputs = inputs_of(node, lowered.input_order, lowered.takes_strided_operands);
         visit_kernel(lowered.choice, lowered.choice.chosen, [&](const auto& kernel) {
             if constexpr (requires { kernel.packed_floats(); }) {

@@ -1,6 +1,8 @@
 // How a model is loaded and planned.
 #pragma once
 
+#include <cstdint>
+
 #include "limits.hpp"
 
 namespace zant {
@@ -16,6 +18,11 @@ struct LoadOptions {
     /// How many plans, each for one set of input shapes, are kept. The one unused for longest goes first.
     Index cached_plans = 16;
     Limits limits{};
+
+    /// With `bf16`, convolutions and products may round their factors to bfloat16, if the processor multiplies those
+    /// faster. With `emulated_bf16` they do so on every processor. See docs/precision.md.
+    enum class Precision : std::uint8_t { float32, bf16, emulated_bf16 };
+    Precision precision = Precision::float32;
 };
 
 }  // namespace zant

@@ -80,7 +80,8 @@ private:
             detail::check_support(source, catalog);
             if (options.integer_io) detail::IntegerPorts::apply(source);
         });
-        program_ = std::make_shared<detail::Program>(std::move(source), catalog, options, detail::running_target());
+        program_ = std::make_shared<detail::Program>(std::move(source), catalog, options,
+                                                     detail::running_target(options.precision));
     }
 
     OnnxModel(std::shared_ptr<detail::Program> program, std::string origin)

@@ -45,10 +45,12 @@ struct ConvChoice {
 
     ConvRequest request;
     Index chosen = 0;
+    double cost = 0;
 
     ZANT_COLD ZANT_NOINLINE constexpr explicit ConvChoice(const ConvRequest& given) : request{given} {
         const double costs[]{(Algorithms::takes(request) ? Algorithms::cost(request) : unsuitable)...};
         for (Index i = 1; i < Kernels::size; ++i) chosen = costs[i] < costs[chosen] ? i : chosen;
+        cost = costs[chosen];
     }
 
     template <Index Position>

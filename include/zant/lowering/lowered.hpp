@@ -38,12 +38,17 @@ struct OperandLayouts {
 };
 
 /// `Fuse` chooses its kernel when it is called, so it compiles every candidate. By default it goes without those that
-/// add more to each user's build than they gain.
-enum class KernelSet : std::uint8_t { all, quick_to_compile };
+/// add more to each user's build than they gain. Each set has the kernels of those before it. `bf16` multiplies in
+/// bfloat16 if the target does, and `emulated_bf16` in any case; these two need lower_bf16.hpp.
+enum class KernelSet : std::uint8_t { quick_to_compile, all, bf16, emulated_bf16 };
+
+constexpr bool has_bf16(KernelSet set) { return set >= KernelSet::bf16; }
 
 template <KernelSet Set = KernelSet::all>
 struct LoweringOptions {
     bool winograd = true;
+    /// Whether the factors may be rounded to bfloat16, where the set and the target would.
+    bool bf16 = true;
 };
 
 /// Tells apart the ways in which one tensor of weights can be packed. Kernels with equal forms read the same bytes.

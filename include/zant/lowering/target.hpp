@@ -1,6 +1,7 @@
 // What the lowering knows about the processor that a step is meant for.
 #pragma once
 
+#include "../simd/bf16_unit.hpp"
 #include "../simd/halves.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
@@ -14,17 +15,25 @@ struct Target {
     /// Whether it lacks dot products of bytes, and has them for 16-bit integers: x86 without VNNI. Larger weights of 16
     /// bits then cost no more time to multiply.
     bool widens_bytes = false;
+    /// How it multiplies bfloat16. Only a `KernelSet` with bfloat16 reads this.
+    Bf16Unit bf16 = Bf16Unit::none;
 };
 
 /// For generated code, which may be built for any processor.
 inline constexpr Target portable_target{};
 
 /// The processor that this unit is compiled for.
-inline constexpr Target native_target{.vector_floats = lanes, .widens_bytes = multiplies_bytes_as_halves};
+inline constexpr Target native_target{
+    .vector_floats = lanes, .widens_bytes = multiplies_bytes_as_halves, .bf16 = native_bf16};
 
 /// The same as a function, by which a walker that chooses its instruction set at run time asks the one that it chose.
 struct NativeTarget {
-    static Target apply() { return native_target; }
+    /// Without bfloat16, which the walker adds if it is asked to.
+    static Target apply() {
+        Target target = native_target;
+        target.bf16 = Bf16Unit::none;
+        return target;
+    }
 };
 
 }  // namespace zant::inline ZANT_TARGET::detail

@@ -132,7 +132,7 @@ struct StepAt {
         constexpr auto tail = Split::Tail::of(FromStage::whole);
         if constexpr (Split::anchored) {
             constexpr auto lowered =
-                lower(FromStage::anchor, source.scheduled->operands, native_target, LoweringOptions{head.winograd});
+                lower(FromStage::anchor, source.scheduled->operands, native_target, FromStage::options);
             constexpr auto kernel = lowered.choice.template kernel<lowered.choice.chosen>();
             if constexpr (FromStage::rounding.has_value()) {
                 return source.step(kernel, lowered.traversal);

@@ -147,10 +147,13 @@ struct StageAt {
         }
     }();
 
+    static constexpr LoweringOptions<largest_set({KernelSet::all, kernel_set_of<typename Vocabulary::type>})> options{
+        nodes[First].winograd};
+
     /// Adds the stage to the schedule, and returns the node after it.
     static constexpr Index schedule(Scheduler& scheduler) {
         if constexpr (Anchor<Head>) {
-            scheduler.add_anchor(facts, anchor);
+            scheduler.add_anchor(facts, anchor, options);
         } else {
             scheduler.add_map(facts);
         }

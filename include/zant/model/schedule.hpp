@@ -118,8 +118,8 @@ public:
     }
 
     /// Adds a stage with an anchor, after a copy of its input if the kernel cannot read that as it lies.
-    template <class Anchor>
-    constexpr void add_anchor(const StageFacts& stage, const Anchor& anchor) {
+    template <class Anchor, KernelSet Set>
+    constexpr void add_anchor(const StageFacts& stage, const Anchor& anchor, LoweringOptions<Set> options) {
         const Node& head = nodes_[stage.first];
         const auto& [x, weights, addend, values] = stage.anchor_operands;
         Placed inputs[integer_input::table + 1]{place_of(x)};
@@ -130,7 +130,7 @@ public:
                                       head.shape,
                                       inputs[0].type,
                                       weights.is(Operand::Kind::argument)};
-        const auto lowered = lower(anchor, operands, native_target, LoweringOptions{head.winograd});
+        const auto lowered = lower(anchor, operands, native_target, options);
         if (lowered.input_order) {
             const Placed source = inputs[0];
             inputs[0] = placement_.temporary(source.type, dense(source.shape(), *lowered.input_order));

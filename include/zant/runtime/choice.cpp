@@ -35,7 +35,7 @@ std::unordered_map<std::string, Function>& functions() {
 
 std::string key_of(Name name) { return detail::portable_name(name.types, name.target); }
 
-/// A better instruction set replaces what it has; one that adds only integer instructions leaves the rest.
+/// A better instruction set replaces what it has; one that adds only integer or bfloat16 instructions leaves the rest.
 const char* choose() {
 #define ZANT_CANDIDATE(level) {#level, detail::runs_##level(), levels::level},
     const Candidate candidates[]{{"baseline", true, levels::baseline}, ZANT_LEVELS(ZANT_CANDIDATE)};

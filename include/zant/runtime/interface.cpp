@@ -89,6 +89,13 @@ public:
         : model_{std::move(model)}, executor_{executor}, session_{model_, executor} {}
 
     [[nodiscard]] CSession shared() const { return {model_, executor_}; }
+    [[nodiscard]] CSession with_precision(std::int32_t precision) const {
+        static_assert(static_cast<int>(LoadOptions::Precision::emulated_bf16) == ZANT_PRECISION_EMULATED_BF16);
+        if (precision < ZANT_PRECISION_FLOAT32 || precision > ZANT_PRECISION_EMULATED_BF16)
+            fail("the precision is ", precision, ", but must be one of ZANT_PRECISION_*");
+        const Target target = running_target(static_cast<LoadOptions::Precision>(precision));
+        return {Introspection::for_target(model_, target), executor_};
+    }
     [[nodiscard]] const TensorList& inputs() const { return input_ports_; }
     [[nodiscard]] const TensorList& outputs() const { return output_ports_; }
 
@@ -163,6 +170,10 @@ zant_session* zant_load_bytes(const void* bytes, size_t size, const zant_options
 
 zant_session* zant_share(const zant_session* session) {
     return or_null([&] { return handle_of(new CSession{session_of(session).shared()}); });
+}
+
+zant_session* zant_with_precision(const zant_session* session, int32_t precision) {
+    return or_null([&] { return handle_of(new CSession{session_of(session).with_precision(precision)}); });
 }
 
 void zant_free(zant_session* session) { delete reinterpret_cast<CSession*>(session); }

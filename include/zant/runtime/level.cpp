@@ -8,6 +8,7 @@
 
 #ifndef ZANT_LEVEL
 #define ZANT_LEVEL baseline
+#define ZANT_LEVEL_HAS_BF16
 #endif
 
 namespace zant::inline ZANT_TARGET::detail {
@@ -42,9 +43,13 @@ void ZANT_LEVEL(Offer offer) {
 #if defined(ZANT_INTEGERS_ONLY)
     offer_kernels(offer, IntegerKernels{});
     offer_loops(offer, List<NativeTarget>{});
-#else
+#elif !defined(ZANT_BF16_ONLY)
     offer_kernels(offer, ListedKernels{});
     offer_loops(offer, ListedLoops{});
+#endif
+#if defined(ZANT_LEVEL_HAS_BF16) || defined(ZANT_BF16_ONLY)
+    offer_kernels(offer, Bf16Kernels{});
+    offer_loops(offer, Bf16Loops{});
 #endif
 }
 

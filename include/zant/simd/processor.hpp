@@ -31,11 +31,23 @@ inline bool runs_avx512_vnni() { return runs_avx512() && __builtin_cpu_supports(
 inline bool runs_avx512_vbmi() {
     return runs_avx512_vnni() && __builtin_cpu_supports("avx512ifma") && __builtin_cpu_supports("avx512vbmi");
 }
+
+inline bool runs_avx512_bf16() { return runs_avx512_vbmi() && __builtin_cpu_supports("avx512bf16"); }
+/// The system's permission is asked for later, and only if a model wants the tiles.
+inline bool runs_avx512_amx() {
+    return runs_avx512_bf16() && __builtin_cpu_supports("amx-tile") && __builtin_cpu_supports("amx-bf16");
+}
 // NOLINTEND(readability-implicit-bool-conversion)
 
 #elif defined(__aarch64__) && defined(__linux__)
 
 inline bool runs_neon_dot() { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }
+
+inline bool runs_neon_bf16() {
+    // HWCAP2_BF16, which older C libraries lack.
+    constexpr unsigned long bf16 = 1UL << 14U;
+    return runs_neon_dot() && (getauxval(AT_HWCAP2) & bf16) != 0;
+}
 
 #endif
 

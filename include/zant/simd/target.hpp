@@ -11,7 +11,16 @@
 #define ZANT_SIMD_SCALAR 1
 #elif defined(__AVX512F__) && defined(__AVX512DQ__) && defined(__AVX512BW__) && defined(__AVX512VL__)
 #if defined(__AVX512VNNI__) && defined(__AVX512VBMI__)
+#if defined(__AVX512BF16__) && defined(__AMX_TILE__) && defined(__AMX_BF16__) && defined(__linux__)
+#define ZANT_TARGET avx512_amx
+#define ZANT_SIMD_BF16 1
+#define ZANT_SIMD_AMX 1
+#elif defined(__AVX512BF16__)
+#define ZANT_TARGET avx512_bf16
+#define ZANT_SIMD_BF16 1
+#else
 #define ZANT_TARGET avx512_vbmi
+#endif
 #define ZANT_SIMD_VNNI 1
 #define ZANT_SIMD_VBMI 1
 #elif defined(__AVX512VNNI__)
@@ -42,7 +51,10 @@
 #define ZANT_TARGET sse2
 #define ZANT_SIMD_SSE 1
 #elif defined(__aarch64__) && defined(__ARM_NEON)
-#if defined(__ARM_FEATURE_DOTPROD)
+#if defined(__ARM_FEATURE_DOTPROD) && defined(__ARM_FEATURE_BF16_VECTOR_ARITHMETIC)
+#define ZANT_TARGET neon_bf16
+#define ZANT_SIMD_BF16 1
+#elif defined(__ARM_FEATURE_DOTPROD)
 #define ZANT_TARGET neon_dot
 #else
 #define ZANT_TARGET neon
