@@ -39,8 +39,10 @@ ZANT_INLINE void multiply_bf16_tile(const Bf16Block& block, Index row, Index pan
         }
         ZANT_UNROLL
         for (Index c = 0; c < across; c += 2) {
-            auto first = load_terms<uint32x4_t>(right + 2 * c);
-            auto second = load_terms<uint32x4_t>(right + Bf16Block::panel_width + 2 * c);
+            // Keeps GCC from moving all the loads to the top, which would spill the sums.
+            asm volatile("");
+            const auto first = load_terms<uint32x4_t>(right + 2 * c);
+            const auto second = load_terms<uint32x4_t>(right + Bf16Block::panel_width + 2 * c);
             const bfloat16x8_t columns[]{vreinterpretq_bf16_u32(vzip1q_u32(first, second)),
                                          vreinterpretq_bf16_u32(vzip2q_u32(first, second))};
             ZANT_UNROLL
