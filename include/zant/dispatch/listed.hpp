@@ -18,6 +18,7 @@
 #include "../kernels/random.hpp"
 #include "../kernels/ranking.hpp"
 #include "../kernels/recurrent.hpp"
+#include "../kernels/rotary.hpp"
 #include "../kernels/sample.hpp"
 #include "../kernels/transfer.hpp"
 #include "../kernels/typed_map.hpp"
@@ -48,8 +49,8 @@ using ListedKernels =
     Join<FloatKernelsWithWeights, decltype(packers_of(Join<FloatKernelsWithWeights, KernelsOf<IntegerAnchor>>{})),
          List<ArgExtremeKernel, AttentionKernel, AveragePoolKernel, ByteMaxPoolKernel, CopyKernel, DoubleMapKernel,
               GatherKernel, IntegerReduceKernel, InterpolateKernel, MapKernel, MaxPoolKernel, NormalizeKernel,
-              PadKernel, PoolIndicesKernel, ReduceKernel, ScatterKernel, SoftmaxKernel, TopKKernel, TypedMapKernel,
-              WrappingProductKernel>,
+              PadKernel, PoolIndicesKernel, ReduceKernel, RotaryKernel, ScatterKernel, SoftmaxKernel, TopKKernel,
+              TypedMapKernel, WrappingProductKernel>,
          DenseKernels, IntegerKernels>;
 
 /// The loops that an entry of a vocabulary brings.

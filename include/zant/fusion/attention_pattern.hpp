@@ -1,4 +1,4 @@
-// The ways in which attention is spelled. `Fuse` applies them as rules; `Model` and the walker find them in a graph.
+// The ways in which attention is spelled. `Fuse` applies them as rules, and `Model` finds them in its graph.
 #pragma once
 
 #include <optional>

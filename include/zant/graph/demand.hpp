@@ -27,6 +27,7 @@ ZANT_COLD inline bool rounds_or_compares(const SourceNode& node) {
 /// quantizes, or because it reads only a shape. The marks stop here, so the body of a network keeps its fusions.
 ZANT_COLD inline bool hides_rounding(std::string_view op_type) {
     return op_type.starts_with("QLinear") || op_type.find("Quantize") != std::string_view::npos ||
+           is_one_of(op_type, {"Attention", "FusedMatMul", "SkipLayerNormalization"}) ||
            is_one_of(op_type, {"Conv",
                                "ConvTranspose",
                                "MatMul",

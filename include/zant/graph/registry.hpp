@@ -5,6 +5,7 @@
 
 #include "operators/along_axes.hpp"
 #include "operators/arithmetic.hpp"
+#include "operators/attention.hpp"
 #include "operators/by_index.hpp"
 #include "operators/cast.hpp"
 #include "operators/channel_norms.hpp"
@@ -15,6 +16,7 @@
 #include "operators/einsum.hpp"
 #include "operators/elementwise.hpp"
 #include "operators/fourier.hpp"
+#include "operators/fused_layers.hpp"
 #include "operators/gather.hpp"
 #include "operators/generators.hpp"
 #include "operators/logic.hpp"
@@ -30,6 +32,7 @@
 #include "operators/recurrent.hpp"
 #include "operators/reduce.hpp"
 #include "operators/resample.hpp"
+#include "operators/rotary.hpp"
 #include "operators/sample.hpp"
 #include "operators/scatter.hpp"
 #include "operators/signal_tables.hpp"
@@ -46,6 +49,7 @@ inline constexpr std::int64_t newest_opset = 27;
 inline constexpr std::span<const OperatorEntry> operator_families[]{
     along_axes_operators,      //
     arithmetic_operators,      //
+    attention_operators,       //
     by_index_operators,        //
     cast_operators,            //
     channel_norm_operators,    //
@@ -56,6 +60,7 @@ inline constexpr std::span<const OperatorEntry> operator_families[]{
     einsum_operators,          //
     elementwise_operators,     //
     fourier_operators,         //
+    fused_layer_operators,     //
     gather_operators,          //
     logic_operators,           //
     matmul_operators,          //
@@ -71,6 +76,7 @@ inline constexpr std::span<const OperatorEntry> operator_families[]{
     recurrent_operators,       //
     reduce_operators,          //
     resize_operators,          //
+    rotary_operators,          //
     sample_operators,          //
     scatter_operators,         //
     signal_table_operators,    //

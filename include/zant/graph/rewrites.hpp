@@ -6,12 +6,12 @@
 #pragma once
 
 #include "rewrites/affine.hpp"
-#include "rewrites/attention_nodes.hpp"
 #include "rewrites/byte_images.hpp"
 #include "rewrites/normalization.hpp"
 #include "rewrites/padding.hpp"
 #include "rewrites/rejoin.hpp"
 #include "rewrites/tables.hpp"
+#include "rewrites/transformers.hpp"
 #include "rewrites/transposes.hpp"
 #include "rewrites/unread_borders.hpp"
 
@@ -21,7 +21,7 @@ ZANT_COLD inline void rewrite_graph(Builder& builder) {
     builder.set_source(-1);
     builder.graph().prune();
     for (const auto rewrite :
-         {cancel_transposes, fold_normalizations, fold_padding, fuse_attention, fold_affine, drop_unread_borders,
+         {cancel_transposes, fold_normalizations, fold_padding, fuse_transformers, fold_affine, drop_unread_borders,
           fold_frames, fold_requantization, tabulate, fold_tables, rejoin_splits}) {
         rewrite(builder);
         builder.graph().prune();

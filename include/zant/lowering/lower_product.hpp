@@ -48,6 +48,20 @@ constexpr LoweredTo<ProductKernel> lower(const ProductAnchor& anchor, const Oper
 /// Softmax(scale x weights + addend) values.
 struct AttentionAnchor {
     float scale = 1;
+    AttentionOptions options{};
+    /// Whether the keys come as rows, and are still to be transposed.
+    bool has_key_rows = false;
+    /// How many neighbours along the last batch axis share one matrix of keys and one of values.
+    Index group = 1;
+    Layout second_mask{};
+    /// For each mask, the batch axes that it broadcasts to, if a file splits those of the result for it. Both masks
+    /// split them alike, and then there are no groups.
+    Dims first_mask_batch{};
+    Dims second_mask_batch{};
+
+    [[nodiscard]] constexpr bool splits_batch() const {
+        return !first_mask_batch.empty() || !second_mask_batch.empty();
+    }
 };
 
 /// What decides whether two products and the Softmax between them can run as the attention kernel.
@@ -77,6 +91,9 @@ struct AttentionFacts {
     }
 };
 
+/// The permutation that transposes each matrix of a batch.
+constexpr Dims last_axes_swapped(Index rank) { return order_ending_in(rank, rank - 2); }
+
 /// For the `Attention` that a `Model` has found in its layers, whose shapes are checked.
 constexpr AttentionAnchor anchor_of(const Attention& op, OperandLayouts& /*operands*/, Fault& /*fault*/) {
     return {op.scale};
@@ -86,15 +103,38 @@ constexpr LoweredTo<AttentionKernel> lower(const AttentionAnchor& anchor, const 
                                            const Target& /*target*/, auto /*options*/) {
     const Shape& result = operands.result;
     const Index rank = result.size();
-    const auto batched = [&](const Layout& layout, Index rows, Index columns) {
-        return expanded(layout, concatenated(part(result, 0, rank - 2), {rows, columns}));
-    };
+    const Layout k = anchor.has_key_rows ? transposed(operands.weights, last_axes_swapped(operands.weights.rank()))
+                                         : operands.weights;
     const Index queries = result[rank - 2];
     const Index depth = operands.x.shape.back();
-    const Index keys = operands.weights.shape.back();
-    return {.choice = {plan_attention(batched(operands.x, queries, depth), batched(operands.weights, depth, keys),
-                                      batched(operands.addend.value_or(Layout{}), queries, keys),
-                                      batched(operands.values, keys, result.back()), anchor.scale)},
+    Index keys = k.shape.back();
+    AttentionOptions options = anchor.options;
+    // A causal mask may hide the last keys from all queries, and leave the others to all.
+    if (options.causal_keys > 0) keys = lesser(keys, options.causal_keys + queries - 1);
+    if (options.causal_keys >= keys) options.causal_keys = 0;
+
+    // The kernel's batch axes are the result's, split further where a mask or a group of heads needs that.
+    const Dims whole = part(result, 0, rank - 2);
+    Dims batch = anchor.first_mask_batch.empty() ? anchor.second_mask_batch : anchor.first_mask_batch;
+    if (batch.empty()) batch = whole;
+    Dims shared = batch;
+    Dims key_batch = whole;
+    if (anchor.group > 1) {
+        key_batch[rank - 3] /= anchor.group;
+        batch = concatenated(key_batch, {anchor.group});
+        shared = concatenated(key_batch, {1});
+    }
+    const auto batched = [&](const Layout& layout, const Dims& own, const Dims& split, const Dims& matrix) {
+        Layout all = expanded(layout, concatenated(own.empty() ? whole : own, matrix));
+        if (batch != whole) all = *reshaped(all, concatenated(split, matrix));
+        return expanded(all, concatenated(batch, matrix));
+    };
+    const AttentionLayouts tensors{
+        batched(operands.x, whole, batch, {queries, depth}), batched(k, key_batch, shared, {depth, keys}),
+        batched(operands.addend.value_or(Layout{}), anchor.first_mask_batch, batch, {queries, keys}),
+        batched(operands.values, key_batch, shared, {keys, result.back()}),
+        batched(anchor.second_mask, anchor.second_mask_batch, batch, {queries, keys})};
+    return {.choice = {plan_attention(tensors, anchor.scale, options)},
             .traversal = {row_major_order(rank), Traversal::Columns::last_axis},
             .takes_strided_operands = true};
 }

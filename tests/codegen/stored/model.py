@@ -77,6 +77,17 @@ def sequences(net, rows):
         net.output(cell, net(cell, steps, *weights, hidden_size=2))
 
 
+def decoding(net):
+    """Three heads of queries, turned by their positions, share one head of keys under two masks."""
+    heads = net.part("x", 1, 3, 2, 4)
+    swapped = net("Concat", net("Neg", net("Slice", heads, [2], [4], [3])), net.part(heads, 1, 3, 2, 2), axis=3)
+    queries = net("Add", net("Mul", heads, net.floats(2, 4)), net("Mul", swapped, net.floats(2, 4)))
+    cache = net("Expand", net.part("x", 1, 1, 5, 4), [1, 3, 5, 4])
+    scores = net("MatMul", queries, net("Transpose", cache, perm=[0, 1, 3, 2]))
+    masked = net("Add", net("Where", np.tri(2, 5, 3, bool), scores, -np.inf), net.floats(5))
+    net.output("decoding", net("MatMul", net("Softmax", masked), cache))
+
+
 def indexing(net, rows):
     image = net("Reshape", rows, [1, 1, 3, 4])
     net.output("reduced", net("ReduceL2", rows, axes=[1]))
@@ -143,6 +154,7 @@ def build():
     rows = net("Reshape", net.part("x", 1, 3, 1, 4), [3, 4])
     convolutions(net)
     sequences(net, rows)
+    decoding(net)
     indexing(net, rows)
     sampling(net, rows)
     quantized(net)

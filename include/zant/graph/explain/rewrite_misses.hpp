@@ -109,9 +109,8 @@ private:
         std::vector<Index> path = path_to<MatMulNode>(middle.inputs[0], true);
         if (path.empty()) return;
         path.insert(path.begin(), {graph[last.output()].producer, graph[last.inputs[0]].producer});
-        std::optional<AttentionMatch> match;
         add(Inspection::last_source(middle), "fused with its products as Attention",
-            match_attention(graph, path.back(), match), path);
+            SpelledAttention{graph, path.back()}.obstacle, path);
     }
 
     ZANT_COLD void explain_normalization(const Node& node) {

@@ -36,26 +36,30 @@ ZANT_COLD inline void import_batch_normalization(Import& in) {
     in.output(apply<MulAdd>(in, {in.float_input(0), factor, shift}));
 }
 
-/// Applies the scale and the optional bias that are inputs 1 and 2.
-ZANT_COLD inline ValueId scale_and_shift(Import& in, ValueId normalized) {
-    for (const Index position : {1, 2}) {
+/// Applies the scale and the optional bias that are the inputs `scale` and `scale` + 1.
+ZANT_COLD inline ValueId scale_and_shift(Import& in, ValueId normalized, Index scale = 1) {
+    for (const Index position : {scale, scale + 1}) {
         if (in.has_input(position) && !broadcasts_to(in.shape(position), in.shape(0)))
             fail("input ", position, " is ", in.shape(position), ", which does not broadcast to ", in.shape(0));
     }
-    if (!in.has_input(2)) return apply<Mul>(in, {normalized, in.float_input(1)});
-    return apply<MulAdd>(in, {normalized, in.float_input(1), in.float_input(2)});
+    if (!in.has_input(scale + 1)) return apply<Mul>(in, {normalized, in.float_input(scale)});
+    return apply<MulAdd>(in, {normalized, in.float_input(scale), in.float_input(scale + 1)});
 }
 
-ZANT_COLD inline void import_layer_normalization(Import& in) {
-    const ValueId x = in.float_input(0);
-    const LayerNormalization op{checked_axis(in.integer("axis", -1), in.shape(0)), in.real("epsilon", 1e-5F)};
-    in.output(scale_and_shift(in, along_axes(in, x, op)));
+/// Gives the node's first three outputs: the result, the mean, and one over the standard deviation.
+ZANT_COLD inline void normalize_layer(Import& in, ValueId x, const LayerNormalization& op, Index scale) {
+    in.output(scale_and_shift(in, along_axes(in, x, op), scale));
     if (!in.wants_output(1) && !in.wants_output(2)) return;
     const ReduceMean average{axes_from(op.axis, in.shape(0))};
     const ValueId mean = along_axes(in, x, average);
     const ValueId variance = along_axes(in, apply<Square>(in, {apply<Sub>(in, {x, mean})}), average);
     in.output(mean, 1);
     in.output(apply<Rsqrt>(in, {apply<Add>(in, {variance, in.builder.scalar(op.epsilon)})}), 2);
+}
+
+ZANT_COLD inline void import_layer_normalization(Import& in) {
+    const ValueId x = in.float_input(0);
+    normalize_layer(in, x, {checked_axis(in.integer("axis", -1), in.shape(0)), in.real("epsilon", 1e-5F)}, 1);
 }
 
 ZANT_COLD inline void import_rms_normalization(Import& in) {
