@@ -19,6 +19,13 @@ std::string spelled(T number) {
 /// How `got` differs from `want`, or "". Without `--atol`, integers may be `rounding` apart.
 ZANT_COLD inline std::string difference(const Tensor& got, const Tensor& want, const Request& request,
                                         double rounding = 0) {
+    using enum zant::ElementType;
+    if (got.type() == float16 && (want.type() == float16 || want.type() == float32)) {
+        // Either may have been rounded to the other's neighbour.
+        Request coarser = request;
+        coarser.rtol += 0x1p-10;
+        return difference(got.converted(float32), want.converted(float32), coarser);
+    }
     if (got.type() != want.type() || got.shape() != want.shape()) {
         return text("it is ", got.type(), " ", got.shape(), ", but should be ", want.type(), " ", want.shape());
     }

@@ -30,9 +30,11 @@ inline zant::LoadOptions options_of(const Request& request) {
             .precision = precision_of(request)};
 }
 
-inline zant::OnnxModel load(const std::filesystem::path& path, const Request& request) {
+inline zant::OnnxModel load(const std::filesystem::path& path, const Request& request, bool float16_outputs = false) {
     show_progress("Reading " + path.filename().string());
-    zant::OnnxModel model = zant::load_onnx(path, options_of(request));
+    zant::LoadOptions options = options_of(request);
+    options.float16_outputs = float16_outputs;
+    zant::OnnxModel model = zant::load_onnx(path, options);
     show_progress("Planning " + path.filename().string());
     return model;
 }
@@ -55,9 +57,10 @@ ZANT_COLD inline Index take_name(const InputNames& names, std::string& argument)
     return -1;
 }
 
-/// An integer tensor in another integer type, if every value fits; any other tensor as it is.
+/// Floats as float16, or an integer tensor in another integer type if every value fits; any other tensor as it is.
 ZANT_COLD inline Tensor converted(const Tensor& tensor, zant::ElementType type) {
     using zant::ElementType;
+    if (type == ElementType::float16 && tensor.type() == ElementType::float32) return tensor.converted(type);
     const auto is_index = [](ElementType kind) { return kind == ElementType::int32 || kind == ElementType::int64; };
     if (tensor.type() == type || !is_index(type) || !is_index(tensor.type())) return tensor;
     Tensor result{type, tensor.shape()};
@@ -126,12 +129,14 @@ ZANT_COLD inline std::vector<Tensor> random_inputs(const zant::OnnxModel& model,
     std::vector<Tensor> inputs(facts.size());
     for (std::size_t i = 0; i < facts.size(); ++i) {
         if (!facts[i].is_given) continue;
-        inputs[i] = Tensor{model.inputs()[i].type, facts[i].shape};
+        const zant::ElementType type = model.inputs()[i].type;
+        inputs[i] = Tensor{type == zant::ElementType::float16 ? zant::ElementType::float32 : type, facts[i].shape};
         zant::detail::visit_type(inputs[i].type(), [&]<class T>(T /*zero*/) {
             const float scale = std::is_same_v<T, float> ? 1 : 127;
             for (T& value : inputs[i].values<T>())
                 value = std::is_same_v<T, float> || sizeof(T) == 1 ? static_cast<T>(scale * uniform(engine)) : T{1};
         });
+        inputs[i] = inputs[i].converted(type);
     }
     return inputs;
 }

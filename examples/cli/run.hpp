@@ -34,7 +34,8 @@ ZANT_COLD inline void warn_of_stale_outputs(const std::filesystem::path& folder,
 }
 
 ZANT_COLD inline int run_command(const Request& request) {
-    const zant::OnnxModel model = load(request.model, request);
+    // A file says its own type, so it can have the one that ONNX gives the output.
+    const zant::OnnxModel model = load(request.model, request, true);
     const std::vector<Tensor> inputs = read_inputs(model, request.inputs, request);
     show_progress("Running " + std::filesystem::path{request.model}.filename().string());
     std::vector<std::vector<std::byte>> contents;

@@ -27,7 +27,9 @@ enum {
     ZANT_INT16 = 5,
     ZANT_INT32 = 6,
     ZANT_INT64 = 7,
-    ZANT_BOOL = 9
+    ZANT_BOOL = 9,
+    /// IEEE half precision, in 16 bits.
+    ZANT_FLOAT16 = 10
 };
 
 /// What convolutions and products multiply. See docs/precision.md.

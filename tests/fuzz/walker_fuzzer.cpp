@@ -14,12 +14,12 @@ zant::Tensor make_input(const zant::Port& port, std::span<const std::uint8_t> no
     zant::Shape shape = port.shape.value_or(zant::Shape{2, 3});
     for (Index& size : shape) size = size < 0 ? 2 : size;
     if (zant::detail::checked_bytes(port.type, shape) > (1 << 16)) throw zant::Error{"too large to be quick"};
-    zant::Tensor tensor{port.type, shape};
-    zant::detail::visit_type(port.type, [&]<class T>(T /*zero*/) {
+    const zant::Tensor tensor{port.type == zant::ElementType::float16 ? zant::ElementType::float32 : port.type, shape};
+    zant::detail::visit_type(tensor.type(), [&]<class T>(T /*zero*/) {
         std::size_t position = 0;
         for (T& value : tensor.values<T>()) value = static_cast<T>(noise[position++ * 7 % noise.size()] % 6 - 1);
     });
-    return tensor;
+    return tensor.converted(port.type);
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "image_cases.hpp"
 #include "indexing_cases.hpp"
 #include "manual_cases.hpp"
+#include "narrow_weight_cases.hpp"
 #include "normalization_cases.hpp"
 #include "precision_cases.hpp"
 #include "quantized_cases.hpp"

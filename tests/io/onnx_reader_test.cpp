@@ -75,7 +75,7 @@ TEST_CASE("onnx: ports keep their types, sizes and symbols") {
 }
 
 TEST_CASE("onnx: ports of other types are declined") {
-    CHECK_DECLINES(read(relu().input("h", {1}, ElementType{10})), "input \"h\": the element type float16 is not");
+    CHECK_DECLINES(read(relu().input("h", {1}, ElementType{16})), "input \"h\": the element type bfloat16 is not");
     CHECK_DECLINES(read(relu().output("x", ElementType{11})), "output \"x\": the element type float64 is not");
     CHECK_DECLINES(read(relu().input("u", ElementType{12})), "uint32 is not supported");
     CHECK_DECLINES(read(relu().input("s", ElementType{8})), "string is not supported");

@@ -49,6 +49,20 @@ TEST_CASE("MatMul of any rank, with B constant or not") {
     }));
 }
 
+TEST_CASE("a few rows times packed weights, with every kind of C") {
+    CHECK(run_trials(48, [](Trial& trial) {
+        const Index rows = trial.one_in(3) ? 1 : trial.between(2, 13);
+        const Index depth = trial.between(60, 130);
+        const Index columns = trial.between(60, trial.is_large() ? 1100 : 200);
+        const Array a = trial.array({rows, depth});
+        const Array b = trial.weights({depth, columns}, depth);
+        const Array c = trial.array(trial.narrowed({rows, columns}));
+        const bool has_c = !trial.one_in(4);
+        const Gemm op{trial.place("b", b), has_c ? trial.place("c", c) : View<const float>{}};
+        trial.check(Fuse<Gemm, Relu>{op}, {a}, relu(reference::matmul(a, b) + (has_c ? c : scalar(0))));
+    }));
+}
+
 TEST_CASE("thin products: a few long rows, one term, or many tiny matrices") {
     CHECK(run_trials(120, [](Trial& trial) {
         const Index kind = trial.between(0, 2);

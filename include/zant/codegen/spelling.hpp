@@ -74,8 +74,8 @@ ZANT_COLD inline std::string type_text(const RuntimeChain& chain) {
 }
 
 constexpr std::string_view c_type_of(ElementType type) {
-    constexpr std::string_view names[]{"",        "float",   "uint8_t", "int8_t", "uint16_t",
-                                       "int16_t", "int32_t", "int64_t", "",       "bool"};
+    constexpr std::string_view names[]{"",        "float",   "uint8_t", "int8_t", "uint16_t", "int16_t",
+                                       "int32_t", "int64_t", "",        "bool",   "uint16_t"};
     return names[static_cast<int>(type)];
 }
 

@@ -19,6 +19,7 @@ enum class ElementType : std::uint8_t {
     int32 = 6,
     int64 = 7,
     boolean = 9,
+    float16 = 10,
 };
 
 }  // namespace zant
@@ -27,6 +28,11 @@ namespace zant::inline ZANT_TARGET::detail {
 
 /// Only values inside an ONNX graph have this type, so it is not public, and `visit_type` does not take it.
 inline constexpr ElementType float64_type{11};
+
+/// An element of a float16 tensor. It has no arithmetic, so `visit_type` does not take its type either.
+struct Float16 {
+    std::uint16_t bits;
+};
 
 /// Calls `function` with a zero of the C++ type that `type` stands for.
 template <class Function>
@@ -39,6 +45,7 @@ ZANT_INLINE constexpr decltype(auto) visit_type(ElementType type, Function&& fun
         case ElementType::int32: return function(std::int32_t{});
         case ElementType::int64: return function(std::int64_t{});
         case ElementType::boolean: return function(bool{});
+        case ElementType::float16:
         case ElementType::float32: break;
     }
     return function(float{});
@@ -51,6 +58,8 @@ consteval ElementType element_type_of() {
         return float32;
     } else if constexpr (std::is_same_v<T, bool>) {
         return boolean;
+    } else if constexpr (std::is_same_v<T, Float16>) {
+        return float16;
     } else {
         static_assert(std::is_integral_v<T> && (std::is_signed_v<T> || sizeof(T) <= 2),
                       "zant: tensors hold float, bool, signed integers, or unsigned integers of 8 or 16 bits");
@@ -61,12 +70,14 @@ consteval ElementType element_type_of() {
 }
 
 constexpr Index size_of(ElementType type) {
+    if (type == ElementType::float16) return sizeof(Float16);
     return type == float64_type ? 8 : visit_type(type, [](auto zero) { return Index{sizeof(zero)}; });
 }
 
 constexpr std::string_view name_of(ElementType type) {
-    constexpr std::string_view names[]{"", "float32", "uint8", "int8", "uint16", "int16", "int32", "int64", "", "bool"};
-    return type == float64_type ? "float64" : names[static_cast<int>(type)];
+    constexpr std::string_view names[]{"",      "float32", "uint8", "int8", "uint16",  "int16",
+                                       "int32", "int64",   "",      "bool", "float16", "float64"};
+    return names[static_cast<int>(type)];
 }
 
 }  // namespace zant::inline ZANT_TARGET::detail

@@ -25,6 +25,7 @@
 #include "../kernels/wrapping_product.hpp"
 #include "../lowering/lower_bf16.hpp"
 #include "../lowering/lower_integers.hpp"
+#include "../lowering/lower_narrow_product.hpp"
 #include "peak.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
@@ -33,14 +34,14 @@ template <class... Kernels>
 List<PackKernel<Kernels>...> packers_of(List<Kernels...> /*kernels*/);
 
 /// These alone are also compiled for the instruction sets that add only integer instructions.
-using IntegerKernels = Join<KernelsOf<IntegerAnchor>, List<LookupKernel>>;
+using IntegerKernels = Join<KernelsOf<IntegerAnchor>, List<Int4ProductKernel, LookupKernel>>;
 
 /// Compiled only for the baseline, and for the instruction sets that add bfloat16, which have nothing else.
 using Bf16Kernels = List<Bf16ProductKernel, PackKernel<Bf16ProductKernel>>;
 using Bf16Loops = List<UsableBf16>;
 
 using FloatKernelsWithWeights =
-    Join<KernelsOf<ConvAnchor>, KernelsOf<ProductAnchor>, List<FrameConvKernel, RecurrentKernel>>;
+    Join<KernelsOf<ConvAnchor>, KernelsOf<ProductAnchor>, List<Float16ProductKernel, FrameConvKernel, RecurrentKernel>>;
 
 /// Those that the walker runs on row-major tensors, without a lowering.
 using DenseKernels = List<CumulativeSumKernel, FourierKernel, GridSampleKernel, RandomKernel, RoiAlignKernel>;
@@ -51,7 +52,7 @@ using ListedKernels =
               GatherKernel, IntegerReduceKernel, InterpolateKernel, MapKernel, MaxPoolKernel, NormalizeKernel,
               PadKernel, PoolIndicesKernel, ReduceKernel, RotaryKernel, ScatterKernel, SoftmaxKernel, TopKKernel,
               TypedMapKernel, WrappingProductKernel>,
-         DenseKernels, IntegerKernels>;
+         DenseKernels, List<PackKernel<Int4ProductKernel>>, IntegerKernels>;
 
 /// The loops that an entry of a vocabulary brings.
 template <class Op>
@@ -79,7 +80,8 @@ template <class... Entries>
 Join<decltype(loops_of(std::type_identity<Entries>{}))...> loops_of(List<Entries...> /*vocabulary*/);
 
 /// Operators that the walker's translation uses although the vocabulary does not list them.
-using UnnamedOperators = List<DequantizeLinear, Mod, MulAdd, QuantizeLinear, Where, onnx_ops::IsInf, onnx_ops::IsNaN>;
+using UnnamedOperators = List<CastFloat16, DequantizeLinear, Mod, MulAdd, QuantizeLinear, RoundToFloat16, Where,
+                              onnx_ops::IsInf, onnx_ops::IsNaN>;
 
 using ListedLoops =
     Join<decltype(loops_of(Join<Standard, UnnamedOperators>{})), List<IntegerTransfer, MultiplyAdds, NativeTarget>>;

@@ -154,9 +154,9 @@ struct Stage {
     static constexpr bool anchored = Anchor<Head>;
 
     static constexpr bool activated = [] {
-        // Attention, integer and composite anchors, and those that work along axes, leave their results in memory.
+        // Attention, quantized and composite anchors, and those that work along axes, leave their results in memory.
         if constexpr (anchored && follows_anchor_alone(Whole::links) && !AlongAxes<Head> && !Composite<Head> &&
-                      !Attends<Head> && !ReadsIntegers<Head>) {
+                      !Attends<Head> && !ReadsIntegers<Head> && !NamesItsPreparation<Head>) {
             return RunsInRegisters<OpAt<Whole, 1>>;
         }
         return false;

@@ -23,6 +23,8 @@ auto prepare_head([[maybe_unused]] const Whole& chain) {
         return PreparedOnIntegers<Whole, Set>{chain};
     } else if constexpr (Attends<Head>) {
         return PreparedAttention<Head>{member<0>(chain.ops)};
+    } else if constexpr (NamesItsPreparation<Head>) {
+        return typename Head::Prepared{member<0>(chain.ops)};
     } else if constexpr (Anchor<Head>) {
         return PreparedAnchor<Head, Set>{member<0>(chain.ops)};
     } else if constexpr (MapsIntegers<Whole>) {

@@ -12,21 +12,27 @@ namespace zant::inline ZANT_TARGET::detail {
 /// How a value as zant holds it differs from its type in the file. The numbers are those of the file's type.
 enum class Precision : std::uint8_t {
     full = 0,
-    /// These two are held as float32.
+    /// These two are held as float32, but see `widened` in float16.hpp.
     float16 = 10,
     bfloat16 = 16,
     /// A float64 that comes from an operator which zant computes in float32.
     approximate = 11,
+    /// These two are held as uint8 and int8.
+    uint4 = 21,
+    int4 = 22,
 };
 
 constexpr bool is_half(Precision precision) {
     return precision == Precision::float16 || precision == Precision::bfloat16;
 }
 
+constexpr bool has_four_bits(Precision precision) {
+    return precision == Precision::uint4 || precision == Precision::int4;
+}
+
 constexpr Precision precision_of(std::int64_t code) {
-    const bool is_narrow =
-        code == static_cast<int>(Precision::float16) || code == static_cast<int>(Precision::bfloat16);
-    return is_narrow ? static_cast<Precision>(code) : Precision::full;
+    const auto precision = static_cast<Precision>(code == static_cast<std::uint8_t>(code) ? code : 0);
+    return is_half(precision) || has_four_bits(precision) ? precision : Precision::full;
 }
 
 constexpr bool is_real(ElementType type) { return type == ElementType::float32 || type == float64_type; }
@@ -47,7 +53,7 @@ ZANT_COLD inline std::string data_type_name(std::int64_t code) {
 
 [[noreturn]] ZANT_COLD inline void fail_data_type(std::int64_t code) {
     fail("the element type ", data_type_name(code),
-         " is not supported; zant computes with float32, bool, int8 to int64, uint8 and uint16");
+         " is not supported; zant computes with float32, float16, bool, int8 to int64, uint8 and uint16");
 }
 
 }  // namespace zant::inline ZANT_TARGET::detail

@@ -43,6 +43,7 @@ ZANT_COLD inline bool hides_rounding(std::string_view op_type) {
                                "DequantizeLinear",
                                "ConvInteger",
                                "MatMulInteger",
+                               "MatMulNBits",
                                "QGemm",
                                "Shape",
                                "Size",

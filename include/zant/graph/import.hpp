@@ -53,6 +53,8 @@ public:
         return copy;
     }
 
+    void replace_input(Index position, ValueId id) { inputs_[position] = id; }
+
     [[nodiscard]] Graph& graph() const { return builder.graph(); }
     [[nodiscard]] std::int64_t opset() const { return node.opset; }
     [[nodiscard]] const std::vector<ValueId>& inputs() const { return inputs_; }

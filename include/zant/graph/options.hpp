@@ -23,6 +23,8 @@ struct LoadOptions {
     /// faster. With `emulated_bf16` they do so on every processor. See docs/precision.md.
     enum class Precision : std::uint8_t { float32, bf16, emulated_bf16 };
     Precision precision = Precision::float32;
+    /// An output whose type the file leaves out is float16 where ONNX's rules make it so, and not float32.
+    bool float16_outputs = false;
 };
 
 }  // namespace zant

@@ -31,11 +31,33 @@ ZANT_COLD inline bool reads_approximation(const Import& in) {
     return false;
 }
 
+/// Whether the node can take input `position` as float16, so that large weights need not be widened.
+ZANT_COLD inline bool reads_float16(const Import& in, Index position) {
+    const std::string_view op = in.node.op_type;
+    if (!in.node.domain.empty() || in.builder.catalog().find({}, op) != nullptr) return false;
+    if (op == "MatMul" || op == "Gemm") return position == 1 && in.shape(1).size() == 2;
+    return position == 0 && is_one_of(op, {"Cast", "CastLike", "Gather", "Identity", "Shape", "Transpose"});
+}
+
+/// A result in the type of input 0 only has that input's elements in another order, and keeps its precision.
+ZANT_COLD inline void keep_narrow_type(const Import& in) {
+    if (!in.has_input(0) || !in.wants_output(0) || in.outputs()[0] == no_value) return;
+    const Value& x = in.graph()[in.input(0)];
+    Value& y = in.graph().values[in.outputs()[0]];
+    const bool is_narrow = x.type == ElementType::float16 || has_four_bits(x.precision);
+    if (is_narrow && y.type == x.type && !in.node.op_type.starts_with("Cast")) y.precision = x.precision;
+}
+
 ZANT_COLD inline void translate_with_precision(Import& in) {
     Graph& graph = in.graph();
+    for (Index i = 0; i < std::ssize(in.inputs()); ++i) {
+        if (in.has_input(i) && in.type(i) == ElementType::float16 && !reads_float16(in, i))
+            in.replace_input(i, widened(in, in.input(i)));
+    }
     const ValueId like = typing_input(in);
     const bool is_approximate = reads_approximation(in);
     translate(in);
+    keep_narrow_type(in);
     for (Index i = 0; i < std::ssize(in.outputs()) && like != no_value; ++i) {
         ValueId result = in.outputs()[i];
         if (result == no_value || !is_real(graph[result].type)) continue;
@@ -52,6 +74,18 @@ ZANT_COLD inline void translate_with_precision(Import& in) {
         }
         in.output(result, i);
     }
+}
+
+/// A value in the type in which the caller gets it.
+ZANT_COLD inline ValueId as_output(Builder& builder, ValueId id, const Port& port) {
+    const Precision precision = builder.graph()[id].precision;
+    const bool is_inferred = port.is_untyped && builder.options().float16_outputs && precision == Precision::float16;
+    // A conversion is listed with the node whose result it converts.
+    if (const Graph& graph = builder.graph(); graph[id].producer >= 0 && !graph.node_of(id).sources.empty())
+        builder.set_source(graph.node_of(id).sources.back());
+    // Only an output that declares no type can be a float64, which is not a type that callers get.
+    if (builder.type(id) == float64_type) id = cast(builder, id, ElementType::float32);
+    return port.type == ElementType::float16 || is_inferred ? narrowed_to_float16(builder, id) : widened(builder, id);
 }
 
 }  // namespace zant::inline ZANT_TARGET::detail

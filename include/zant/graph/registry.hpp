@@ -21,6 +21,7 @@
 #include "operators/generators.hpp"
 #include "operators/logic.hpp"
 #include "operators/matmul.hpp"
+#include "operators/matmul_nbits.hpp"
 #include "operators/normalization.hpp"
 #include "operators/pad.hpp"
 #include "operators/pool.hpp"
@@ -64,6 +65,7 @@ inline constexpr std::span<const OperatorEntry> operator_families[]{
     gather_operators,          //
     logic_operators,           //
     matmul_operators,          //
+    matmul_nbits_operators,    //
     normalization_operators,   //
     pad_operators,             //
     generator_operators,       //

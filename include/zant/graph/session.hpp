@@ -8,6 +8,7 @@
 
 #include "memory_ranges.hpp"
 #include "program.hpp"
+#include "quantized/int4_blocks.hpp"
 #include "quantized/integer_ports.hpp"
 
 namespace zant::inline ZANT_TARGET {
@@ -67,6 +68,7 @@ private:
     ZANT_COLD OnnxModel(detail::SourceGraph source, const detail::Catalog& catalog, const LoadOptions& options,
                         std::string origin)
         : origin_{std::move(origin)} {
+        if (options.fuse) detail::Int4Blocks::apply(source);
         detail::propagate_demands(source);
         // Old exporters list the weights among the inputs, often first.
         std::vector<Port> ordered;

@@ -27,6 +27,8 @@ struct Port {
     /// Elsewhere 0.
     float scale = 0;
     std::int32_t zero_point = 0;
+    /// Whether the file leaves the type of an output out. `type` is then only a guess.
+    bool is_untyped = false;
 };
 
 namespace detail {

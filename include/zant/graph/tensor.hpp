@@ -9,6 +9,7 @@
 #include "../core/buffer.hpp"
 #include "../core/dims.hpp"
 #include "../core/element.hpp"
+#include "../simd/float16.hpp"
 #include "fail.hpp"
 
 namespace zant::inline ZANT_TARGET {
@@ -36,6 +37,9 @@ ZANT_NOINLINE inline Index checked_bytes(ElementType type, const Shape& shape) {
 /// Row-major elements in ONNX's layout. Copies share the elements, as copies of a `std::shared_ptr` do.
 class Tensor {
 public:
+    /// The C++ type of float16 elements: their 16 `bits`.
+    using Float16 = detail::Float16;
+
     /// No tensor: an absent input, or an output that `Session::run` is to allocate.
     Tensor() = default;
 
@@ -93,6 +97,18 @@ public:
         if (!*this) return {};
         Tensor result{type_, shape_};
         if (size() > 0) std::memcpy(result.data_, data_, bytes().size());
+        return result;
+    }
+
+    /// The elements as float16 or float32, from either. A tensor that has the type already is not copied.
+    [[nodiscard]] ZANT_NOINLINE Tensor converted(ElementType type) const {
+        if (type == type_ || !*this) return *this;
+        const bool narrows = type_ == ElementType::float32 && type == ElementType::float16;
+        if (!narrows && (type_ != ElementType::float16 || type != ElementType::float32))
+            detail::fail("a tensor converts only between float32 and float16, not from ", type_, " to ", type);
+        Tensor result{type, shape_};
+        if (narrows) detail::floats_to_float16(static_cast<const float*>(data()), result.data_, size());
+        if (!narrows) detail::float16_to_floats(data_, static_cast<float*>(result.data()), size());
         return result;
     }
 

@@ -36,6 +36,8 @@ public:
             if (inputs[i].is_given) {
                 const ValueId default_value = lookup(port.name);
                 if (default_value != no_value) graph.values.back().precision = graph[default_value].precision;
+                if (default_value == no_value && port.type == ElementType::float16)
+                    graph.values.back().precision = Precision::float16;
                 scopes_[0][port.name] = graph.inputs.back();
                 input_positions_[graph.inputs.back()] = std::ssize(graph.inputs) - 1;
             }
@@ -43,11 +45,8 @@ public:
         }
         for (const SourceNode& node : source.nodes) translate_or_defer(node);
         if (rest_.nodes.empty()) {
-            for (const Port& port : source.outputs) {
-                // Only an output that declares no type can be a float64, which is not a type that callers get.
-                const ValueId id = lookup(port.name);
-                graph.outputs.push_back(graph[id].type == float64_type ? cast(builder, id, ElementType::float32) : id);
-            }
+            for (const Port& port : source.outputs)
+                graph.outputs.push_back(as_output(builder, lookup(port.name), port));
         } else {
             connect_deferred(source);
         }
@@ -68,7 +67,7 @@ public:
             const ValueId next = open.back();
             open.pop_back();
             if (next == no_value || graph[next].constant) continue;
-            if (const Index producer = graph[next].producer; producer >= first_node) {
+            if (const Index producer = graph[next].producer; producer >= first_node || is_widened(graph, next)) {
                 const std::vector<ValueId>& read = graph.nodes[producer].inputs;
                 if (nodes.insert(producer).second) open.insert(open.end(), read.begin(), read.end());
                 continue;

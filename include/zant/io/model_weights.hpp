@@ -50,6 +50,7 @@ private:
     [[nodiscard]] Tensor floats(std::string_view name) const {
         const Tensor* const tensor = initializer(name);
         if (tensor == nullptr) fail(in_quotes(name), " is no initializer");
+        if (tensor->type() == ElementType::float16) return tensor->converted(ElementType::float32);
         if (!is_real(tensor->type())) fail(in_quotes(name), " is ", tensor->type(), ", not float32");
         if (tensor->type() == ElementType::float32) return *tensor;
         const Tensor narrowed{ElementType::float32, tensor->shape()};

@@ -122,11 +122,13 @@ private:
                 port.has_default = true;
                 const Tensor& tensor = graph.initializers[entry->second].tensor;
                 if (!tensor) continue;
-                port.type = is_real(tensor.type()) ? ElementType::float32 : tensor.type();
+                const bool is_float = is_real(tensor.type()) || tensor.type() == ElementType::float16;
+                port.type = is_float ? ElementType::float32 : tensor.type();
             }
             try {
                 const bool has_type = read_port_type(field.bytes(), port);
                 if (!has_type && is_input && !port.has_default) fail("no element type is declared");
+                port.is_untyped = !has_type && !is_input;
             } catch (const Error& error) {
                 fail(role, " ", in_quotes(port.name), ": ", error.what());
             }

@@ -45,6 +45,10 @@ ZANT_COLD inline bool read_port_type(std::string_view value_info, Port& port) {
     const std::int64_t data_type = integer_field(tensor_type, proto::TensorType::elem_type);
     if (data_type == 0) return false;
     const StoredType type = stored_type(data_type);
+    if (type.conversion == StoredType::Conversion::float16 && !port.has_default) {
+        port.type = ElementType::float16;
+        return true;
+    }
     // Old exporters list every weight as an input, and weights are converted on loading.
     if (!type.is_native() && !port.has_default) fail_data_type(data_type);
     port.type = type.loaded;

@@ -15,9 +15,9 @@
 namespace zant::inline ZANT_TARGET::detail {
 
 struct StoredType {
-    enum class Conversion : std::uint8_t { none, boolean, float16, bfloat16, float64, wide_unsigned };
+    enum class Conversion : std::uint8_t { none, boolean, float16, bfloat16, float64, wide_unsigned, four_bits };
 
-    /// Bytes per element in the file.
+    /// Bytes per element in the file; with `four_bits`, per two elements.
     Index size = 0;
     ElementType loaded = ElementType::float32;
     Conversion conversion = Conversion::none;
@@ -34,6 +34,8 @@ ZANT_COLD inline StoredType stored_type(std::int64_t code) {
     if (is_element_type(code)) return {size_of(static_cast<ElementType>(code)), static_cast<ElementType>(code)};
     if (name == "float16") return {2, ElementType::float32, Conversion::float16};
     if (name == "bfloat16") return {2, ElementType::float32, Conversion::bfloat16};
+    if (name == "uint4") return {1, ElementType::uint8, Conversion::four_bits};
+    if (name == "int4") return {1, ElementType::int8, Conversion::four_bits};
     if (name == "float64") return {8, ElementType::float32, Conversion::float64};
     if (name == "uint32") return {4, ElementType::int64, Conversion::wide_unsigned};
     if (name == "uint64") return {8, ElementType::int64, Conversion::wide_unsigned};
@@ -53,6 +55,7 @@ ZANT_COLD inline Index stored_bytes(const StoredType& type, const Shape& shape, 
     if (bytes > limits.memory_bytes) {
         fail("the shape ", shape, " needs ", bytes, " bytes, but Limits::memory_bytes is ", limits.memory_bytes);
     }
+    if (type.conversion == StoredType::Conversion::four_bits) return ceil_div(bytes, 2);
     Index stored = 0;
     if (__builtin_mul_overflow(shape.product(), type.size, &stored))
         fail("the shape ", shape, " is too large to address");
@@ -72,6 +75,7 @@ inline std::uint32_t widened_float16(std::uint32_t half) {
 inline void store_element(const StoredType& type, std::uint64_t bits, std::byte* elements, Index position) {
     switch (type.conversion) {
         using enum StoredType::Conversion;
+        case four_bits:
         case none: break;
         case boolean: bits = bits != 0 ? 1 : 0; break;
         case float16: bits = widened_float16(static_cast<std::uint16_t>(bits)); break;
@@ -89,6 +93,14 @@ inline void store_element(const StoredType& type, std::uint64_t bits, std::byte*
     }
 }
 
+/// Gives each 4-bit element a byte. They arrive at the tensor's start, two in a byte with the first in the low bits.
+ZANT_COLD inline void spread_four_bits(const Tensor& tensor) {
+    auto* const bytes = static_cast<std::uint8_t*>(tensor.data());
+    const unsigned sign = tensor.type() == ElementType::int8 ? 8 : 0;
+    for (Index i = tensor.size() - 1; i >= 0; --i)
+        bytes[i] = static_cast<std::uint8_t>(((unsigned{bytes[i / 2]} >> (i % 2 * 4) & 0xFU) ^ sign) - sign);
+}
+
 inline std::uint64_t load_bits(std::string_view bytes, std::endian order) {
     const Index size = std::ssize(bytes);
     std::uint64_t bits = 0;
@@ -102,7 +114,8 @@ inline std::uint64_t load_bits(std::string_view bytes, std::endian order) {
 ZANT_NOINLINE inline void store_elements(const StoredType& type, std::string_view stored, std::endian order,
                                          std::byte* elements, Index first = 0) {
     if (stored.empty()) return;
-    if (type.conversion == StoredType::Conversion::none && order == std::endian::native) {
+    using enum StoredType::Conversion;
+    if ((type.conversion == none && order == std::endian::native) || type.conversion == four_bits) {
         std::memcpy(elements + (first * type.size), stored.data(), stored.size());
         return;
     }

@@ -37,7 +37,7 @@ ZANT_COLD inline Tensor parse_tensor(std::span<const std::byte> bytes, const Lim
 }  // namespace detail
 
 /// Reads a NumPy .npy or an ONNX TensorProto .pb file. float16, bfloat16 and float64 become float32; uint32 and uint64
-/// become int64.
+/// become int64. `Tensor::converted` gives the float16 back exactly.
 ZANT_COLD inline Tensor read_tensor(const std::filesystem::path& path, const Limits& limits = {}) try {
     const detail::InputFile file{path};
     return detail::parse_tensor(file.read(0, file.size()), limits);

@@ -50,9 +50,13 @@ ZANT_NOINLINE inline Index scan_typed_field(std::string_view message, const Stor
     return count;
 }
 
-/// A float64 tensor becomes float32, unless `keeps_doubles`.
+/// A model's matrix of float16 with this many elements stays float16. A smaller one fits the cache either way, and as
+/// float32 it can take a scale or a bias into its weights.
+inline constexpr Index least_float16_weights = Index{1} << 14;
+
+/// float64 and float16 become float32, except that a tensor `of_model` keeps all float64 and large matrices of float16.
 ZANT_COLD inline Tensor decode_tensor_proto(std::string_view message, ExternalData& external, const Limits& limits,
-                                            bool keeps_doubles = false) {
+                                            bool of_model = false) {
     Shape shape;
     std::int64_t data_type = 0;
     std::string_view raw;
@@ -70,9 +74,18 @@ ZANT_COLD inline Tensor decode_tensor_proto(std::string_view message, ExternalDa
         }
     }
     if (data_type == 0) fail_damaged("the tensor has no element type");
-    const bool is_kept = keeps_doubles && data_type == static_cast<int>(float64_type);
-    const StoredType type = is_kept ? StoredType{8, float64_type} : stored_type(data_type);
-    if (is_external) return external.read(message, type, shape);
+    StoredType type = stored_type(data_type);
+    if (of_model && type.conversion == StoredType::Conversion::float64) type = {8, float64_type};
+    if (of_model && type.conversion == StoredType::Conversion::float16 && shape.size() == 2 &&
+        checked_bytes(ElementType::uint8, shape) >= least_float16_weights) {
+        type = {float16_bytes, ElementType::float16};
+    }
+    const bool has_pairs = type.conversion == StoredType::Conversion::four_bits;
+    const auto finished = [&](Tensor tensor) {
+        if (has_pairs) spread_four_bits(tensor);
+        return tensor;
+    };
+    if (is_external) return finished(external.read(message, type, shape));
 
     const Index needed = stored_bytes(type, shape, limits);
     if (!raw.empty()) {
@@ -82,14 +95,14 @@ ZANT_COLD inline Tensor decode_tensor_proto(std::string_view message, ExternalDa
         }
         Tensor tensor{type.loaded, shape};
         store_elements(type, raw, std::endian::little, tensor.bytes().data());
-        return tensor;
+        return finished(tensor);
     }
-    if (const Index count = scan_typed_field(message, type, nullptr); count != shape.product()) {
-        fail("the shape ", shape, " needs ", shape.product(), " elements, but the file holds ", count);
+    if (const Index count = scan_typed_field(message, type, nullptr); count != needed / type.size) {
+        fail("the shape ", shape, " needs ", needed / type.size, " elements, but the file holds ", count);
     }
     Tensor tensor{type.loaded, shape};
     scan_typed_field(message, type, tensor.bytes().data());
-    return tensor;
+    return finished(tensor);
 }
 
 }  // namespace zant::inline ZANT_TARGET::detail

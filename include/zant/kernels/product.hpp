@@ -6,10 +6,12 @@
 //           multiply, activate, run the tail
 //
 // A *thin* product packs nothing (thin_product.hpp). Its work items are up to 4 rows of 128 columns.
+// A few rows times packed weights wait for the memory, and read it in another order (streamed_product.hpp).
 #pragma once
 
 #include <type_traits>
 
+#include "streamed_product.hpp"
 #include "thin_product.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
@@ -55,6 +57,10 @@ struct ProductKernel {
         if (b.column == 1 && columns >= 32) return rows <= 2 || depth == 1;
         return b.row == 1 && a.column == 1 && rows <= ThinProduct::most_rows && depth >= 16 && columns >= 4;
     }
+
+    /// Whether whole blocks of columns go to `StreamedProduct`. From two full register tiles on, the usual loops hide
+    /// the memory's time as well. AVX-512's tile reads four panels at once anyway.
+    [[nodiscard]] constexpr bool is_streamed() const { return lanes == 8 && packed && rows < 12 && depth >= 64; }
 
     /// Columns go in groups whose panels stay in L2 while all the rows pass by.
     [[nodiscard]] constexpr Index group_columns() const {
@@ -117,15 +123,37 @@ struct ProductKernel {
             if (!packed && (item == items.begin || at.row == 0)) right = load_b(call, at, last - at.column);
             const Index count = lesser(height, rows - at.row);
             Multiplication<float> m = left.times(load_a(call, at, count), count, right);
-            const Index step = sink.direct() && c_is_bias() ? width : block_columns;
+            const Index step = sink.direct() && c_is_bias() && !is_streamed() ? width : block_columns;
             for (Index column = at.column; column < last; column += step) {
                 const Block block{at.matrix * rows + at.row, count, column, lesser(step, last - column)};
                 if (call.input(2) != nullptr) m.start = load_c(call, at, block);
-                multiply(m, packed ? column : column - at.column, block.columns, sink.open(block), activation);
+                const Rect out = sink.open(block);
+                if (is_streamed() && block.columns == block_columns) {
+                    stream_block<Float32Weights>(m, column, out);
+                    activate(out, count, block_columns, activation);
+                } else {
+                    multiply(m, packed ? column : column - at.column, block.columns, out, activation);
+                }
                 sink.close(block);
             }
             at.row += height;
             if (at.row >= rows) at = last < columns ? Position{at.matrix, 0, last} : Position{at.matrix + 1, 0, 0};
+        }
+    }
+
+    /// A template, so that only a unit which runs a product compiles it.
+    template <class Weights>
+    ZANT_NOINLINE void stream_block(const Multiplication<float>& m, Index column, const Rect& out) const {
+        if constexpr (lanes == 8) {
+            for (Index row = 0; row < rows; ++row) {
+                if (m.start.data == nullptr) {
+                    fill(out.at(row, 0), block_columns, 0);
+                } else {
+                    copy_row(m.start.data + row * m.start.stride, out.at(row, 0), block_columns);
+                }
+            }
+            const auto* const panels = reinterpret_cast<const std::byte*>(m.right.data + column * depth);
+            StreamedProduct<Weights>{input_rect(m.left.base, a_stride(), 1), panels, out, rows, depth}.add_block();
         }
     }
 

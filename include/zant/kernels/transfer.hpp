@@ -1,10 +1,10 @@
-// Lets a tail, which computes in floats, read and write tensors of 8 and 16 bits.
+// Lets a tail, which computes in floats, read and write integers of 8 and 16 bits, and float16.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
-#include "../simd/words.hpp"
+#include "../simd/float16.hpp"
 #include "typed.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
@@ -60,7 +60,9 @@ ZANT_NOINLINE inline void convert_rows(ElementType type, RawRect integers, Rect 
     for (Index row = 0; row < rows; ++row) {
         std::byte* const own = integers.data + row * integers.row_stride * size;
         float* const real = floats.data + row * floats.row_stride;
-        if (size == 2) {
+        if (type == ElementType::float16) {
+            writes ? floats_to_float16(real, own, columns) : float16_to_floats(own, real, columns);
+        } else if (size == 2) {
             writes ? floats_to_halves(real, own, columns) : halves_to_floats(own, sign, real, columns);
         } else if (writes) {
             floats_to_bytes(real, reinterpret_cast<std::uint8_t*>(own), columns);

@@ -58,13 +58,13 @@ struct Placed {
 using StepTensors = std::span<const Placed>;
 
 /// The grid of a step, whose first `count` tensors are the result and the tail's operands. With `has_tail`, the grid
-/// notes which of them hold integers, for the tail to convert.
+/// notes which of them hold integers or float16, for the tail to convert.
 constexpr Grid grid_of(const Traversal& traversal, StepTensors tensors, Index count, bool has_tail) {
     Layout layouts[1 + max_operands];
     for (Index i = 0; i < count; ++i) layouts[i] = tensors[i].layout;
     Grid grid = make_grid(traversal, layouts, count);
     for (Index i = 0; has_tail && i < count; ++i) {
-        if (is_quantized(tensors[i].type)) grid.types[i] = tensors[i].type;
+        if (is_quantized(tensors[i].type) || tensors[i].type == ElementType::float16) grid.types[i] = tensors[i].type;
     }
     return grid;
 }

@@ -50,6 +50,10 @@ concept Commutes = requires { requires Op::commutes; };
 template <class Op>
 concept ReadsIntegers = requires { requires Op::reads_integers; };
 
+/// An anchor that names the class in which `Fuse` holds it. It leaves its activation to the tail.
+template <class Op>
+concept NamesItsPreparation = requires { typename Op::Prepared; };
+
 template <class Op>
 concept Gate = requires { requires Op::is_gate; };
 

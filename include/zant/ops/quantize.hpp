@@ -11,7 +11,7 @@
 
 #include "../core/element.hpp"
 #include "../core/message.hpp"
-#include "../simd/words.hpp"
+#include "../simd/float16.hpp"
 #include "operator.hpp"
 
 namespace zant::inline ZANT_TARGET {
@@ -35,6 +35,24 @@ constexpr void check_scale(float scale, Fault& fault) {
     const std::uint32_t size = __builtin_bit_cast(std::uint32_t, scale) & 0x7FFFFFFFU;
     if (size == 0 || size >= 0x7F800000U) fault.report("a scale is ", scale, ", but must be finite and not zero");
 }
+
+/// y = x, where one of the two is a tensor of float16. The tail converts it as it reads or writes.
+struct CastFloat16 {
+    static constexpr std::string_view label = "Cast";
+
+    template <simd::Batch B>
+    ZANT_INLINE B operator()(B x) const {
+        return x;
+    }
+};
+
+/// y = the float16 nearest to x, as a float32.
+struct RoundToFloat16 {
+    template <simd::Batch B>
+    ZANT_INLINE B operator()(B x) const {
+        return from_float16(to_float16(x));
+    }
+};
 
 }  // namespace detail
 

@@ -77,6 +77,7 @@ Tensor borrowed(const zant_tensor& tensor, const Port& port) try {
         if (!std::in_range<Index>(size)) fail("the size ", size, " is too large to address");
         shape.push_back(static_cast<Index>(size));
     }
+    if (port.type == ElementType::float16) return Tensor::borrow(static_cast<const Float16*>(tensor.data), shape);
     return visit_type(port.type,
                       [&]<class T>(T /*zero*/) { return Tensor::borrow(static_cast<const T*>(tensor.data), shape); });
 } catch (const Error& error) {

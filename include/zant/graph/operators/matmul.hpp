@@ -2,12 +2,25 @@
 #pragma once
 
 #include "../../kernels/wrapping_product.hpp"
+#include "../../lowering/lower_narrow_product.hpp"
 #include "reduce.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
 /// alpha A B + beta C. Inputs: A, B, and an optional C that broadcasts to the result.
 using MatMulNode = AnchorNode<ProductAnchor>;
+
+/// The same where B is a matrix of float16. The tail applies alpha and C.
+ZANT_COLD inline ValueId float16_matmul(Builder& builder, ValueId a, ValueId b, ValueId c,
+                                        const GemmAttributes& attributes, const Shape& result) {
+    const auto scaled = [&](ValueId id, float factor) {
+        return factor == 1 ? id : apply<Mul>(builder, {id, builder.scalar(factor)});
+    };
+    const std::vector<ValueId> factors{attributes.transA ? transpose(builder, a, {1, 0}) : a, b};
+    const AnchorNode<Float16ProductAnchor> product{{attributes.transB}, "Float16MatMul"};
+    const ValueId y = scaled(builder.add(product, factors, ElementType::float32, result), attributes.alpha);
+    return c == no_value || attributes.beta == 0 ? y : apply<Add>(builder, {y, scaled(c, attributes.beta)});
+}
 
 /// Checks the shapes.
 ZANT_COLD inline ValueId matmul(Builder& builder, ValueId a, ValueId b, ValueId c = no_value,
@@ -19,6 +32,7 @@ ZANT_COLD inline ValueId matmul(Builder& builder, ValueId a, ValueId b, ValueId 
     if (c != no_value && !broadcasts_to(builder.shape(c), result)) {
         fail("C is ", builder.shape(c), ", which does not broadcast to the product, ", result);
     }
+    if (builder.type(b) == ElementType::float16) return float16_matmul(builder, a, b, c, attributes, result);
     return builder.add(MatMulNode{{attributes}}, {a, b, attributes.beta == 0 ? no_value : c}, ElementType::float32,
                        result);
 }
@@ -58,6 +72,10 @@ ZANT_COLD inline ValueId double_matmul(Builder& builder, ValueId a, ValueId b) {
 }
 
 ZANT_COLD inline void import_matmul(Import& in) {
+    if (in.type(1) == ElementType::float16) {
+        in.output(matmul(in, in.float_input(0), in.input(1)));
+        return;
+    }
     const ValueId a = numeric_input(in, 0);
     const ValueId b = in.input(1, in.type(0));
     if (!is_real(in.type(0))) {
@@ -76,7 +94,8 @@ ZANT_COLD inline void import_matmul(Import& in) {
 ZANT_COLD inline void import_gemm(Import& in) {
     if (in.shape(0).size() != 2 || in.shape(1).size() != 2)
         fail("A and B must be matrices, but they are ", in.shape(0), " and ", in.shape(1));
-    in.output(matmul(in, in.float_input(0), in.float_input(1), in.optional_input(2),
+    const ValueId b = in.type(1) == ElementType::float16 ? in.input(1) : in.float_input(1);
+    in.output(matmul(in, in.float_input(0), b, in.optional_input(2),
                      {in.real("alpha", 1), in.real("beta", 1), in.flag("transA"), in.flag("transB")}));
 }
 

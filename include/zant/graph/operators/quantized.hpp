@@ -33,17 +33,28 @@ ZANT_COLD inline ParameterInputs linear_parameters(const Import& in) {
 ZANT_COLD inline void import_quantize(Import& in) {
     const std::int64_t code = in.integer("output_dtype", 0);
     const ElementType given = in.has_input(2) ? in.type(2) : ElementType::uint8;
-    if (code != 0 && (code < 2 || code > 5)) fail("output_dtype is ", code, "; zant quantizes to 8 and 16 bits");
-    const ElementType type = code != 0 ? static_cast<ElementType>(code) : given;
-    if (!is_quantized(type)) fail("the zero point is ", type, "; zant quantizes to 8 and 16 bits");
+    const Precision precision = code == 0 && in.has_input(2) ? in.graph()[in.input(2)].precision : precision_of(code);
+    ElementType type = precision == Precision::int4 ? ElementType::int8 : ElementType::uint8;
+    if (!has_four_bits(precision)) {
+        if (code != 0 && (code < 2 || code > 5)) fail("output_dtype is ", code, "; zant quantizes to 4, 8 and 16 bits");
+        type = code != 0 ? static_cast<ElementType>(code) : given;
+    }
+    if (!is_quantized(type)) fail("the zero point is ", type, "; zant quantizes to 4, 8 and 16 bits");
     const ValueId x =
         in.type(0) == ElementType::int32 ? cast(in, in.input(0), ElementType::float32) : in.float_input(0);
-    in.output(quantize(in, x, read_quantization(in, type, in.shape(0), linear_parameters(in))));
+    ValueId y = quantize(in, x, read_quantization(in, type, in.shape(0), linear_parameters(in)));
+    if (has_four_bits(precision)) {
+        const std::int64_t lowest = precision == Precision::int4 ? -8 : 0;
+        y = arithmetic(in, Operation::maximum, y, typed_scalar(in, type, lowest));
+        y = arithmetic(in, Operation::minimum, y, typed_scalar(in, type, lowest + 15));
+        in.graph().values[y].precision = precision;
+    }
+    in.output(y);
 }
 
 ZANT_COLD inline void import_dequantize(Import& in) {
     if (!is_quantized(in.type(0)) && in.type(0) != ElementType::int32)
-        fail("the input is ", in.type(0), ", but must be integers of 8, 16 or 32 bits");
+        fail("the input is ", in.type(0), ", but must be integers of 4, 8, 16 or 32 bits");
     const std::int64_t code = in.integer("output_dtype", 0);
     if (code > 1 && !is_half(precision_of(code))) fail("output_dtype is ", code, ", but must be a float type");
     const ValueId real =
