@@ -16,7 +16,7 @@ ZANT_COLD inline int export_command(const Request& request) {
     for (const auto& step : inspection.plan().steps) {
         std::vector<std::string> tensors;
         for (const Index source : inspection.chain(std::ssize(chains))) {
-            const std::vector<std::string>& outputs = inspection.plan().sources[source].outputs;
+            const std::span<const std::string> outputs = inspection.plan().sources[source].outputs;
             tensors.insert(tensors.end(), outputs.begin(), outputs.end());
         }
         chains.push_back({step->name(), std::move(tensors)});

@@ -64,7 +64,7 @@ ZANT_COLD inline PlanReport describe(const zant::detail::Specialization& special
                                 shape.product() * zant::detail::size_of(step->type),
                                 step->traffic,
                                 step->kernel_type->flops(step->kernel.data())});
-        for (const Index source : step->sources) report.steps.back().nodes.push_back(plan.sources[source].name);
+        for (const Index source : step->sources) report.steps.back().nodes.emplace_back(plan.sources[source].name);
     }
     if (specialization.rest) {
         for (const zant::detail::SourceNode& node : specialization.rest->source().nodes)

@@ -104,7 +104,7 @@ private:
         const Step& step = *plan.steps[position];
         std::vector<std::string> nodes;
         nodes.reserve(step.sources.size());
-        for (const Index source : step.sources) nodes.push_back(plan.sources[source].name);
+        for (const Index source : step.sources) nodes.emplace_back(plan.sources[source].name);
         return text("step ", position, " (", step.name(), ": ", list_of(nodes), ")");
     }
 

@@ -3,6 +3,7 @@
 
 #include <set>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "../model/step.hpp"
@@ -10,15 +11,21 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// A plan's constants as one block of read-only memory.
+/// A plan's constants as one block of read-only memory, in which equal ones lie once.
 struct WeightBlock {
     std::vector<Index> offsets;
     std::vector<std::byte> bytes;
 
     ZANT_COLD explicit WeightBlock(const Plan& plan) {
+        std::unordered_map<std::string_view, Index> known;
         for (const Tensor& constant : plan.constants) {
+            const std::string_view own{static_cast<const char*>(constant.data()), constant.bytes().size()};
+            if (const auto found = known.find(own); found != known.end()) {
+                offsets.push_back(found->second);
+                continue;
+            }
             bytes.resize(round_up(std::ssize(bytes), weight_alignment(std::ssize(constant.bytes()))));
-            offsets.push_back(std::ssize(bytes));
+            offsets.push_back(known[own] = std::ssize(bytes));
             bytes.insert(bytes.end(), constant.bytes().begin(), constant.bytes().end());
         }
     }

@@ -1,23 +1,21 @@
-// Adds nodes to a graph, and folds constants: a node whose inputs are all constant is computed at once, by the same
-// kernels that run models.
+// Adds nodes to a graph. A node whose inputs are all constant is folded instead.
 #pragma once
 
 #include <initializer_list>
 #include <memory>
 #include <vector>
 
-#include "emit_graph.hpp"
+#include "folding.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
 class Builder {
 public:
-    Builder(Graph& graph, const Catalog& catalog, const LoadOptions& options)
-        : graph_{&graph}, catalog_{&catalog}, options_{&options} {}
+    Builder(Graph& graph, const PlanningContext& context) : graph_{&graph}, context_{&context} {}
 
     [[nodiscard]] Graph& graph() const { return *graph_; }
-    [[nodiscard]] const Catalog& catalog() const { return *catalog_; }
-    [[nodiscard]] const LoadOptions& options() const { return *options_; }
+    [[nodiscard]] const Catalog& catalog() const { return *context_->catalog; }
+    [[nodiscard]] const LoadOptions& options() const { return context_->options; }
 
     // These return copies, because adding a value to the graph may move the others.
     [[nodiscard]] Shape shape(ValueId id) const { return graph_->values[id].shape; }
@@ -50,8 +48,7 @@ public:
 
     /// Memory for a constant that is about to be computed, counted against the limit.
     ZANT_COLD Tensor allocate(ElementType type, const Shape& shape) {
-        allocated_ += checked_bytes(type, shape);
-        check_size(allocated_, "the constants computed up to one of ", shape);
+        count_constant(type, shape);
         return {type, shape};
     }
 
@@ -98,7 +95,7 @@ public:
         } else if (!is_random && is_worth_folding(node, elements)) {
             fold(node);
         } else {
-            if (std::ssize(graph_->nodes) >= primitives_per_node * options_->limits.nodes)
+            if (std::ssize(graph_->nodes) >= primitives_per_node * options().limits.nodes)
                 fail("the model expands past Limits::nodes");
             for (const ValueId id : outputs) graph_->values[id].producer = std::ssize(graph_->nodes);
             graph_->nodes.push_back(std::move(node));
@@ -119,9 +116,14 @@ private:
     static constexpr Index primitives_per_node = 16;
 
     void check_size(Index bytes, const char* what, const Shape& shape) const {
-        if (bytes <= options_->limits.memory_bytes) return;
+        if (bytes <= options().limits.memory_bytes) return;
         fail(what, shape, " would take ", bytes, " bytes, past Limits::memory_bytes, which is ",
-             options_->limits.memory_bytes);
+             options().limits.memory_bytes);
+    }
+
+    void count_constant(ElementType type, const Shape& shape) {
+        allocated_ += checked_bytes(type, shape);
+        check_size(allocated_, "the constants computed up to one of ", shape);
     }
 
     /// A small constant that grows into a large one is cheaper to compute on each run than to store.
@@ -138,42 +140,17 @@ private:
         return elements <= greater(small_elements, most_growth * given);
     }
 
-    /// Computes a node's results by planning and running a graph that has only that node.
     ZANT_COLD void fold(const Node& node) {
         if (const auto* view = node.as<ViewNode>(); view != nullptr && view->kind == ViewNode::Kind::reshape) {
             graph_->values[node.output()].constant = (*graph_)[node.inputs[0]].constant.reshaped(shape(node.output()));
             return;
         }
-        Graph alone;
-        alone.nodes.push_back({node.primitive, node.inputs, node.outputs, {}});
-        const auto copy_over = [&](ValueId& id) {
-            if (id == no_value) return;
-            alone.values.push_back((*graph_)[id]);
-            alone.values.back().producer = -1;
-            id = std::ssize(alone.values) - 1;
-        };
-        std::for_each(alone.nodes[0].inputs.begin(), alone.nodes[0].inputs.end(), copy_over);
-        std::for_each(alone.nodes[0].outputs.begin(), alone.nodes[0].outputs.end(), copy_over);
-        alone.outputs = alone.nodes[0].outputs;
-        alone.prune();
-        Plan plan;
-        WeightPool pool;
-        LoadOptions exact = *options_;
-        exact.winograd = false;
-        emit_graph(alone, *catalog_, exact, pool, plan);
-        std::vector<Tensor> results;
-        results.reserve(node.outputs.size());
-        for (const ValueId id : node.outputs)
-            results.push_back(graph_->values[id].constant = allocate(type(id), shape(id)));
-        const Buffer arena{plan.arena_bytes()};
-        BoundPlan bound;
-        bound.bind(plan, arena.data());
-        bound.run(nullptr, results.data(), {});
+        for (const ValueId id : node.outputs) count_constant(type(id), shape(id));
+        fold_node(*graph_, node, *context_);
     }
 
     Graph* graph_;
-    const Catalog* catalog_;
-    const LoadOptions* options_;
+    const PlanningContext* context_;
     Index source_ = -1;
     bool must_be_exact_ = false;
     Index allocated_ = 0;

@@ -12,6 +12,11 @@ struct DoubleMapNode : Primitive {
     Operation operation = Operation::identity;
     DoubleFunction function = DoubleFunction::none;
 
+    bool describe(Recipe& recipe) const override {
+        recipe.add(operation, function);
+        return true;
+    }
+
     ZANT_COLD void emit(Emitter& emitter, const Node& node) const override {
         const std::vector<Placed> tensors = place_map(emitter, node);
         DoubleMapKernel kernel{{tensors[0].shape().product()}, operation, function, {}, std::ssize(tensors)};

@@ -107,13 +107,13 @@ ZANT_COLD inline void emit_stage(Emitter& emitter, const std::vector<Index>& mem
 }
 
 /// `plan` arrives with its sources, and `graph` pruned.
-ZANT_COLD inline void emit_graph(const Graph& graph, const Catalog& catalog, const LoadOptions& options,
-                                 WeightPool& pool, Plan& plan) {
-    Emitter emitter{graph, catalog, options, plan};
+ZANT_COLD inline void emit_graph(const Graph& graph, const PlanningContext& context, Plan& plan) {
+    const LoadOptions& options = context.options;
+    Emitter emitter{graph, context, plan};
     for (const std::vector<Index>& members : StageFinder::find(graph, options.fuse)) {
         if (members.empty()) continue;
         try {
-            emit_stage(emitter, members, catalog, plan);
+            emit_stage(emitter, members, *context.catalog, plan);
         } catch (const Error& error) {
             const std::vector<Index>& sources = graph.nodes[members[0]].sources;
             fail(sources.empty() ? "" : plan.label(sources[0]) + ": ", error.what());
@@ -125,7 +125,7 @@ ZANT_COLD inline void emit_graph(const Graph& graph, const Catalog& catalog, con
         plan.outputs.push_back({output.type, output.shape});
         emitter.copy(emitter.input(graph.outputs[i]), emitter.placement().output(i));
     }
-    emitter.finish(pool);
+    emitter.finish();
     if (plan.arena_bytes() > options.limits.memory_bytes) {
         fail("the model needs an arena of ", plan.arena_bytes(), " bytes, past Limits::memory_bytes, which is ",
              options.limits.memory_bytes);

@@ -14,8 +14,8 @@
 #include "bf16_choice.hpp"
 #include "graph.hpp"
 #include "options.hpp"
+#include "packed_weights.hpp"
 #include "plan.hpp"
-#include "weight_pool.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
@@ -49,12 +49,22 @@ struct WiredStage {
     ValueId result = no_value;
 };
 
+/// What all plans of a model are made with.
+struct PlanningContext {
+    const Catalog* catalog;
+    LoadOptions options;
+    ConstantStore* store;
+    /// Whether the plan folds constants, and so is run once, in the middle of planning another.
+    bool is_folding = false;
+};
+
 class Emitter {
 public:
-    ZANT_COLD Emitter(const Graph& graph, const Catalog& catalog, const LoadOptions& options, Plan& plan)
+    ZANT_COLD Emitter(const Graph& graph, const PlanningContext& context, Plan& plan)
         : graph_{&graph},
-          catalog_{&catalog},
-          options_{&options},
+          context_{&context},
+          catalog_{context.catalog},
+          options_{&context.options},
           plan_{&plan},
           placement_{{&graph}, std::ssize(graph.values)} {
         for (Index i = 0; i < std::ssize(graph.inputs); ++i) {
@@ -98,21 +108,14 @@ public:
         return placement_.choose(id, row_major_order((*graph_)[id].shape.size()), Fit::exact);
     }
 
-    /// Weights in the form that `kernel` reads: packed now if they are constant, or else by a step.
+    /// Weights in the form that `kernel` reads: packed once for the model if they are constant, or else by a step.
     template <class Kernel>
     ZANT_COLD Placed packed(const Kernel& kernel, const Placed& weights) {
-        const Shape shape{kernel.packed_floats()};
-        const Storage& storage = placement_.storages()[weights.storage];
-        if (storage.space != Address::Space::constant) {
-            const Placed target = placement_.temporary(ElementType::float32, dense(shape));
-            emit_into(PackKernel<Kernel>{kernel}, target, {weights}, "Pack");
-            return target;
-        }
-        const Tensor result{ElementType::float32, shape};
-        const std::byte* const first =
-            constants_[storage.index].bytes().data() + weights.offset * size_of(weights.type);
-        kernel.pack(reinterpret_cast<const float*>(first), static_cast<float*>(result.data()));
-        return constant(result);
+        if (placement_.storages()[weights.storage].space == Address::Space::constant)
+            return packed_constant(Packer{kernel}, weights);
+        const Placed target = placement_.temporary(ElementType::float32, dense({kernel.packed_floats()}));
+        emit_into(PackKernel<Kernel>{kernel}, target, {weights}, "Pack");
+        return target;
     }
 
     /// Ends the stage with the kernel that the lowering chooses for `anchor`. The node's inputs are the kernel's.
@@ -173,7 +176,7 @@ public:
     void note(const std::vector<Index>& sources) { unlisted_.insert(unlisted_.end(), sources.begin(), sources.end()); }
 
     /// Lists what is left under the last step, plans the arena, and gives the steps their addresses.
-    ZANT_COLD void finish(WeightPool& pool) {
+    ZANT_COLD void finish() {
         if (!plan_->steps.empty())
             plan_->steps.back()->sources.insert(plan_->steps.back()->sources.end(), unlisted_.begin(), unlisted_.end());
         const std::span<Storage> storages = placement_.storages();
@@ -184,7 +187,8 @@ public:
         std::unordered_map<const void*, Index> known;
         for (Storage& storage : storages) {
             if (storage.space != Address::Space::constant || storage.first < 0) continue;
-            const Tensor shared = pool.intern(constants_[storage.index]);
+            const Tensor& own = constants_[storage.index];
+            const Tensor shared = context_->is_folding ? own : context_->store->pinned(own);
             storage.index = known.try_emplace(shared.data(), std::ssize(plan_->constants)).first->second;
             if (storage.index == std::ssize(plan_->constants)) plan_->constants.push_back(shared);
         }
@@ -202,6 +206,13 @@ private:
         constants_.push_back(tensor);
         return placement_.add(Address::Space::constant, std::ssize(constants_) - 1, tensor.type(),
                               dense(tensor.shape()));
+    }
+
+    ZANT_COLD Placed packed_constant(const Packer& packer, const Placed& weights) {
+        const Storage storage = placement_.storages()[weights.storage];
+        const bool is_whole = weights.bytes() == storage.bytes && is_dense(weights.layout, order_of(weights.layout));
+        return constant(packed_weights(*context_->store, packer, constants_[storage.index],
+                                       weights.offset * size_of(weights.type), is_whole && !context_->is_folding));
     }
 
     ZANT_COLD OperandLayouts operands_of(const Node& node) {
@@ -275,6 +286,7 @@ private:
     }
 
     const Graph* graph_;
+    const PlanningContext* context_;
     const Catalog* catalog_;
     const LoadOptions* options_;
     Plan* plan_;

@@ -9,6 +9,7 @@
 
 #include "catalog.hpp"
 #include "data_types.hpp"
+#include "recipe.hpp"
 #include "tensor.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
@@ -68,6 +69,10 @@ struct Primitive {
     /// Emits the node's steps. `Emitter` itself knows the three primitives below.
     virtual void emit(Emitter& /*emitter*/, const Node& /*node*/) const {}
 
+    /// Adds all its attributes to `recipe` and returns true, so that its result on constants is computed once for a
+    /// model. Otherwise that is done for each plan.
+    virtual bool describe(Recipe& /*recipe*/) const { return false; }
+
     /// The name of its step in a plan; by default that of the ONNX operator.
     std::string_view label;
     /// Whether its one float result can take a tail of elementwise operators.
@@ -111,6 +116,12 @@ struct Node {
 struct ElementwiseNode : Primitive {
     Instance instance;
 
+    bool describe(Recipe& recipe) const override {
+        recipe.add(instance.op);
+        recipe.add_bytes(instance.attributes.data(), instance.op->attribute_count * float_bytes);
+        return true;
+    }
+
     template <class Op>
     [[nodiscard]] bool is() const {
         return instance.op == &operator_of<Op>;
@@ -124,12 +135,22 @@ struct ViewNode : Primitive {
     Dims permutation;
     Dims starts;
     Dims steps;
+
+    bool describe(Recipe& recipe) const override {
+        recipe.add(kind, permutation, starts, steps);
+        return true;
+    }
 };
 
 struct ConcatNode : Primitive {
     Index axis = 0;
     /// Where each input begins along the axis.
     std::vector<Index> starts;
+
+    bool describe(Recipe& recipe) const override {
+        recipe.add(axis);
+        return true;
+    }
 };
 
 struct Graph {

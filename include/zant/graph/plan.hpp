@@ -71,10 +71,10 @@ struct TensorType {
 struct Plan {
     /// An ONNX node, for messages and listings.
     struct Source {
-        std::string name;
-        std::string op_type;
+        std::string_view name;
+        std::string_view op_type;
         /// Its outputs tell a node from the others, as its name need not.
-        std::vector<std::string> outputs;
+        std::span<const std::string> outputs;
     };
 
     /// What its kernels are chosen for.
@@ -84,6 +84,8 @@ struct Plan {
     std::vector<TensorType> inputs;
     std::vector<TensorType> outputs;
     std::vector<Source> sources;
+    /// What the names in the plan point into.
+    std::shared_ptr<const SourceGraph> file;
     /// The arena is the tensors, and then each thread's scratch.
     Index tensor_bytes = 0;
     Index scratch_bytes = 0;

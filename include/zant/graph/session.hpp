@@ -82,8 +82,10 @@ private:
             detail::check_support(source, catalog);
             if (options.integer_io) detail::IntegerPorts::apply(source);
         });
+        auto store = std::make_shared<detail::ConstantStore>();
+        store->adopt_all(source);
         program_ = std::make_shared<detail::Program>(std::move(source), catalog, options,
-                                                     detail::running_target(options.precision));
+                                                     detail::running_target(options.precision), std::move(store));
     }
 
     OnnxModel(std::shared_ptr<detail::Program> program, std::string origin)
@@ -207,7 +209,8 @@ struct Introspection {
     /// The same model, whose plans are made for another processor.
     static OnnxModel for_target(const OnnxModel& model, const Target& target) {
         const Program& own = *model.program_;
-        return {std::make_shared<Program>(own.source(), own.catalog(), own.options(), target), model.origin_};
+        return {std::make_shared<Program>(own.source(), own.catalog(), own.options(), target, own.store()),
+                model.origin_};
     }
 
     static const Program& program(const OnnxModel& model) { return *model.program_; }

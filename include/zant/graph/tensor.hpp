@@ -6,17 +6,17 @@
 #include <span>
 #include <type_traits>
 
-#include "../core/buffer.hpp"
 #include "../core/dims.hpp"
 #include "../core/element.hpp"
 #include "../simd/float16.hpp"
 #include "fail.hpp"
+#include "tensor_memory.hpp"
 
 namespace zant::inline ZANT_TARGET {
 
 namespace detail {
 
-class WeightPool;
+struct TensorAccess;
 
 /// The bytes of a dense tensor. Declines negative sizes, and sizes whose strides would overflow.
 ZANT_NOINLINE inline Index checked_bytes(ElementType type, const Shape& shape) {
@@ -45,8 +45,7 @@ public:
 
     /// Allocates uninitialized elements.
     ZANT_NOINLINE Tensor(ElementType type, const Shape& shape) : type_{type}, shape_{shape} {
-        owner_ = std::make_shared<detail::Buffer>(detail::checked_bytes(type, shape));
-        data_ = owner_->data();
+        owner_ = std::make_shared<detail::TensorMemory>(detail::checked_bytes(type, shape));
     }
 
     /// Refers to the caller's memory, which must outlive the tensor. Constant memory may serve only as an input.
@@ -69,10 +68,10 @@ public:
     [[nodiscard]] Index size() const { return *this ? shape_.product() : 0; }
     [[nodiscard]] bool is_borrowed() const { return borrowed_; }
 
-    [[nodiscard]] void* data() const { return data_; }
+    [[nodiscard]] void* data() const { return owner_ ? owner_->data() : data_; }
 
     [[nodiscard]] std::span<std::byte> bytes() const {
-        return {data_, static_cast<std::size_t>(size() * detail::size_of(type_))};
+        return {static_cast<std::byte*>(data()), static_cast<std::size_t>(size() * detail::size_of(type_))};
     }
 
     /// The elements; `T` must be their type.
@@ -80,7 +79,7 @@ public:
     [[nodiscard]] std::span<T> values() const {
         constexpr ElementType asked = detail::element_type_of<std::remove_const_t<T>>();
         if (asked != type_) detail::fail("the tensor holds ", type_, ", not ", asked);
-        return {reinterpret_cast<T*>(data_), static_cast<std::size_t>(size())};
+        return {static_cast<T*>(data()), static_cast<std::size_t>(size())};
     }
 
     /// The same elements under another shape.
@@ -96,7 +95,7 @@ public:
     [[nodiscard]] ZANT_NOINLINE Tensor clone() const {
         if (!*this) return {};
         Tensor result{type_, shape_};
-        if (size() > 0) std::memcpy(result.data_, data_, bytes().size());
+        if (size() > 0) std::memcpy(result.data(), data(), bytes().size());
         return result;
     }
 
@@ -107,22 +106,49 @@ public:
         if (!narrows && (type_ != ElementType::float16 || type != ElementType::float32))
             detail::fail("a tensor converts only between float32 and float16, not from ", type_, " to ", type);
         Tensor result{type, shape_};
-        if (narrows) detail::floats_to_float16(static_cast<const float*>(data()), result.data_, size());
-        if (!narrows) detail::float16_to_floats(data_, static_cast<float*>(result.data()), size());
+        if (narrows)
+            detail::floats_to_float16(static_cast<const float*>(data()), static_cast<std::byte*>(result.data()),
+                                      size());
+        if (!narrows) detail::float16_to_floats(bytes().data(), static_cast<float*>(result.data()), size());
         return result;
     }
 
 private:
-    friend class detail::WeightPool;
-
-    /// Whether another `Tensor` owns these elements too.
-    [[nodiscard]] bool is_shared() const { return owner_.use_count() > 1; }
+    friend struct detail::TensorAccess;
 
     ElementType type_ = ElementType::float32;
     bool borrowed_ = false;
     Shape shape_;
+    /// Only of borrowed memory.
     std::byte* data_ = nullptr;
-    std::shared_ptr<detail::Buffer> owner_;
+    std::shared_ptr<detail::TensorMemory> owner_;
 };
+
+namespace detail {
+
+/// What the walker does with tensors, and users do not.
+struct TensorAccess {
+    /// Null for borrowed memory.
+    static TensorMemory* memory(const Tensor& tensor) { return tensor.owner_.get(); }
+
+    /// Whether another `Tensor` owns these elements too.
+    static bool is_shared(const Tensor& tensor) { return tensor.owner_.use_count() > 1; }
+
+    /// A tensor whose elements `filler` produces when they are first read.
+    ZANT_COLD static Tensor deferred(ElementType type, const Shape& shape, std::unique_ptr<Filler> filler) {
+        Tensor tensor;
+        retype(tensor, type, shape);
+        tensor.owner_ = std::make_shared<TensorMemory>(checked_bytes(type, shape), std::move(filler));
+        return tensor;
+    }
+
+    /// The elements must have room for the new shape.
+    static void retype(Tensor& tensor, ElementType type, const Shape& shape) {
+        tensor.type_ = type;
+        tensor.shape_ = shape;
+    }
+};
+
+}  // namespace detail
 
 }  // namespace zant::inline ZANT_TARGET

@@ -66,6 +66,7 @@ public:
     ~InputFile() { std::fclose(file_); }
 
     [[nodiscard]] Index size() const { return size_; }
+    [[nodiscard]] std::FILE* stream() const { return file_; }
 
     [[nodiscard]] ZANT_COLD std::vector<std::byte> read(Index offset, Index count) const try {
         std::vector<std::byte> bytes(count);

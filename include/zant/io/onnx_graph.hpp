@@ -24,8 +24,9 @@ namespace zant::inline ZANT_TARGET::detail {
 class OnnxGraphReader {
 public:
     ZANT_COLD OnnxGraphReader(std::string_view model, IndexByName opsets,
-                              const std::optional<std::filesystem::path>& folder, const Limits& limits)
-        : limits_{limits}, opsets_{std::move(opsets)}, functions_{model, limits}, external_{folder, limits} {}
+                              const std::optional<std::filesystem::path>& folder, const Limits& limits,
+                              const MappedFile* mapping)
+        : limits_{limits}, opsets_{std::move(opsets)}, functions_{model, limits}, external_{folder, limits}, mapping_{mapping} {}
 
     /// `depth` counts the subgraphs and calls around this graph.
     ZANT_COLD SourceGraph read_graph(std::string_view message, const CallScope& outer, Index depth) {
@@ -82,7 +83,7 @@ private:
             // uint32 and uint64 would be widened to int64, and no longer wrap around where the model expects it.
             if (data_type != 0 && stored_type(data_type).conversion == StoredType::Conversion::wide_unsigned)
                 fail_data_type(data_type);
-            const Tensor stored = decode_tensor_proto(values, external_, limits_, true);
+            const Tensor stored = decode_tensor_proto(values, external_, limits_, true, mapping_);
             result.tensor = is_sparse ? read_sparse(message, stored) : stored;
             result.precision = precision_of(data_type);
         } catch (const Error& error) {
@@ -289,6 +290,8 @@ private:
     IndexByName opsets_;
     LocalFunctions functions_;
     ExternalData external_;
+    /// Null for bytes in memory.
+    const MappedFile* mapping_;
     Index node_count_ = 0;
     Index open_calls_ = 0;
     Index inlined_bytes_ = 0;

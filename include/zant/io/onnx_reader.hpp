@@ -31,12 +31,13 @@ ZANT_COLD inline IndexByName read_model_opsets(std::string_view model) {
 
 /// The result owns all its data. External data is looked for in `folder`, and declined without one.
 ZANT_COLD inline SourceGraph read_onnx(std::span<const std::byte> bytes,
-                                       const std::optional<std::filesystem::path>& folder, const Limits& limits) {
+                                       const std::optional<std::filesystem::path>& folder, const Limits& limits,
+                                       const MappedFile* mapping = nullptr) {
     const std::string_view model = as_chars(bytes);
     try {
         const std::string_view message = bytes_field(model, proto::Model::graph);
         if (message.empty()) fail_damaged("the model has no graph");
-        OnnxGraphReader reader{model, read_model_opsets(model), folder, limits};
+        OnnxGraphReader reader{model, read_model_opsets(model), folder, limits, mapping};
         SourceGraph graph = reader.read_graph(message, CallScope{}, 0);
         if (graph.outputs.empty()) fail("the graph has no outputs");
         return graph;
@@ -57,7 +58,8 @@ ZANT_COLD inline SourceGraph read_onnx_file(const std::filesystem::path& path, c
         fail("the file has ", file.size(),
              " bytes, but an ONNX file stays under 2 GiB; larger models use external data");
     }
-    return read_onnx(file.read(0, file.size()), path.parent_path(), limits);
+    const MappedFile mapping{file};
+    return read_onnx(mapping.bytes(), path.parent_path(), limits, &mapping);
 } catch (const Error& error) {
     fail(path.string(), ": ", error.what());
 }

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "external_data.hpp"
+#include "mapped_file.hpp"
 #include "onnx_schema.hpp"
 #include "stored_type.hpp"
 #include "wire.hpp"
@@ -55,8 +56,9 @@ ZANT_NOINLINE inline Index scan_typed_field(std::string_view message, const Stor
 inline constexpr Index least_float16_weights = Index{1} << 14;
 
 /// float64 and float16 become float32, except that a tensor `of_model` keeps all float64 and large matrices of float16.
+/// `mapping` is the file that holds `message`, if any.
 ZANT_COLD inline Tensor decode_tensor_proto(std::string_view message, ExternalData& external, const Limits& limits,
-                                            bool of_model = false) {
+                                            bool of_model = false, const MappedFile* mapping = nullptr) {
     Shape shape;
     std::int64_t data_type = 0;
     std::string_view raw;
@@ -94,7 +96,13 @@ ZANT_COLD inline Tensor decode_tensor_proto(std::string_view message, ExternalDa
                  ", but the file holds ", raw.size());
         }
         Tensor tensor{type.loaded, shape};
-        store_elements(type, raw, std::endian::little, tensor.bytes().data());
+        // In pieces, so that a large tensor is never in memory twice.
+        constexpr Index piece_bytes = Index{1} << 20;
+        for (Index done = 0; done < needed; done += piece_bytes) {
+            const std::string_view piece = raw.substr(done, piece_bytes);
+            store_elements(type, piece, std::endian::little, tensor.bytes().data(), done / type.size);
+            if (mapping != nullptr) mapping->let_go(piece);
+        }
         return finished(tensor);
     }
     if (const Index count = scan_typed_field(message, type, nullptr); count != needed / type.size) {
@@ -102,6 +110,7 @@ ZANT_COLD inline Tensor decode_tensor_proto(std::string_view message, ExternalDa
     }
     Tensor tensor{type.loaded, shape};
     scan_typed_field(message, type, tensor.bytes().data());
+    if (mapping != nullptr) mapping->let_go(message);
     return finished(tensor);
 }
 

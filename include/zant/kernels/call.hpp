@@ -8,8 +8,7 @@
 //     double flops() const;            an estimate of the work, which decides how many threads it is worth
 //     void run(const Call&, Range items) const;
 //
-// A kernel with weights also has `packed_floats()` and `pack(weights, to)`. One that keeps its results in registers
-// takes an activation as a third argument of `run`, stores `activation(sum)`, and writes through a `Sink`:
+// A kernel with weights also has `packed_floats()`, `pack(weights, to)` and `packing()`. One that keeps its results in registers takes an activation as a third argument of `run`, stores `activation(sum)`, and writes through a `Sink`:
 //
 //     template <class Activation> void run(const Call&, Range items, const Activation&) const;
 //
@@ -23,6 +22,13 @@
 #include "epilogue.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
+
+/// What a kernel's `packing()` returns: every number on which its packed weights depend. The walker finds them again by
+/// these. If its `packing_only_moves()`, the walker also drops the original weights, which it can read back.
+template <std::size_t Count>
+struct Packing {
+    Index numbers[Count];
+};
 
 /// An index in the data that a kernel found out of range.
 struct BadIndex {

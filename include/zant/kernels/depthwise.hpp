@@ -119,6 +119,7 @@ struct DepthwiseKernel {
     }
 
     [[nodiscard]] constexpr Index packed_floats() const { return conv.window.taps() * conv.outputs; }
+    [[nodiscard]] constexpr auto packing() const { return conv.packing(); }
 
     /// Packed weights: [tap][channel]
     constexpr void pack(const float* weights, float* to) const {

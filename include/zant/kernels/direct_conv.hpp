@@ -37,6 +37,8 @@ struct DirectConvKernel {
     /// The length of each sum.
     [[nodiscard]] constexpr Index depth() const { return conv.window.taps() * conv.group_inputs(); }
     [[nodiscard]] constexpr Index packed_floats() const { return depth() * conv.outputs + packing_slack; }
+    [[nodiscard]] constexpr auto packing() const { return conv.packing(); }
+    [[nodiscard]] static constexpr bool packing_only_moves() { return true; }
 
     constexpr void pack(const float* weights, float* to) const {
         const Filters& filters = conv.filters;

@@ -28,6 +28,7 @@ struct FrameConvKernel {
     }
 
     [[nodiscard]] constexpr Index packed_floats() const { return direct.packed_floats(); }
+    [[nodiscard]] constexpr auto packing() const { return direct.packing(); }
     constexpr void pack(const float* weights, float* to) const { direct.pack(weights, to); }
 
     /// Whether the pixels are RGB or BGR, with or without a fourth byte. A row is then converted as it lies.

@@ -62,6 +62,7 @@ struct IntegerDepthwiseKernel {
         return ones_at() + (form.has_weight_zeros ? filter_words() * block_columns : 0);
     }
     [[nodiscard]] constexpr Index packed_floats() const { return sums_at() + conv.outputs + packing_slack; }
+    [[nodiscard]] constexpr auto packing() const { return conv.packing(form.signed_weights, form.has_weight_zeros); }
 
     ZANT_NOINLINE void pack(const void* weights, float* to) const {
         __builtin_memset(to, 0, static_cast<std::size_t>(packed_floats() * float_bytes));

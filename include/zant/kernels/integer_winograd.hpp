@@ -73,6 +73,7 @@ struct IntegerWinogradKernel {
     //     the sum of each output channel's weights
     [[nodiscard]] constexpr Index sums_at() const { return points * words() * padded_outputs(); }
     [[nodiscard]] constexpr Index packed_floats() const { return sums_at() + padded_outputs(); }
+    [[nodiscard]] constexpr auto packing() const { return conv.packing(form.signed_weights, form.has_weight_zeros); }
 
     ZANT_NOINLINE void pack(const void* weights, float* to) const {
         std::uint32_t sums[chunk];

@@ -102,6 +102,7 @@ struct PlanarConvKernel {
     [[nodiscard]] constexpr Index packed_floats() const {
         return conv.window.taps() * conv.window.channels * conv.outputs + packing_slack;
     }
+    [[nodiscard]] constexpr auto packing() const { return conv.packing(); }
 
     constexpr void pack(const float* weights, float* to) const {
         for (Index channel = 0; channel < conv.window.channels; ++channel) {

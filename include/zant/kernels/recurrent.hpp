@@ -109,6 +109,8 @@ struct RecurrentKernel {
     [[nodiscard]] constexpr Index packed_floats() const {
         return directions * gates() * hidden * hidden + packing_slack;
     }
+    [[nodiscard]] constexpr auto packing() const { return Packing<3>{{directions, gates(), hidden}}; }
+    [[nodiscard]] static constexpr bool packing_only_moves() { return true; }
 
     /// Packs ONNX's R, which is dense.
     constexpr void pack(const float* weights, float* to) const {

@@ -135,6 +135,7 @@ struct RowwiseConvKernel {
 
     [[nodiscard]] constexpr Index filter_size() const { return conv.group_inputs() * conv.window.taps(); }
     [[nodiscard]] constexpr Index packed_floats() const { return conv.outputs * filter_size(); }
+    [[nodiscard]] constexpr auto packing() const { return conv.packing(); }
 
     ZANT_COLD constexpr void pack(const float* weights, float* to) const {
         for (Index output = 0; output < conv.outputs; ++output) {

@@ -145,6 +145,8 @@ struct TapwiseConvKernel {
     [[nodiscard]] constexpr Index packed_floats() const {
         return conv.window.taps() * conv.group_inputs() * conv.outputs + packing_slack;
     }
+    [[nodiscard]] constexpr auto packing() const { return conv.packing(joined_rows, joined_columns); }
+    [[nodiscard]] static constexpr bool packing_only_moves() { return true; }
 
     /// A bundle's columns are in the order of the sums that they add to, which is that of its taps backwards.
     ZANT_COLD constexpr void pack(const float* weights, float* to) const {

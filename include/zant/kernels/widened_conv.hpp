@@ -42,6 +42,7 @@ struct WidenedConvKernel {
     [[nodiscard]] constexpr Index packed_floats() const {
         return greater(sums_at() + padded_outputs(), weights_at + narrow.packed_floats());
     }
+    [[nodiscard]] constexpr auto packing() const { return narrow.packing(); }
 
     template <class = void>
     ZANT_NOINLINE void pack(const void* weights, float* to) const {

@@ -45,6 +45,7 @@ struct WidenedDepthwiseKernel {
     [[nodiscard]] constexpr Index padded_outputs() const { return round_up(conv.outputs, pixel_floats); }
     [[nodiscard]] constexpr Index sums_at() const { return conv.window.taps() * padded_outputs(); }
     [[nodiscard]] constexpr Index packed_floats() const { return sums_at() + padded_outputs(); }
+    [[nodiscard]] constexpr auto packing() const { return conv.packing(form.signed_weights, form.has_weight_zeros); }
 
     ZANT_NOINLINE void pack(const void* weights, float* to) const {
         __builtin_memset(to, 0, static_cast<std::size_t>(packed_floats() * float_bytes));

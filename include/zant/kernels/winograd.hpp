@@ -52,6 +52,7 @@ struct WinogradKernel {
     [[nodiscard]] constexpr Index packed_floats() const {
         return points * conv.window.channels * conv.outputs + packing_slack;
     }
+    [[nodiscard]] constexpr auto packing() const { return conv.packing(); }
 
     constexpr void pack(const float* weights, float* to) const {
         const Filters& filters = conv.filters;

@@ -1,5 +1,7 @@
 // Chooses, once, the instruction set for each kernel and loop.
 #include <cstdlib>
+#include <map>
+#include <mutex>
 #include <string>
 #include <unordered_map>
 
@@ -63,10 +65,16 @@ const char* instruction_set() {
 }
 
 Function find(Name name) {
+    // Spelling a key takes longer than planning a step, so each name's text is looked up once.
+    static std::mutex mutex;
+    static std::map<std::pair<const char*, std::size_t>, Function> asked;
+    const std::lock_guard lock{mutex};
+    Function& function = asked[{name.types.data(), name.types.size()}];
+    if (function != nullptr) return function;
     instruction_set();
     const auto found = functions().find(key_of(name));
     if (found == functions().end()) detail::fail("this build of zant has no code for ", key_of(name));
-    return found->second;
+    return function = found->second;
 }
 
 }  // namespace zant::dispatch

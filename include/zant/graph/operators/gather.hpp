@@ -70,6 +70,12 @@ struct GatherNode : Primitive {
     /// Set if the indices are constant and evenly spaced. The result is then a view of the data.
     std::optional<Progression> progression;
 
+    bool describe(Recipe& recipe) const override {
+        recipe.add(axes.of_data, axes.of_indices, axes.chosen, progression.has_value());
+        if (progression) recipe.add(progression->start, progression->steps);
+        return true;
+    }
+
     ZANT_COLD void emit(Emitter& emitter, const Node& node) const override {
         const Placed data = emitter.input(node.inputs[0]);
         const Shape& shape = emitter.graph()[node.output()].shape;

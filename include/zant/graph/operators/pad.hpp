@@ -11,6 +11,11 @@ struct PadNode : Primitive {
     PadMode mode = PadMode::constant;
     Dims before;
 
+    bool describe(Recipe& recipe) const override {
+        recipe.add(mode, before);
+        return true;
+    }
+
     ZANT_COLD void emit(Emitter& emitter, const Node& node) const override {
         const Placed x = emitter.input(node.inputs[0]);
         const Dims order = order_of(x.layout);

@@ -10,6 +10,11 @@ namespace zant::inline ZANT_TARGET::detail {
 struct TypedMapNode : Primitive {
     Operation operation = Operation::identity;
 
+    bool describe(Recipe& recipe) const override {
+        recipe.add(operation);
+        return true;
+    }
+
     ZANT_COLD void emit(Emitter& emitter, const Node& node) const override {
         const std::vector<Placed> tensors = DoubleMapNode::place_map(emitter, node);
         TypedMapKernel kernel{{tensors[0].shape().product()}, operation, ElementType::int32, {}, std::ssize(tensors)};

@@ -1,0 +1,91 @@
+// Packs constant weights once for a model, and lets go of the originals.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <memory>
+
+#include "../kernels/panels.hpp"
+#include "constant_store.hpp"
+#include "erased_kernel.hpp"
+
+namespace zant::inline ZANT_TARGET::detail {
+
+/// A kernel's `pack` with its type erased.
+struct Packer {
+    template <class Kernel>
+    ZANT_COLD explicit Packer(const Kernel& object)
+        : kernel{object}, floats{object.packed_floats()}, pack{[](const void* erased, const void* from, float* to) {
+              static_cast<const Kernel*>(erased)->pack(static_cast<const float*>(from), to);
+          }} {
+        const auto numbers = object.packing();
+        packing.add_bytes(static_cast<const void*>(&numbers), sizeof numbers);
+        if constexpr (requires { object.packing_only_moves(); }) only_moves = object.packing_only_moves();
+    }
+
+    AnyKernel kernel;
+    Index floats;
+    void (*pack)(const void* kernel, const void* weights, float* to);
+    /// All that the packed bytes depend on, beside the weights.
+    Recipe packing;
+    /// Whether each weight is found unchanged among the packed floats.
+    bool only_moves = false;
+};
+
+/// Reads weights back from their packed form. To learn where each went, it packs their positions in their place.
+class Unpacker final : public Filler {
+public:
+    /// Positions are packed as the bits of ordinary floats, so that no processor takes them for denormals.
+    static constexpr std::uint32_t first_position = 0x20000000;
+    static constexpr Index most_weights = 0x20000000;
+
+    ZANT_COLD Unpacker(const Packer& packer, Tensor packed, Index count)
+        : kernel_{packer.kernel.bytes}, pack_{packer.pack}, packed_{std::move(packed)}, count_{count} {
+        std::memcpy(kernel_.data(), packer.kernel.parameters, packer.kernel.bytes);
+    }
+
+    ZANT_COLD void fill(std::byte* elements) const override {
+        auto* const weights = reinterpret_cast<float*>(elements);
+        for (Index i = 0; i < count_; ++i)
+            weights[i] = std::bit_cast<float>(first_position + static_cast<std::uint32_t>(i));
+        const Buffer positions{packed_.size() * float_bytes};
+        pack_(kernel_.data(), weights, positions.floats());
+        const std::span<const float> values = packed_.values<const float>();
+        for (Index i = 0; i < std::ssize(values); ++i) {
+            const auto position = std::bit_cast<std::uint32_t>(positions.floats()[i]);
+            // Padding is zero.
+            if (position >= first_position) weights[position - first_position] = values[i];
+        }
+    }
+
+private:
+    Buffer kernel_;
+    decltype(Packer::pack) pack_;
+    Tensor packed_;
+    Index count_;
+};
+
+/// The weights that begin `offset` bytes into `weights`, in the form that `packer` makes. With `releases`, which needs
+/// the packer to read every element once, the original leaves memory if it can be had again.
+ZANT_COLD inline Tensor packed_weights(ConstantStore& store, const Packer& packer, const Tensor& weights, Index offset,
+                                       bool releases) {
+    Recipe& recipe = store.begin(packer.kernel.type);
+    recipe.add(packer.floats, offset);
+    recipe.add_bytes(packer.packing.bytes().data(), packer.packing.bytes().size());
+    store.add(weights);
+    if (Tensor known = store.find()) return known;
+
+    ConstantStore::Missing missing = store.missing();
+    Tensor packed{ElementType::float32, {packer.floats}};
+    packer.pack(packer.kernel.parameters, weights.bytes().data() + offset, static_cast<float*>(packed.data()));
+    store.keep(std::move(missing), packed);
+    if (!releases) return packed;
+    const Index count = weights.size();
+    const bool is_whole = packer.floats == count + packing_slack && count <= Unpacker::most_weights;
+    std::unique_ptr<Filler> unpacker;
+    if (packer.only_moves && is_whole) unpacker = std::make_unique<Unpacker>(packer, store.pinned(packed), count);
+    store.release(weights, std::move(unpacker));
+    return packed;
+}
+
+}  // namespace zant::inline ZANT_TARGET::detail
