@@ -45,7 +45,8 @@ public:
 
         CLI::App* bench =
             add("bench", "Time whole calls on random data", cli::bench,
-                {"zant bench net.onnx --shape length=32 --seconds 5", "zant bench net.onnx --threads 2 --profile"});
+                {"zant bench net.onnx --shape length=32 --seconds 5", "zant bench net.onnx --shape length=5..128",
+                 "zant bench net.onnx --threads 2 --profile"});
         add_model(bench);
         add_execution(bench);
         bench->add_option("--seconds", request_.seconds, "How long to measure")

@@ -80,7 +80,8 @@ ZANT_COLD inline std::vector<MissReport> near_misses(const zant::detail::Inspect
     std::vector<MissReport> reports;
     for (const auto& [source, missed, reason] : misses) {
         const zant::detail::Plan::Source& node = inspection.plan().sources[source];
-        reports.push_back({inspection.step_of(source), node.name, node.op_type, missed, reason});
+        reports.push_back(
+            {inspection.step_of(source), std::string{node.name}, std::string{node.op_type}, missed, reason});
     }
     std::ranges::sort(reports, {}, [](const MissReport& miss) { return std::tie(miss.step, miss.node, miss.missed); });
     return reports;

@@ -78,6 +78,15 @@ ZANT_API const zant_tensor* zant_outputs(const zant_session* session, size_t* co
 /// Returns the outputs. They last until the session's next run has ended, so they may be its inputs.
 ZANT_API const zant_tensor* zant_run(zant_session* session, const zant_tensor* inputs, size_t count);
 
+/// From now on this output's `data` is a handle that cannot be read, and only be given to the next run as an input. A
+/// cache that the model appends to then grows in place. Returns the session.
+ZANT_API zant_session* zant_keep(zant_session* session, size_t output);
+
+/// Plans for all inputs whose named sizes are within these maxima, so that their runs allocate nothing. It ends the
+/// last run's outputs. Returns the session.
+ZANT_API zant_session* zant_reserve(zant_session* session, const char* const* names, const int64_t* maxima,
+                                    size_t count);
+
 /// The cause of this thread's last failure.
 ZANT_API const char* zant_error(void);
 ZANT_API const char* zant_version(void);

@@ -20,6 +20,7 @@
 #include "sample_cases.hpp"
 #include "session_cases.hpp"
 #include "signal_cases.hpp"
+#include "size_cases.hpp"
 #include "transformer_cases.hpp"
 #include "typed_cases.hpp"
 #include "vocabulary_cases.hpp"

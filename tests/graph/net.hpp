@@ -105,6 +105,13 @@ public:
         return {this, last_name(), value};
     }
 
+    /// The file says nothing of its shape.
+    Expr open_input(const Array& value) {
+        builder_.input(fresh_name(), ElementType::float32);
+        inputs_.push_back(to_tensor(value));
+        return {this, last_name(), value};
+    }
+
     Expr constant(const Array& value, ElementType type = ElementType::float32) {
         builder_.initializer(fresh_name(), to_tensor(value, type));
         return {this, last_name(), value};

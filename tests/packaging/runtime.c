@@ -60,6 +60,20 @@ static void takes_outputs_back(zant_session* session) {
     }
 }
 
+static void takes_kept_outputs_back(const zant_session* model) {
+    zant_session* session = zant_share(model);
+    DECLINES(zant_keep(session, 1), "there is no output 1");
+    DECLINES(zant_reserve(session, (const char*[]){"n"}, (const int64_t[]){4}, 1), "no input has a size named \"n\"");
+    CHECK(zant_reserve(session, NULL, NULL, 0) && zant_keep(session, 0));
+    const zant_tensor values = {ZANT_FLOAT32, 1, (const int64_t[]){3}, (const float[]){1, 2, 3}, NULL};
+    zant_tensor inputs[] = {values, values};
+    const zant_tensor first = inputs[0] = *zant_run(session, inputs, 2);
+    CHECK(zant_run(session, inputs, 2));
+    inputs[1] = first;
+    DECLINES(zant_run(session, inputs, 2), "is a kept output, but not as the last run returned it");
+    zant_free(session);
+}
+
 static void declines_bad_inputs(zant_session* session) {
     const float values[4] = {0};
     const zant_tensor good = {ZANT_FLOAT32, 1, (const int64_t[]){3}, values, NULL};
@@ -112,6 +126,7 @@ int main(int argc, char** argv) {
     zant_session* difference = load_from_memory(argv[2]);
     CHECK(difference);
     takes_outputs_back(difference);
+    takes_kept_outputs_back(difference);
     declines_bad_inputs(difference);
     zant_free(difference);
     printf("zant %s for %s\n", zant_version(), zant_instruction_set());

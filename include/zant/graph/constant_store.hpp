@@ -148,8 +148,7 @@ public:
         std::erase_if(by_bytes_, is_stale);
     }
 
-    /// For the tests: how many constants it has taken in so far, and how many of them it still knows.
-    [[nodiscard]] std::int64_t serial_count() const { return serials_; }
+    /// How many constants it knows.
     [[nodiscard]] std::size_t size() const { return entries_.size() + by_bytes_.size(); }
 
 private:

@@ -123,7 +123,7 @@ ZANT_COLD inline void emit_graph(const Graph& graph, const PlanningContext& cont
     for (Index i = 0; i < std::ssize(graph.outputs); ++i) {
         const Value& output = graph[graph.outputs[i]];
         plan.outputs.push_back({output.type, output.shape});
-        emitter.copy(emitter.input(graph.outputs[i]), emitter.placement().output(i));
+        if (!plan.is_in_place(i)) emitter.copy(emitter.input(graph.outputs[i]), emitter.placement().output(i));
     }
     emitter.finish();
     if (plan.arena_bytes() > options.limits.memory_bytes) {

@@ -30,7 +30,7 @@ struct ValueGraph {
 
     [[nodiscard]] ZANT_COLD Rearrangement reader(ValueId id, Index position) const {
         using Kind = Rearrangement::Kind;
-        const Graph::Use& use = graph->uses[id][position];
+        const Graph::Use use = graph->uses[id][position];
         const Node& node = graph->nodes[use.node];
         if (const auto* concat = node.as<ConcatNode>())
             return {Kind::concat, node.output(), concat->axis, concat->starts[use.position]};
@@ -68,8 +68,7 @@ public:
           plan_{&plan},
           placement_{{&graph}, std::ssize(graph.values)} {
         for (Index i = 0; i < std::ssize(graph.inputs); ++i) {
-            if (graph.inputs[i] != no_value && !graph[graph.inputs[i]].constant)
-                placement_.add_input(i, graph.inputs[i]);
+            if (graph.inputs[i] != no_value && !graph[graph.inputs[i]].constant) add_input(i);
         }
         for (const ValueId id : graph.outputs) placement_.add_output(id);
     }
@@ -202,6 +201,26 @@ public:
     }
 
 private:
+    /// Also finds out whether an output appends to it, and lets that happen in place if the input has the room.
+    ZANT_COLD void add_input(Index position) {
+        const Graph& graph = *graph_;
+        const ValueId id = graph.inputs[position];
+        const Shape& room = graph.input_rooms[position];
+        const Placed buffer = placement_.add(Address::Space::input, position, graph[id].type,
+                                             dense(room.empty() ? graph[id].shape : room));
+        placement_.set(id, buffer.with({graph[id].shape, buffer.layout.strides}));
+        for (const Graph::Use& use : graph.uses[id]) {
+            const Node& reader = graph.nodes[use.node];
+            const auto* concat = reader.as<ConcatNode>();
+            if (concat == nullptr || use.position != 0 || graph.output_position[reader.output()] < 0) continue;
+            const Shape& longer = graph[reader.output()].shape;
+            const bool has_room = !room.empty() && longer[concat->axis] <= room[concat->axis];
+            if (has_room) placement_.set(reader.output(), buffer.with({longer, buffer.layout.strides}));
+            plan_->appends.push_back({position, graph.output_position[reader.output()], concat->axis, has_room});
+            return;
+        }
+    }
+
     ZANT_COLD Placed constant(const Tensor& tensor) {
         constants_.push_back(tensor);
         return placement_.add(Address::Space::constant, std::ssize(constants_) - 1, tensor.type(),

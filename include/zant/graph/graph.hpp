@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "catalog.hpp"
@@ -160,13 +161,27 @@ struct Graph {
         Index position;
     };
 
+    /// For each value, its readers.
+    struct Uses {
+        std::vector<Use> all;
+        /// Where each value's readers end in `all`.
+        std::vector<Index> ends;
+
+        [[nodiscard]] std::size_t size() const { return ends.size(); }
+        [[nodiscard]] std::span<const Use> operator[](ValueId id) const {
+            return {all.data() + (id > 0 ? ends[id - 1] : 0), all.data() + ends[id]};
+        }
+    };
+
     std::vector<Value> values;
     /// In an order in which they can run.
     std::vector<Node> nodes;
     std::vector<ValueId> inputs;
     std::vector<ValueId> outputs;
+    /// For each input that is a part of a larger buffer, that buffer's shape; see growing_caches.hpp.
+    std::vector<Shape> input_rooms;
     /// For each value: its readers, and its position among `outputs` or -1. Only `prune` updates these two.
-    std::vector<std::vector<Use>> uses;
+    Uses uses;
     std::vector<Index> output_position;
 
     [[nodiscard]] const Value& operator[](ValueId id) const { return values[id]; }
@@ -203,26 +218,30 @@ struct Graph {
     }
 
     /// Empties the nodes that no output needs, and finds who reads what.
-    ZANT_COLD void prune() {
-        uses.assign(values.size(), {});
+    ZANT_NOINLINE void prune() {
+        // `ends` first counts each value's readers, then marks where they begin, and moves on as they are filed.
+        uses.ends.assign(values.size(), 0);
         output_position.assign(values.size(), -1);
-        std::vector<char> needed(values.size());
-        for (Index i = std::ssize(outputs) - 1; i >= 0; --i) {
-            output_position[outputs[i]] = i;
-            needed[outputs[i]] = 1;
-        }
+        for (Index i = std::ssize(outputs) - 1; i >= 0; --i) output_position[outputs[i]] = i;
         for (Index i = std::ssize(nodes) - 1; i >= 0; --i) {
+            Node& node = nodes[i];
+            if (node.outputs.empty()) continue;
             bool is_needed = false;
-            for (const ValueId id : nodes[i].outputs) is_needed = is_needed || needed[id] != 0;
-            if (!is_needed || !nodes[i].is_alive()) nodes[i] = {};
-            for (const ValueId id : nodes[i].inputs) {
-                if (id != no_value) needed[id] = 1;
+            for (const ValueId id : node.outputs)
+                is_needed = is_needed || uses.ends[id] > 0 || output_position[id] >= 0;
+            if (!is_needed || !node.is_alive()) node = {};
+            for (const ValueId id : node.inputs) {
+                if (id != no_value) ++uses.ends[id];
             }
         }
+        Index total = 0;
+        for (Index& count : uses.ends) count = std::exchange(total, total + count);
+        uses.all.resize(total);
         for (Index i = 0; i < std::ssize(nodes); ++i) {
             for (const ValueId id : nodes[i].outputs) values[id].producer = i;
             for (Index position = 0; position < std::ssize(nodes[i].inputs); ++position) {
-                if (nodes[i].inputs[position] != no_value) uses[nodes[i].inputs[position]].push_back({i, position});
+                if (const ValueId id = nodes[i].inputs[position]; id != no_value)
+                    uses.all[uses.ends[id]++] = {i, position};
             }
         }
     }

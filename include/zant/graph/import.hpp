@@ -59,6 +59,7 @@ public:
     [[nodiscard]] std::int64_t opset() const { return node.opset; }
     [[nodiscard]] const std::vector<ValueId>& inputs() const { return inputs_; }
     [[nodiscard]] const std::vector<ValueId>& outputs() const { return outputs_; }
+    [[nodiscard]] std::vector<ValueId> take_outputs() { return std::move(outputs_); }
     [[nodiscard]] bool has_input(Index position) const {
         return position < std::ssize(inputs_) && inputs_[position] != no_value;
     }

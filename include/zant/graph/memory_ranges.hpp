@@ -14,6 +14,8 @@ namespace zant::inline ZANT_TARGET::detail {
 template <class Less = std::less<>>
 class MemoryRanges {
 public:
+    void reserve(std::size_t tensors) { ranges_.reserve(tensors); }
+
     /// Allocates only for more tensors than ever before.
     void assign(std::span<const Tensor> tensors) {
         ranges_.clear();

@@ -68,6 +68,15 @@ struct TensorType {
     Shape shape;
 };
 
+/// An output that is an input with more elements at the end of one axis.
+struct Append {
+    Index input = -1;
+    Index output = -1;
+    Index axis = 0;
+    /// Whether the steps write those elements into the input's buffer, and leave the output alone.
+    bool is_in_place = false;
+};
+
 struct Plan {
     /// An ONNX node, for messages and listings.
     struct Source {
@@ -83,6 +92,7 @@ struct Plan {
     std::vector<Tensor> constants;
     std::vector<TensorType> inputs;
     std::vector<TensorType> outputs;
+    std::vector<Append> appends;
     std::vector<Source> sources;
     /// What the names in the plan point into.
     std::shared_ptr<const SourceGraph> file;
@@ -91,6 +101,14 @@ struct Plan {
     Index scratch_bytes = 0;
     /// The most bytes of tensors that are alive at once.
     Index peak_bytes = 0;
+
+    /// Whether an output is left in an input's buffer.
+    [[nodiscard]] bool is_in_place(Index output) const {
+        for (const Append& append : appends) {
+            if (append.output == output) return append.is_in_place;
+        }
+        return false;
+    }
 
     [[nodiscard]] Index arena_bytes(Index threads = 1) const { return tensor_bytes + scratch_bytes * threads; }
 

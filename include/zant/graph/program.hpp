@@ -23,10 +23,18 @@ struct Specialization {
     std::vector<InputFacts> inputs;
     std::shared_ptr<Program> rest;
 
-    [[nodiscard]] bool serves(Index position, bool is_given, const Shape& shape, const Tensor& tensor) const {
+    [[nodiscard]] bool serves(Index position, bool is_given, const Shape& shape, const Tensor& tensor,
+                              const Shape& room) const {
         const InputFacts& own = inputs[position];
-        if (own.is_given != is_given || (is_given && own.shape != shape)) return false;
+        if (own.is_given != is_given || (is_given && own.shape != shape) || own.room != room) return false;
         return !own.tensor || (tensor && std::ranges::equal(own.tensor.bytes(), tensor.bytes()));
+    }
+
+    [[nodiscard]] bool serves(std::span<const InputFacts> all) const {
+        for (Index i = 0; i < std::ssize(all); ++i) {
+            if (!serves(i, all[i].is_given, all[i].shape, all[i].tensor, all[i].room)) return false;
+        }
+        return true;
     }
 };
 
@@ -37,6 +45,7 @@ public:
     Program(SourceGraph source, const Catalog& catalog, const LoadOptions& options, const Target& target,
             std::shared_ptr<ConstantStore> store, Index depth = 0)
         : source_{std::make_shared<SourceGraph>(std::move(source))},
+          names_{*source_},
           store_{std::move(store)},
           context_{&catalog, options, store_.get()},
           target_{target},
@@ -50,12 +59,8 @@ public:
     /// The plan for these inputs, one for each of the graph's.
     ZANT_COLD std::shared_ptr<const Specialization> specialize(std::span<const InputFacts> inputs) {
         const std::lock_guard lock{store_->mutex()};
-        const auto found = std::find_if(cache_.begin(), cache_.end(), [&](const auto& entry) {
-            bool serves = true;
-            for (Index i = 0; serves && i < std::ssize(inputs); ++i)
-                serves = entry->serves(i, inputs[i].is_given, inputs[i].shape, inputs[i].tensor);
-            return serves;
-        });
+        const auto found =
+            std::find_if(cache_.begin(), cache_.end(), [&](const auto& entry) { return entry->serves(inputs); });
         if (found != cache_.end()) {
             std::rotate(cache_.begin(), found, found + 1);
             return cache_.front();
@@ -80,18 +85,24 @@ private:
         auto result = std::make_shared<Specialization>();
         result->plan.target = target_;
         result->plan.file = source_;
+        graph.values.reserve(last_values_);
+        graph.nodes.reserve(last_nodes_);
         Builder builder{graph, context_};
-        Translation translation{*source_, inputs, builder, result->plan};
+        Translation translation{*source_, names_, inputs, builder, result->plan};
         for (std::size_t i = 0; i < inputs.size(); ++i) {
-            result->inputs.push_back({inputs[i].is_given, inputs[i].shape, translation.baked_inputs()[i]});
+            result->inputs.push_back(
+                {inputs[i].is_given, inputs[i].shape, translation.baked_inputs()[i], inputs[i].room});
         }
         if (SourceGraph& rest = translation.rest(); !rest.nodes.empty()) {
             if (depth_ >= options().limits.nesting || (depth_ > 0 && rest.nodes.size() == source_->nodes.size())) {
                 fail(node_label(rest.nodes[0]), ": sizes depend on the data more deeply than zant can follow");
             }
-            result->rest = std::make_shared<Program>(std::move(rest), catalog(), options(), target_, store_, depth_ + 1);
+            result->rest =
+                std::make_shared<Program>(std::move(rest), catalog(), options(), target_, store_, depth_ + 1);
         }
         rewrite_graph(builder);
+        last_values_ = graph.values.size();
+        last_nodes_ = graph.nodes.size();
         emit_graph(graph, context_, result->plan);
         return result;
     }
@@ -102,10 +113,14 @@ private:
     }
 
     std::shared_ptr<const SourceGraph> source_;
+    SourceValues names_;
     std::shared_ptr<ConstantStore> store_;
     PlanningContext context_;
     Target target_;
     Index depth_;
+    /// The size of the last graph, which the next will be near.
+    std::size_t last_values_ = 0;
+    std::size_t last_nodes_ = 0;
     /// The most recently used first.
     std::vector<std::shared_ptr<const Specialization>> cache_;
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <span>
+#include <unordered_map>
 
 #include "operators/along_axes.hpp"
 #include "operators/arithmetic.hpp"
@@ -87,10 +88,15 @@ inline constexpr std::span<const OperatorEntry> operator_families[]{
 };
 
 ZANT_COLD inline const OperatorEntry* find_operator(const SourceNode& node) {
-    for (const std::span<const OperatorEntry> family : operator_families) {
-        for (const OperatorEntry& entry : family) {
-            if (entry.name == node.op_type && entry.domain == node.domain) return &entry;
+    static const auto by_name = [] {
+        std::unordered_multimap<std::string_view, const OperatorEntry*> entries;
+        for (const std::span<const OperatorEntry> family : operator_families) {
+            for (const OperatorEntry& entry : family) entries.emplace(entry.name, &entry);
         }
+        return entries;
+    }();
+    for (auto [found, end] = by_name.equal_range(node.op_type); found != end; ++found) {
+        if (found->second->domain == node.domain) return found->second;
     }
     return nullptr;
 }

@@ -1,99 +1,18 @@
-// A loaded model, and the memory with which one thread runs it.
+// The memory with which one thread runs a model.
 #pragma once
 
 #include <memory>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
-#include "memory_ranges.hpp"
-#include "program.hpp"
-#include "quantized/int4_blocks.hpp"
-#include "quantized/integer_ports.hpp"
+#include "growing_caches.hpp"
+#include "onnx_model.hpp"
+#include "output_memory.hpp"
+#include "reserved_plans.hpp"
 
 namespace zant::inline ZANT_TARGET {
-
-namespace detail {
-struct Introspection;
-}  // namespace detail
-
-/// The weights of an ONNX model and its plans. Copies share them, and any number of threads may use one.
-class OnnxModel {
-public:
-    /// In the file's order, except that those with a default come last.
-    [[nodiscard]] const std::vector<Port>& inputs() const { return program_->source().inputs; }
-    [[nodiscard]] const std::vector<Port>& outputs() const { return program_->source().outputs; }
-
-    /// Plans for inputs of these shapes now, so that the first run with them need not.
-    ZANT_COLD void prepare(std::span<const Shape> shapes) const {
-        std::vector<detail::InputFacts> facts;
-        for (const Shape& shape : shapes) facts.push_back({true, shape, {}});
-        specialize(std::move(facts));
-    }
-
-    void prepare(std::initializer_list<Shape> shapes) const { prepare({shapes.begin(), shapes.size()}); }
-
-private:
-    friend class Session;
-    friend struct detail::Introspection;
-
-    template <class Function>
-    void with_origin(Function function) const {
-        try {
-            function();
-        } catch (const Error& error) {
-            detail::fail(origin_, origin_.empty() ? "" : ": ", error.what());
-        }
-    }
-
-    // NOLINTNEXTLINE(modernize-use-nodiscard): the cache keeps the result too.
-    ZANT_COLD std::shared_ptr<const detail::Specialization> specialize(std::vector<detail::InputFacts> facts) const {
-        std::shared_ptr<const detail::Specialization> result;
-        with_origin([&] {
-            if (facts.size() > inputs().size())
-                detail::fail("the model has ", inputs().size(), " inputs, but ", facts.size(), " are given");
-            facts.resize(inputs().size());
-            for (std::size_t i = 0; i < facts.size(); ++i) {
-                const Tensor& tensor = facts[i].tensor;
-                if (!tensor || tensor.type() == inputs()[i].type) continue;
-                detail::fail("input ", detail::in_quotes(inputs()[i].name), " must be ", inputs()[i].type,
-                             ", but it is ", tensor.type());
-            }
-            result = program_->specialize(facts);
-        });
-        return result;
-    }
-
-    /// Errors begin with `origin`, the file's name.
-    ZANT_COLD OnnxModel(detail::SourceGraph source, const detail::Catalog& catalog, const LoadOptions& options,
-                        std::string origin)
-        : origin_{std::move(origin)} {
-        if (options.fuse) detail::Int4Blocks::apply(source);
-        detail::propagate_demands(source);
-        // Old exporters list the weights among the inputs, often first.
-        std::vector<Port> ordered;
-        for (const bool has_default : {false, true}) {
-            for (const Port& port : source.inputs) {
-                if (port.has_default == has_default) ordered.push_back(port);
-            }
-        }
-        source.inputs = std::move(ordered);
-        with_origin([&] {
-            detail::check_support(source, catalog);
-            if (options.integer_io) detail::IntegerPorts::apply(source);
-        });
-        auto store = std::make_shared<detail::ConstantStore>();
-        store->adopt_all(source);
-        program_ = std::make_shared<detail::Program>(std::move(source), catalog, options,
-                                                     detail::running_target(options.precision), std::move(store));
-    }
-
-    OnnxModel(std::shared_ptr<detail::Program> program, std::string origin)
-        : origin_{std::move(origin)}, program_{std::move(program)} {}
-
-    std::string origin_;
-    std::shared_ptr<detail::Program> program_;
-};
 
 /// An arena for a model. One thread at a time may run it; give each thread its own.
 class Session {
@@ -122,6 +41,19 @@ public:
 
     std::vector<Tensor> run(std::initializer_list<Tensor> inputs) { return run({inputs.begin(), inputs.size()}); }
 
+    /// Plans for all inputs whose named sizes are within `maxima`, and makes `outputs` large enough for any of them.
+    /// A run with such inputs and these `outputs` then allocates nothing.
+    ZANT_COLD void reserve(std::vector<std::pair<std::string, Index>> maxima, std::vector<Tensor>& outputs) {
+        model_.with_origin([&] { reserved_.add(*model_.program_, std::move(maxima)); });
+        current_ = nullptr;
+        caches_ = {};
+        for (const auto& [key, planned] : reserved_.all()) {
+            arena_.reserve(planned->plan.arena_bytes(executor_.threads));
+            bound_.bind(planned->plan, arena_.data());
+            output_memory_.reserve(planned->plan, outputs);
+        }
+    }
+
 private:
     friend struct detail::Introspection;
     static constexpr Index most_threads = 1024;
@@ -130,65 +62,65 @@ private:
     void run(std::span<const Tensor> inputs, std::vector<Tensor>& outputs, Observer after_step) {
         if (!outputs.empty() && inputs.data() == outputs.data())
             detail::fail("the inputs and the outputs must be different lists");
-        if (!is_planned_for(inputs)) plan_for(inputs);
+        const std::span<const Tensor> placed = caches_.place(inputs, outputs);
+        if (!current_ || !serves(*current_, inputs)) plan_for(inputs);
         std::vector<Tensor>& results = current_->rest ? handed_over_ : outputs;
         model_.with_origin([&] {
-            provide_outputs(results, inputs);
-            bound_.run(inputs.data(), results.data(), executor_, after_step);
+            output_memory_.provide(current_->plan, placed, results);
+            bound_.run(placed.data(), results.data(), executor_, after_step);
         });
+        // A growing cache allocates, and its plans are not among the reserved ones.
+        if (reserved_.all().empty()) caches_.finish(current_->plan, results);
         if (current_->rest) next_->run(handed_over_, outputs);
     }
 
-    [[nodiscard]] bool is_planned_for(std::span<const Tensor> inputs) const {
-        if (!current_ || inputs.size() != given_) return false;
-        for (Index i = 0; i < std::ssize(inputs); ++i) {
-            const Tensor& tensor = inputs[i];
-            if (!current_->serves(i, static_cast<bool>(tensor), tensor.shape(), tensor) ||
-                (tensor && tensor.type() != current_->plan.inputs[i].type)) {
+    [[nodiscard]] bool serves(const detail::Specialization& planned, std::span<const Tensor> inputs) const {
+        if (inputs.size() > planned.inputs.size()) return false;
+        const Tensor absent;
+        for (Index i = 0; i < std::ssize(planned.inputs); ++i) {
+            const Tensor& tensor = i < std::ssize(inputs) ? inputs[i] : absent;
+            if (!planned.serves(i, static_cast<bool>(tensor), tensor.shape(), tensor, caches_.room(i)) ||
+                (tensor && tensor.type() != planned.plan.inputs[i].type)) {
                 return false;
             }
         }
         return true;
     }
 
-    ZANT_COLD void plan_for(std::span<const Tensor> inputs) {
+    ZANT_COLD std::shared_ptr<const detail::Specialization> find_plan(std::span<const Tensor> inputs) const {
+        for (auto [entry, end] = reserved_.candidates(inputs); entry != end; ++entry) {
+            if (serves(*entry->second, inputs)) return entry->second;
+        }
         std::vector<detail::InputFacts> facts;
-        for (const Tensor& tensor : inputs) facts.push_back({static_cast<bool>(tensor), tensor.shape(), tensor});
-        std::shared_ptr<const detail::Specialization> found = model_.specialize(std::move(facts));
+        facts.reserve(inputs.size());
+        for (const Tensor& tensor : inputs)
+            facts.push_back({static_cast<bool>(tensor), tensor.shape(), tensor, caches_.room(std::ssize(facts))});
+        return model_.specialize(std::move(facts));
+    }
+
+    ZANT_COLD void plan_for(std::span<const Tensor> inputs) {
+        std::shared_ptr<const detail::Specialization> found = find_plan(inputs);
         current_ = nullptr;
-        arena_.reserve(found->plan.arena_bytes(executor_.threads));
+        const Index bytes = found->plan.arena_bytes(executor_.threads);
+        if (bytes > arena_.size() || arena_.data() == nullptr) {
+            const Index grown = detail::grown_size(arena_.size(), bytes);
+            arena_ = detail::Buffer{};
+            arena_.reserve(grown);
+        }
         bound_.bind(found->plan, arena_.data());
         next_ = found->rest ? std::make_unique<Session>(OnnxModel{found->rest, model_.origin_}, executor_) : nullptr;
         if (next_) next_->bound_.count_from(bound_);
-        given_ = inputs.size();
         current_ = std::move(found);
-    }
-
-    /// Keeps the outputs that can be written in place, and allocates the others.
-    void provide_outputs(std::vector<Tensor>& outputs, std::span<const Tensor> inputs) {
-        input_memory_.assign(inputs);
-        const std::vector<detail::TensorType>& wanted = current_->plan.outputs;
-        outputs.resize(wanted.size());
-        for (std::size_t i = 0; i < wanted.size(); ++i) {
-            Tensor& output = outputs[i];
-            const bool fits = output && output.type() == wanted[i].type && output.shape() == wanted[i].shape;
-            if (fits && (output.size() == 0 || !input_memory_.overlaps(output))) continue;
-            if (output.is_borrowed() && fits) detail::fail("the memory of output ", i, " overlaps an input");
-            if (output.is_borrowed()) {
-                detail::fail("output ", i, " is ", wanted[i].type, " ", wanted[i].shape, ", but its memory is ",
-                             output.type(), " ", output.shape());
-            }
-            output = Tensor{wanted[i].type, wanted[i].shape};
-        }
     }
 
     OnnxModel model_;
     Executor executor_;
     std::shared_ptr<const detail::Specialization> current_;
-    std::size_t given_ = 0;
     detail::Buffer arena_;
     detail::BoundPlan bound_;
-    detail::MemoryRanges<> input_memory_;
+    detail::OutputMemory output_memory_;
+    detail::GrowingCaches caches_;
+    detail::ReservedPlans reserved_;
     /// Where a size depends on the data: the session that goes on from there, and its inputs.
     std::unique_ptr<Session> next_;
     std::vector<Tensor> handed_over_;

@@ -131,6 +131,8 @@ struct TensorAccess {
     /// Null for borrowed memory.
     static TensorMemory* memory(const Tensor& tensor) { return tensor.owner_.get(); }
 
+    static std::weak_ptr<TensorMemory> watch(const Tensor& tensor) { return tensor.owner_; }
+
     /// Whether another `Tensor` owns these elements too.
     static bool is_shared(const Tensor& tensor) { return tensor.owner_.use_count() > 1; }
 

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "precision.hpp"
+#include "source_values.hpp"
 #include "support.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
@@ -22,28 +23,37 @@ struct InputFacts {
     bool is_given = false;
     Shape shape;
     Tensor tensor;
+    /// The shape of the buffer that steps find it in, if that is larger; see growing_caches.hpp.
+    Shape room{};
 };
 
 class Translation final : public Scope {
 public:
-    ZANT_COLD Translation(const SourceGraph& source, std::span<const InputFacts> inputs, Builder& builder, Plan& plan)
-        : inputs_{inputs}, builder_{&builder}, plan_{&plan}, baked_(inputs.size()), scopes_(1) {
+    /// `names` belongs to `source`.
+    ZANT_COLD Translation(const SourceGraph& source, SourceValues& names, std::span<const InputFacts> inputs,
+                          Builder& builder, Plan& plan)
+        : names_{&names}, inputs_{inputs}, builder_{&builder}, plan_{&plan}, baked_(inputs.size()) {
         Graph& graph = builder.graph();
-        define_initializers(source);
+        names.begin(graph);
+        for (Index i = 0; i < std::ssize(source.initializers); ++i) {
+            const SourceInitializer& entry = source.initializers[i];
+            names.define(names.initializer(i), builder.constant(entry.tensor, entry.precision));
+        }
         for (std::size_t i = 0; i < inputs.size(); ++i) {
             const Port& port = source.inputs[i];
             graph.inputs.push_back(inputs[i].is_given ? builder.value(port.type, inputs[i].shape) : no_value);
+            graph.input_rooms.push_back(inputs[i].room);
             if (inputs[i].is_given) {
-                const ValueId default_value = lookup(port.name);
-                if (default_value != no_value) graph.values.back().precision = graph[default_value].precision;
-                if (default_value == no_value && port.type == ElementType::float16)
-                    graph.values.back().precision = Precision::float16;
-                scopes_[0][port.name] = graph.inputs.back();
+                const SourceValues::Slot slot = names.slot(port.name);
+                if (port.type == ElementType::float16) graph.values.back().precision = Precision::float16;
+                if (names.is_defined(slot)) graph.values.back().precision = graph[names.value(slot)].precision;
+                names.define(slot, graph.inputs.back());
                 input_positions_[graph.inputs.back()] = std::ssize(graph.inputs) - 1;
             }
             plan.inputs.push_back({port.type, inputs[i].shape});
         }
-        for (const SourceNode& node : source.nodes) translate_or_defer(node);
+        plan.sources.reserve(source.nodes.size());
+        for (Index i = 0; i < std::ssize(source.nodes); ++i) translate_or_defer(source.nodes[i], i);
         if (rest_.nodes.empty()) {
             for (const Port& port : source.outputs)
                 graph.outputs.push_back(as_output(builder, lookup(port.name), port));
@@ -60,7 +70,7 @@ public:
     ZANT_COLD Tensor require_known(ValueId id) override {
         Graph& graph = builder_->graph();
         // A branch of an If can only be deferred as a whole, so its own nodes that lead to `id` are computed now.
-        const Index first_node = scopes_.size() > 1 ? branch_start_ : std::ssize(graph.nodes);
+        const Index first_node = !scopes_.empty() ? branch_start_ : std::ssize(graph.nodes);
         std::set<Index> nodes;
         std::vector<Index> inputs;
         for (std::vector<ValueId> open{id}; !open.empty();) {
@@ -88,10 +98,19 @@ public:
     ZANT_COLD std::vector<ValueId> inline_graph(const SourceGraph& graph) override {
         check(graph);
         if (!graph.inputs.empty()) fail("a branch takes no inputs");
-        if (scopes_.size() == 1) branch_start_ = std::ssize(builder_->graph().nodes);
+        if (scopes_.empty()) branch_start_ = std::ssize(builder_->graph().nodes);
         scopes_.emplace_back();
-        define_initializers(graph);
-        for (const SourceNode& node : graph.nodes) translate_node(node);
+        for (const SourceInitializer& entry : graph.initializers)
+            scopes_.back()[entry.name] = builder_->constant(entry.tensor, entry.precision);
+        for (const SourceNode& node : graph.nodes) {
+            std::vector<ValueId> inputs;
+            inputs.reserve(node.inputs.size());
+            for (const std::string& name : node.inputs) inputs.push_back(name.empty() ? no_value : lookup(name));
+            const std::vector<ValueId> results = translate_node(node, std::move(inputs));
+            for (std::size_t i = 0; i < results.size(); ++i) {
+                if (results[i] != no_value) scopes_.back()[node.outputs[i]] = results[i];
+            }
+        }
         std::vector<ValueId> outputs;
         outputs.reserve(graph.outputs.size());
         for (const Port& port : graph.outputs) outputs.push_back(lookup(port.name));
@@ -103,17 +122,12 @@ private:
     /// Thrown to abandon the translation of a node that has to be deferred.
     struct Unknown {};
 
-    ZANT_COLD void define_initializers(const SourceGraph& graph) {
-        for (const SourceInitializer& entry : graph.initializers)
-            scopes_.back()[entry.name] = builder_->constant(entry.tensor, entry.precision);
-    }
-
     /// `no_value` for an absent input, and for the result of a deferred node.
     [[nodiscard]] ZANT_COLD ValueId lookup(std::string_view name) const {
         for (Index depth = std::ssize(scopes_) - 1; depth >= 0; --depth) {
             if (const auto found = scopes_[depth].find(name); found != scopes_[depth].end()) return found->second;
         }
-        return no_value;
+        return names_->value(names_->slot(name));
     }
 
     ZANT_COLD static std::vector<std::string_view> names_read_by(const SourceNode& node) {
@@ -128,24 +142,36 @@ private:
         return names;
     }
 
-    ZANT_COLD void translate_or_defer(const SourceNode& node) {
-        bool waits = false;
+    ZANT_COLD void translate_or_defer(const SourceNode& node, Index position) {
+        if (names_->recall(position)) {
+            plan_->sources.push_back({node.name, node.op_type, node.outputs});
+            return;
+        }
+        names_->forget(position);
         if (!rest_.nodes.empty()) {
-            for (const std::string_view name : names_read_by(node)) waits = waits || lookup(name) == no_value;
+            for (const std::string_view name : names_read_by(node)) {
+                if (names_->is_defined(names_->slot(name))) continue;
+                rest_.nodes.push_back(node);
+                return;
+            }
         }
-        try {
-            if (!waits) translate_node(node);
-        } catch (const Unknown&) {
-            scopes_.resize(1);
-            waits = true;
-        }
-        if (waits) rest_.nodes.push_back(node);
-    }
-
-    ZANT_COLD void translate_node(const SourceNode& node) try {
         std::vector<ValueId> inputs;
         inputs.reserve(node.inputs.size());
-        for (const std::string& name : node.inputs) inputs.push_back(name.empty() ? no_value : lookup(name));
+        for (const SourceValues::Slot slot : names_->inputs(position)) inputs.push_back(names_->value(slot));
+        try {
+            const std::vector<ValueId> results = translate_node(node, std::move(inputs));
+            for (std::size_t i = 0; i < results.size(); ++i) {
+                if (results[i] != no_value) names_->define(names_->outputs(position)[i], results[i]);
+            }
+            names_->remember(position);
+        } catch (const Unknown&) {
+            scopes_.clear();
+            rest_.nodes.push_back(node);
+        }
+    }
+
+    /// Returns the node's results, with `no_value` for those that it does not name.
+    ZANT_COLD std::vector<ValueId> translate_node(const SourceNode& node, std::vector<ValueId> inputs) try {
         while (!inputs.empty() && inputs.back() == no_value) inputs.pop_back();
         builder_->set_source(std::ssize(plan_->sources), node.must_be_exact);
         plan_->sources.push_back({node.name, node.op_type, node.outputs});
@@ -155,10 +181,10 @@ private:
         for (Index i = 0; i < std::ssize(node.outputs); ++i) {
             if (!in.wants_output(i)) continue;
             if (in.outputs()[i] == no_value) fail("output ", i, " is not supported");
-            scopes_.back()[node.outputs[i]] = in.outputs()[i];
             if (Value& value = builder_->graph().values[in.outputs()[i]]; value.name.empty())
                 value.name = node.outputs[i];
         }
+        return in.take_outputs();
     } catch (const Error& error) {
         fail(node_label(node), ": ", error.what());
     }
@@ -183,11 +209,13 @@ private:
         rest_.outputs = source.outputs;
     }
 
+    SourceValues* names_;
     std::span<const InputFacts> inputs_;
     Builder* builder_;
     Plan* plan_;
     std::vector<Tensor> baked_;
     std::unordered_map<ValueId, Index> input_positions_;
+    /// The names of the branches that are being translated, the innermost last.
     std::vector<std::unordered_map<std::string_view, ValueId>> scopes_;
     /// The first node of the outermost branch that is being translated.
     Index branch_start_ = 0;

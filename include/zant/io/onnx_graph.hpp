@@ -26,7 +26,11 @@ public:
     ZANT_COLD OnnxGraphReader(std::string_view model, IndexByName opsets,
                               const std::optional<std::filesystem::path>& folder, const Limits& limits,
                               const MappedFile* mapping)
-        : limits_{limits}, opsets_{std::move(opsets)}, functions_{model, limits}, external_{folder, limits}, mapping_{mapping} {}
+        : limits_{limits},
+          opsets_{std::move(opsets)},
+          functions_{model, limits},
+          external_{folder, limits},
+          mapping_{mapping} {}
 
     /// `depth` counts the subgraphs and calls around this graph.
     ZANT_COLD SourceGraph read_graph(std::string_view message, const CallScope& outer, Index depth) {

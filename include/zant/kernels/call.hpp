@@ -8,7 +8,8 @@
 //     double flops() const;            an estimate of the work, which decides how many threads it is worth
 //     void run(const Call&, Range items) const;
 //
-// A kernel with weights also has `packed_floats()`, `pack(weights, to)` and `packing()`. One that keeps its results in registers takes an activation as a third argument of `run`, stores `activation(sum)`, and writes through a `Sink`:
+// A kernel with weights also has `packed_floats()`, `pack(weights, to)` and `packing()`. One that keeps its results in
+// registers takes an activation as a third argument of `run`, stores `activation(sum)`, and writes through a `Sink`:
 //
 //     template <class Activation> void run(const Call&, Range items, const Activation&) const;
 //

@@ -72,7 +72,9 @@ struct IntegerConvKernel {
     [[nodiscard]] constexpr Index sums_at() const { return ones_at() + (form.has_weight_zeros ? depth_words() : 0); }
     [[nodiscard]] constexpr Index small_at() const { return sums_at() + conv.outputs; }
     [[nodiscard]] constexpr Index packed_floats() const { return small_at() + packing_slack; }
-    [[nodiscard]] constexpr auto packing() const { return conv.packing(form.signed_weights, form.has_weight_zeros, joined()); }
+    [[nodiscard]] constexpr auto packing() const {
+        return conv.packing(form.signed_weights, form.has_weight_zeros, joined());
+    }
 
     template <class = void>
     ZANT_NOINLINE void pack(const void* weights, float* to) const {

@@ -39,7 +39,9 @@ struct ProductKernel {
     float beta = 1;
 
     [[nodiscard]] constexpr Index packed_floats() const { return depth * columns + packing_slack; }
-    [[nodiscard]] constexpr auto packing() const { return Packing<5>{{depth, columns, b.row, b.column, __builtin_bit_cast(std::int32_t, alpha)}}; }
+    [[nodiscard]] constexpr auto packing() const {
+        return Packing<5>{{depth, columns, b.row, b.column, __builtin_bit_cast(std::int32_t, alpha)}};
+    }
     [[nodiscard]] constexpr bool packing_only_moves() const { return alpha == 1; }
 
     constexpr void pack(const float* weights, float* to) const {

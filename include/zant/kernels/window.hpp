@@ -302,9 +302,10 @@ struct Convolution {
     /// What any packing of the weights depends on, and then `more`. The image's size is not among it.
     template <class... More>
     [[nodiscard]] constexpr auto packing(More... more) const {
-        return Packing<13 + sizeof...(More)>{{outputs, groups, window.channels, window.depth.kernel, window.height.kernel,
-                window.width.kernel, filters.first, filters.group, filters.output, filters.input, filters.depth,
-                filters.height, filters.width, more...}};
+        return Packing<13 + sizeof...(More)>{{outputs, groups, window.channels, window.depth.kernel,
+                                              window.height.kernel, window.width.kernel, filters.first, filters.group,
+                                              filters.output, filters.input, filters.depth, filters.height,
+                                              filters.width, more...}};
     }
     /// The offset of an output channel's filter among the weights.
     [[nodiscard]] constexpr Index first_weight(Index output) const {

@@ -48,10 +48,12 @@ public:
         return tensors_.data();
     }
 
-    const zant_tensor* refer_to(const std::vector<Tensor>& tensors) {
+    /// The outputs whose positions are in `kept` get a handle in the place of their data.
+    const zant_tensor* refer_to(const std::vector<Tensor>& tensors, const std::vector<std::size_t>& kept) {
         for (std::size_t i = 0; i < tensors.size(); ++i) {
             tensors_[i].type = static_cast<std::int32_t>(tensors[i].type());
-            set(i, tensors[i].shape(), tensors[i].data());
+            const bool is_kept = std::find(kept.begin(), kept.end(), i) != kept.end();
+            set(i, tensors[i].shape(), is_kept ? TensorAccess::memory(tensors[i]) : tensors[i].data());
         }
         return tensors_.data();
     }
@@ -105,15 +107,48 @@ public:
             fail("the model has ", model_.inputs().size(), " inputs, but ", count, " are given");
         inputs_.clear();
         for (std::size_t i = 0; i < count; ++i)
-            inputs_.push_back(borrowed(given(inputs, "inputs")[i], model_.inputs()[i]));
+            inputs_.push_back(input(given(inputs, "inputs")[i], model_.inputs()[i]));
         // Two sets take turns, since the inputs may lie in the last results.
         Results& next = results_[1 - latest_];
         session_.run(inputs_, next.tensors);
         latest_ = 1 - latest_;
-        return next.list.refer_to(next.tensors);
+        return next.list.refer_to(next.tensors, kept_);
+    }
+
+    void keep(std::size_t output) {
+        if (output >= model_.outputs().size())
+            fail("the model has ", model_.outputs().size(), " outputs, so there is no output ", output);
+        if (std::find(kept_.begin(), kept_.end(), output) == kept_.end()) kept_.push_back(output);
+    }
+
+    void reserve(const char* const* names, const std::int64_t* maxima, std::size_t count) {
+        NamedSizes::Maxima sizes;
+        for (std::size_t i = 0; i < count; ++i) {
+            if (!std::in_range<Index>(given(maxima, "maxima")[i]))
+                fail("the size ", maxima[i], " is too large to address");
+            sizes.emplace_back(given(given(names, "names")[i], "a name"), static_cast<Index>(maxima[i]));
+        }
+        inputs_.reserve(model_.inputs().size());
+        for (Results& results : results_) session_.reserve(sizes, results.tensors);
     }
 
 private:
+    /// The caller's memory, or a kept output.
+    [[nodiscard]] Tensor input(const zant_tensor& tensor, const Port& port) const {
+        Tensor described = borrowed(tensor, port);
+        for (const Results& results : results_) {
+            for (const std::size_t position : kept_) {
+                if (position >= results.tensors.size()) continue;
+                const Tensor& output = results.tensors[position];
+                if (!output || tensor.data != TensorAccess::memory(output)) continue;
+                if (&results != &results_[latest_] || output.type() != port.type || output.shape() != described.shape())
+                    fail("input ", in_quotes(port.name), " is a kept output, but not as the last run returned it");
+                return output;
+            }
+        }
+        return described;
+    }
+
     struct Results {
         TensorList list;
         std::vector<Tensor> tensors{};
@@ -127,6 +162,7 @@ private:
     std::vector<Tensor> inputs_;
     Results results_[2]{{TensorList{model_.outputs()}}, {TensorList{model_.outputs()}}};
     int latest_ = 0;
+    std::vector<std::size_t> kept_;
 };
 
 // A zant_session is never defined: it is the C name of this.
@@ -189,6 +225,20 @@ const zant_tensor* zant_outputs(const zant_session* session, size_t* count) {
 
 const zant_tensor* zant_run(zant_session* session, const zant_tensor* inputs, size_t count) {
     return or_null([&] { return session_of(session).run(inputs, count); });
+}
+
+zant_session* zant_keep(zant_session* session, size_t output) {
+    return or_null([&] {
+        session_of(session).keep(output);
+        return session;
+    });
+}
+
+zant_session* zant_reserve(zant_session* session, const char* const* names, const int64_t* maxima, size_t count) {
+    return or_null([&] {
+        session_of(session).reserve(names, maxima, count);
+        return session;
+    });
 }
 
 const char* zant_error() { return last_error; }

@@ -16,6 +16,19 @@ namespace zant::inline ZANT_TARGET::detail {
 /// into NaN. It is about the square root of the largest float32.
 inline constexpr float largest_folded_constant = 1e18F;
 
+/// It does not stop early, so that the compiler can vectorize it.
+ZANT_NOINLINE inline bool magnitudes_lie_between(std::span<const float> values, float least, float most) {
+    constexpr std::size_t group = 8;
+    int outside = 0;
+    const auto count = [&](float x) { outside += std::abs(x) > least && std::abs(x) < most ? 0 : 1; };
+    std::size_t i = 0;
+    for (; i + group <= values.size(); i += group) {
+        for (std::size_t lane = 0; lane < group; ++lane) count(values[i + lane]);
+    }
+    for (; i < values.size(); ++i) count(values[i]);
+    return outside == 0;
+}
+
 /// An elementwise node, the `follower`, whose operand `side` may be the result of an anchor with weights.
 struct AffineFold {
     /// Each fold makes new weights, so a longer run of arithmetic stays in the anchor's tail.
@@ -71,10 +84,9 @@ struct AffineFold {
             if (!graph[id].constant) return {"its other operand comes at run time"};
             if (!runs_along(id, channel_axis()))
                 return {"its constant of {shape} does not run along the output channels of {other}", id, result};
-            for (const float term : graph[id].constant.values<float>()) {
-                is_moderate = is_moderate && std::abs(term) < largest_folded_constant &&
-                              (!op().is<Div>() || std::abs(term) > 1 / largest_folded_constant);
-            }
+            const float least = op().is<Div>() ? 1 / largest_folded_constant : -1;
+            is_moderate = is_moderate &&
+                          magnitudes_lie_between(graph[id].constant.values<float>(), least, largest_folded_constant);
         }
         if (scales() && !graph[anchor().inputs[scaled_input()]].constant) return {"those come at run time"};
         const ValueId bias = anchor().input(bias_input());

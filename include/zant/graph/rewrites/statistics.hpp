@@ -64,6 +64,7 @@ public:
 
     /// The variance of which `id` is the root, or with `inverse` one over the root.
     [[nodiscard]] ZANT_COLD std::optional<Variance> root_of_variance(ValueId id, bool inverse) const {
+        if (id == no_value) return std::nullopt;
         const ValueId top = unexpanded(id);
         id = unshaped(top);
         ValueId radicand = inverse ? or_else(operand<Rsqrt>(id), base_of_power(id, -0.5F)) : no_value;
@@ -74,6 +75,7 @@ public:
             least = take_lower_bound(id);
             radicand = or_else(operand<Sqrt>(id), base_of_power(id, 0.5F));
         }
+        if (radicand == no_value) return std::nullopt;
         std::optional<Variance> result = variance(unshaped(radicand));
         // max(sqrt(v), least) is sqrt(max(v, least * least)), as long as that square is a normal float32.
         const bool can_move = least == 0 || (least > 1e-18F && least < 1e18F);
