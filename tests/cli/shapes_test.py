@@ -33,6 +33,14 @@ class ShapesTest(ProgramTest):
         declined = self.zant("run", name, *inputs, "-o", "out", "--shape", "length=16", status=2)
         self.assertRegex(declined, 'gives 16 for the size "length", .* its file is 2x32')
 
+    def test_bench_takes_a_range(self):
+        name = self.sum_of("2, length", "2, length")
+        self.zant("bench", name, "--seconds=0", "--shape=length=0..40")
+        self.assertIn("2x40", self.zant("bench", name, "--seconds=0", "--profile", "--shape=length=5..40"))
+        self.assertIn("is no range", self.zant("bench", name, "--shape=length=9..5", status=2))
+        # Only the largest length fits, so a smaller one must have been drawn.
+        self.assertIn("broadcast", self.zant("bench", self.sum_of("length", "40"), "--shape=length=2..40", status=2))
+
     def test_an_input_comes_before_a_size_of_the_same_name(self):
         name = self.sum_of("1, length", "count", second="length")
         self.assertEqual(self.planned_shape(name, "length=5", "a=1x1"), [1, 5])
