@@ -74,7 +74,7 @@ TEST_CASE("transcendental functions") {
 }
 
 TEST_CASE("trigonometric and hyperbolic functions, and their inverses") {
-    check_formula("Tan", onnx_ops::Tan{}, [](double x) { return std::tan(x); }, few_roundings);
+    check_formula("Tan", onnx_ops::Tan{}, [](double x) { return std::tan(x); }, {5e-7});
     check_formula("Asin", onnx_ops::Asin{}, [](double x) { return std::asin(x); }, {5e-7});
     check_formula("Acos", onnx_ops::Acos{}, [](double x) { return std::acos(x); }, {5e-7});
     check_formula("Atan", onnx_ops::Atan{}, [](double x) { return std::atan(x); }, {5e-7});

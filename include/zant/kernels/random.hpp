@@ -1,12 +1,13 @@
-// Uniform random numbers, by the Threefry-2x32 generator of Salmon et al., "Parallel random numbers: as easy as 1, 2,
+// Random numbers, by the Threefry-2x32 generator of Salmon et al., "Parallel random numbers: as easy as 1, 2,
 // 3".
 //
 // It has no state: it encrypts an element's position with a key that is made of the seed and the number of the run. So
-// any thread can compute any element, and the instruction set changes no bit.
+// any thread can compute any element, and the instruction set changes at most the rounding of a normal one.
 #pragma once
 
 #include <cstdint>
 
+#include "../simd/trigonometry.hpp"
 #include "map.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
@@ -50,12 +51,13 @@ struct Threefry {
     }
 };
 
-/// Fills its dense result with multiples of 2^-24 from 0 up to, but not including, 1.
+/// Fills its dense result with multiples of 2^-24 from 0 up to, but not including, 1; or with standard normal numbers.
 struct RandomKernel {
     Elements elements;
     std::int64_t seed = 0;
     /// Whether each session has other numbers, as it does when the file gives no seed.
     bool uses_entropy = false;
+    bool is_normal = false;
 
     [[nodiscard]] constexpr Index items() const { return elements.items(); }
     [[nodiscard]] static constexpr Index scratch_floats() { return 0; }
@@ -81,10 +83,20 @@ struct RandomKernel {
                 fractions[i] = static_cast<float>(static_cast<std::int32_t>(words.low[i] >> 8U)) * 0x1p-24F;
                 fractions[group + i] = static_cast<float>(static_cast<std::int32_t>(words.high[i] >> 8U)) * 0x1p-24F;
             }
+            for (Index i = 0; is_normal && i < group; i += lanes) make_normal(fractions + i, fractions + group + i);
             copy_row(fractions, call.output() + first, lesser(2 * group, range.end - first));
         }
     }
+
+    /// The Box-Muller transform: a point at the distance sqrt(-2 log(1 - u)), and v turns around, has two independent
+    /// normal coordinates. The half angle is small enough for a short series.
+    ZANT_INLINE static void make_normal(float* u, float* v) {
+        const Floats radius = sqrt(-2 * log(1 - load(u)));
+        const auto [sine, cosine] = SineAndCosine{(load(v) - 0.5F) * (2 * quarter_turn)};
+        store(u, radius * (cosine * cosine - sine * sine));
+        store(v, radius * (2 * sine * cosine));
+    }
 };
-ZANT_FIELDS(RandomKernel, elements, seed, uses_entropy)
+ZANT_FIELDS(RandomKernel, elements, seed, uses_entropy, is_normal)
 
 }  // namespace zant::inline ZANT_TARGET::detail

@@ -23,7 +23,7 @@ struct Tan {
 
     template <simd::Batch B>
     ZANT_INLINE B operator()(B x) const {
-        return sin(x) / cos(x);
+        return detail::tangent(x);
     }
 };
 

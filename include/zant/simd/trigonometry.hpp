@@ -1,4 +1,4 @@
-// The inverse trigonometric and the hyperbolic functions on vectors, with relative errors below 1e-6.
+// The tangent, the inverse trigonometric and the hyperbolic functions on vectors, with relative errors below 1e-6.
 //
 // They are not in `simd`, where argument-dependent lookup would set them against a user's own functions. They are not
 // inlined, since every unit that runs ONNX files compiles them, and a call costs little beside their divisions.
@@ -9,6 +9,42 @@
 namespace zant::inline ZANT_TARGET::detail {
 
 inline constexpr float quarter_turn = 1.57079633F;
+
+/// Both functions of an angle from -pi / 2 to pi / 2. The cosine's error is relative only up to pi / 4.
+struct SineAndCosine {
+    Floats sine;
+    Floats cosine;
+
+    ZANT_INLINE explicit SineAndCosine(Floats x) {
+        constexpr float odd[]{1, -1.0F / 6, 1.0F / 120, -1.0F / 5040, 1.0F / 362880, -1.0F / 39916800.0F};
+        constexpr float even[]{1, -0.5F, 1.0F / 24, -1.0F / 720, 1.0F / 40320, -1.0F / 3628800};
+        sine = x * polynomial(x * x, odd);
+        cosine = polynomial(x * x, even);
+    }
+};
+
+/// As `sin` does, it takes the quarter turns off in doubles, and leaves huge angles and single lanes to the C library.
+ZANT_NOINLINE inline Floats tangent(Floats x) {
+    const auto slowly = [](float angle, float /*unused*/) { return __builtin_tanf(angle); };
+    if constexpr (lanes == 1) return lane_by_lane(x, x, slowly);
+    // A quarter turn in two parts. The first has 31 bits, so its product with the count is exact.
+    constexpr double quarter_high = 0x1.921FB544p+0;
+    constexpr double quarter_low = 0x1.0B4611A626331p-34;
+    const Floats biased = opaque(opaque(x * (1 / quarter_turn)) + integer_rounder);
+    float values[lanes];
+    float quarters[lanes];
+    store(values, x);
+    store(quarters, biased - integer_rounder);
+    double rests[lanes];
+    for (Index i = 0; i < lanes; ++i) rests[i] = double{values[i]} - double{quarters[i]} * quarter_high;
+    asm("" : "+m"(rests));  // Keeps -ffast-math from joining the two parts.
+    for (Index i = 0; i < lanes; ++i) values[i] = static_cast<float>(rests[i] - double{quarters[i]} * quarter_low);
+    const auto [sine, cosine] = SineAndCosine{load(values)};
+    const simd::Mask is_odd = from_bits((bits_of(biased) << 31) | bits_of(1.0F)) < 0;
+    const Floats result = select(is_odd, -cosine, sine) / select(is_odd, sine, cosine);
+    const simd::Mask is_huge = abs(x) > 0x1p20F;
+    return native::any(is_huge.raw) ? select(is_huge, lane_by_lane(x, x, slowly), result) : result;
+}
 
 /// asin(x) for x from -1/2 to 1/2, given x and its square.
 ZANT_INLINE Floats small_arcsine(Floats x, Floats square) {

@@ -56,17 +56,19 @@ ZANT_COLD inline void import_hardmax(Import& in) {
     in.output(reshape(in, typed_map(in, Operation::equal, {largest, index_column(in, lines[1])}, in.type(0)), shape));
 }
 
-/// For each row of `updates`, a row of `length` zeros into which it is scattered at `indices`, a list.
+/// For each row of `updates`, a row of `length` zeros into which it is scattered at `indices`, a list. The work is
+/// transposed, so that an index is looked up once for all rows.
 ZANT_COLD inline ValueId scatter_into_zeros(Builder& builder, ValueId updates, ValueId indices, Index length,
                                             Operation reduction) {
     const ElementType type = builder.type(updates);
-    const Shape shape{builder.shape(updates)[0], length};
+    const Shape shape{length, builder.shape(updates)[0]};
     const ValueId zeros = expand(builder, typed_scalar(builder, type, 0), shape);
-    if (builder.shape(updates).product() == 0) return zeros;
+    if (builder.shape(updates).product() == 0) return transpose(builder, zeros, {1, 0});
     ScatterNode node;
-    node.axes = {{0, -1}, {-1, 0}, {1}};
+    node.axes = {{-1, 1}, {0, -1}, {0}};
     node.reduction = reduction;
-    return builder.add(node, {zeros, indices, updates}, type, shape);
+    return transpose(builder, builder.add(node, {zeros, indices, transpose(builder, updates, {1, 0})}, type, shape),
+                     {1, 0});
 }
 
 /// The window of MaxUnpool or Col2Im, which undo a window as a pool has it.

@@ -10,13 +10,13 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// Uniform from 0 up to 1. The node's two `stream`s, 0 and 1, are independent of each other.
-ZANT_COLD inline ValueId random_fractions(const Import& in, const Shape& shape, Index stream) {
+/// Uniform from 0 up to 1, or standard normal.
+ZANT_COLD inline ValueId draw(const Import& in, const Shape& shape, bool is_normal) {
     // Without a seed, the node's position tells its numbers from those of the others.
     const bool has_seed = in.find("seed") != nullptr;
     const std::int64_t seed = has_seed ? std::bit_cast<std::uint32_t>(in.real("seed", 0)) : in.builder.source();
     checked_bytes(ElementType::float32, shape);
-    DenseKernelNode node = dense_kernel(RandomKernel{{shape.product()}, 2 * seed + stream, !has_seed});
+    DenseKernelNode node = dense_kernel(RandomKernel{{shape.product()}, seed, !has_seed, is_normal});
     node.is_random = true;
     return in.builder.add(node, {}, ElementType::float32, shape);
 }
@@ -25,23 +25,19 @@ ZANT_COLD inline ValueId random_uniform(const Import& in, const Shape& shape) {
     const float low = in.real("low", 0);
     const float high = in.real("high", 1);
     if (!std::isfinite(high - low) || low > high) fail("there is no uniform distribution from ", low, " to ", high);
-    const ValueId fractions = random_fractions(in, shape, 0);
+    const ValueId fractions = draw(in, shape, false);
     if (low == 0 && high == 1) return fractions;
     const ValueId spread = apply<MulAdd>(in, {fractions, in.builder.scalar(high - low), in.builder.scalar(low)});
     // Rounding could otherwise reach the upper bound.
     return apply(in, {spread}, Clip{low, std::nextafter(high, low)});
 }
 
-/// By the Box-Muller transform: sqrt(-2 log(1 - u)) cos(2 pi v) is normal if u and v are uniform.
 ZANT_COLD inline ValueId random_normal(const Import& in, const Shape& shape) {
-    Builder& builder = in.builder;
-    const ValueId u = random_fractions(in, shape, 0);
-    const ValueId v = random_fractions(in, shape, 1);
-    const ValueId logarithm = apply<Log>(in, {apply<Sub>(in, {builder.scalar(1), u})});
-    const ValueId radius = apply<Sqrt>(in, {apply<Mul>(in, {logarithm, builder.scalar(-2)})});
-    const ValueId cosine = apply<Cos>(in, {apply<Mul>(in, {v, builder.scalar(4 * quarter_turn)})});
-    const ValueId standard = apply<Mul>(in, {radius, cosine});
-    return apply<MulAdd>(in, {standard, builder.scalar(in.real("scale", 1)), builder.scalar(in.real("mean", 0))});
+    const float scale = in.real("scale", 1);
+    const float mean = in.real("mean", 0);
+    const ValueId standard = draw(in, shape, true);
+    if (scale == 1 && mean == 0) return standard;
+    return apply<MulAdd>(in, {standard, in.builder.scalar(scale), in.builder.scalar(mean)});
 }
 
 ZANT_COLD inline void import_random(Import& in) {
