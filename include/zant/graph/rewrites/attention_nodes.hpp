@@ -67,7 +67,7 @@ private:
     /// Whether the weights have only the two readers of Where(IsNaN(weights), 0, weights).
     ZANT_COLD bool take_nan_test() {
         const Graph& graph = *graph_;
-        const std::vector<Graph::Use>& uses = graph.uses[current_];
+        const std::span<const Graph::Use> uses = graph.uses[current_];
         if (!softmax_axis_ || uses.size() != 2 || graph.output_position[current_] >= 0) return false;
         const Node& test = graph.nodes[uses[0].node];
         const Node& choice = graph.nodes[uses[1].node];

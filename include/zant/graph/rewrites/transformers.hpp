@@ -16,7 +16,7 @@ ZANT_COLD inline void unflatten_product(Graph& graph, Node& after) {
     const ValueId result = after.inputs[0];
     const auto* product = graph.producer<MatMulNode>(result);
     if (product == nullptr || product->attributes.transA || !graph.is_private(result)) return;
-    const std::vector<Graph::Use>& readers = graph.uses[after.output()];
+    const std::span<const Graph::Use> readers = graph.uses[after.output()];
     if (readers.empty() || graph.nodes[readers[0].node].as<ElementwiseNode>() == nullptr) return;
     Node& node = graph.node_of(result);
     const ValueId rows = node.inputs[0];
