@@ -83,7 +83,7 @@ ZANT_INLINE Floats load_float16(const std::byte* from) { return from_float16(loa
 ZANT_NOINLINE inline void float16_to_floats(const std::byte* from, float* to, Index count) {
     Index i = 0;
     for (; i + lanes <= count; i += lanes) store(to + i, load_float16(from + i * float16_bytes));
-    if (i == count) return;
+    if (lanes == 1 || i >= count) return;
     Float16s rest{};
     __builtin_memcpy(&rest, from + i * float16_bytes, static_cast<std::size_t>((count - i) * float16_bytes));
     store_first(to + i, from_float16(rest), count - i);
@@ -92,7 +92,7 @@ ZANT_NOINLINE inline void float16_to_floats(const std::byte* from, float* to, In
 ZANT_NOINLINE inline void floats_to_float16(const float* from, std::byte* to, Index count) {
     Index i = 0;
     for (; i + lanes <= count; i += lanes) store_as(to + i * float16_bytes, 0, to_float16(load(from + i)));
-    if (i == count) return;
+    if (lanes == 1 || i >= count) return;
     const Float16s rest = to_float16(load_first(from + i, count - i));
     __builtin_memcpy(to + i * float16_bytes, &rest, static_cast<std::size_t>((count - i) * float16_bytes));
 }

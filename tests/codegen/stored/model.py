@@ -11,6 +11,8 @@ PADDED = {"pads": [1, 1, 1, 1]}
 class Net:
     def __init__(self):
         self.nodes, self.constants, self.outputs = [], [], []
+        # Of the results that ONNX cannot infer.
+        self.shapes = []
         self.random = np.random.default_rng(1)
 
     def name(self, value):
@@ -134,6 +136,20 @@ def quantized(net):
     net.output("quantized", net("MatMul", net("Flatten", looked_up), weights(18, 5, axis=1)))
 
 
+def narrow_weights(net, rows):
+    # Only a large matrix stays float16. Four of its rows are all that the generated code keeps.
+    halves = net("Gather", net.floats(4096, 4).astype(np.float16), [0, 1, 2, 3])
+    product = net("MatMul", net("Cast", rows, to=TensorProto.FLOAT16), halves)
+    net.output("float16", net("Greater", product, np.float16(0.1)))
+    codes = net.random.integers(0, 256, (18, 2, 8), np.uint8)
+    sizes = {"K": 24, "N": 18, "block_size": 16, "domain": "com.microsoft"}
+    inputs = net("Reshape", net.part("x", 1, 3, 1, 16), [2, 24])
+    for name, level in (("int4", 0), ("int4_on_bytes", 4)):
+        product = net("MatMulNBits", inputs, codes, net.floats(18, 2), accuracy_level=level, **sizes)
+        net.shapes.append(helper.make_tensor_value_info(product, TensorProto.FLOAT, [2, 18]))
+        net.output(name, product, 3)
+
+
 def large(net):
     """Tensors that fill the kernels' blocks, so that the scratch is at its most."""
     image = net("Tile", "x", [1, 1, 12, 8])
@@ -158,13 +174,15 @@ def build():
     indexing(net, rows)
     sampling(net, rows)
     quantized(net)
+    narrow_weights(net, rows)
     large(net)
     inputs = [
         helper.make_tensor_value_info("x", TensorProto.FLOAT, X_SHAPE),
         helper.make_tensor_value_info("frame", TensorProto.UINT8, FRAME_SHAPE),
     ]
-    graph = helper.make_graph(net.nodes, "stored", inputs, net.outputs, net.constants)
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    graph = helper.make_graph(net.nodes, "stored", inputs, net.outputs, net.constants, value_info=net.shapes)
+    opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
+    model = helper.make_model(graph, opset_imports=opsets, ir_version=8)
     model = shape_inference.infer_shapes(model, strict_mode=True)
     checker.check_model(model)
     return model
