@@ -4,6 +4,7 @@
 #include "../support/float16.hpp"
 #include "net_operators.hpp"
 #include "precision_cases.hpp"
+#include "size_cases.hpp"
 
 namespace zant::test::narrow {
 
@@ -70,6 +71,11 @@ TEST_CASE("float16 inputs and outputs are converted inside the steps that read a
     const Array sum = fused::relu(x.value + z.value);
     CHECK(check_output(OnnxBuilder{model}.output("r", float16), inputs, sum, float16)->plan.steps.size() == 1);
     check_output(OnnxBuilder{model}.output("t", float16), inputs, flipped(sum), float16);
+    const Array joined =
+        nets::tabulated({6, 37}, [&](Dims at) { return at[0] < 3 ? x.value.at(at) : sum.at({at[0] - 3, at[1]}); });
+    const OnnxBuilder appending =
+        OnnxBuilder{model}.node("Concat", {"x", "r"}, {"c"}, {{"axis", 0}}).output("c", float16);
+    CHECK(check_output(appending, inputs, joined, float16)->plan.appends.size() == 1);
     check_output(OnnxBuilder{model}.output("x", float16), inputs, x.value, float16);
     check_output(OnnxBuilder{model}.node("Cast", {"x"}, {"c"}, {{"to", 1}}).output("c", float32), inputs, x.value,
                  float32);
@@ -244,6 +250,33 @@ TEST_CASE("4-bit weights that are dequantized in blocks stay packed") {
         const auto planned =
             check_output(model, {nets::to_tensor(x)}, reference::matmul(x, is_gemm ? flipped(b) : b) + bias, float32);
         CHECK((weight_bytes(*planned) < 2 * b.size()) == is_along_depth);
+    }
+}
+
+TEST_CASE("narrow weights leave memory once they are packed, and can be read back") {
+    fused::Random random{3};
+    const Halves halves{random, {200, 90}};
+    const Tensor codes = nets::to_tensor(random_codes(random, {700, 10, 10}, 0, 255), uint8);
+    for (const bool is_half : {true, false}) {
+        OnnxBuilder builder;
+        OnnxBuilder product;
+        builder.opset(21).opset(1, "com.microsoft").input("x", {2, 200}).input("is_product", OnnxShape{}, boolean);
+        if (is_half) {
+            builder.initializer("w", halves.message());
+            product.node("MatMul", {"x", "w"}, {"p"});
+        } else {
+            builder.initializer("w", codes).initializer("s", nets::to_tensor(Array{{700, 10}, 1}));
+            product.node("MatMulNBits", {"x", "w", "s"}, {"p"}, {{"K", 200}, {"N", 700}, {"block_size", 20}});
+            product.in_domain("com.microsoft");
+        }
+        builder.output("y").node("If", {"is_product"}, {"y"},
+                                 {{"then_branch", product.output("p")},
+                                  {"else_branch", OnnxBuilder{}.node("Identity", {"w"}, {"same"}).output("same")}});
+        const OnnxModel model = load_onnx(builder.bytes(), {.float16_outputs = true});
+        const Tensor x = nets::to_tensor(Array{{2, 200}, 1});
+        Session{model}.run({x, single::scalar(true)});
+        CHECK(!nets::is_in_memory(model, 0));
+        CHECK(nets::same_bits(Session{model}.run({x, single::scalar(false)})[0], is_half ? halves.tensor : codes));
     }
 }
 

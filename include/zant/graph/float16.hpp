@@ -1,9 +1,9 @@
 // Tensors of float16 in a graph.
 //
 // Operators compute in float32, and a value's `Precision` says that the file calls it float16. A value has the element
-// type float16 only where it lies in memory so: a model's input or output, or large weights and what is gathered from
-// them. Such a value is widened for each reader that cannot take it. Its precision is `full` if a Cast has made it a
-// float32 in the file.
+// type float16 only where it lies in memory so: a model's input or output, or large weights, and what is gathered
+// from those or appended to them. Such a value is widened for each reader that cannot take it. Its precision is `full`
+// if a Cast has made it a float32 in the file.
 #pragma once
 
 #include "../ops/quantize.hpp"

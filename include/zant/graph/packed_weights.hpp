@@ -21,14 +21,20 @@ struct Packer {
         const auto numbers = object.packing();
         packing.add_bytes(static_cast<const void*>(&numbers), sizeof numbers);
         if constexpr (requires { object.packing_only_moves(); }) only_moves = object.packing_only_moves();
+        if constexpr (requires { &Kernel::unpack; })
+            unpack = [](const void* erased, const float* from, void* to) {
+                static_cast<const Kernel*>(erased)->unpack(from, to);
+            };
     }
 
     AnyKernel kernel;
     Index floats;
     void (*pack)(const void* kernel, const void* weights, float* to);
+    /// The reverse, of a kernel whose weights are narrower than floats.
+    void (*unpack)(const void* kernel, const float* packed, void* weights) = nullptr;
     /// All that the packed bytes depend on, beside the weights.
     Recipe packing;
-    /// Whether each weight is found unchanged among the packed floats.
+    /// Whether each weight is found unchanged among the packed ones.
     bool only_moves = false;
 };
 
@@ -40,11 +46,19 @@ public:
     static constexpr Index most_weights = 0x20000000;
 
     ZANT_COLD Unpacker(const Packer& packer, Tensor packed, Index count)
-        : kernel_{packer.kernel.bytes}, pack_{packer.pack}, packed_{std::move(packed)}, count_{count} {
+        : kernel_{packer.kernel.bytes},
+          pack_{packer.pack},
+          unpack_{packer.unpack},
+          packed_{std::move(packed)},
+          count_{count} {
         std::memcpy(kernel_.data(), packer.kernel.parameters, packer.kernel.bytes);
     }
 
     ZANT_COLD void fill(std::byte* elements) const override {
+        if (unpack_ != nullptr) {
+            unpack_(kernel_.data(), packed_.values<const float>().data(), elements);
+            return;
+        }
         auto* const weights = reinterpret_cast<float*>(elements);
         for (Index i = 0; i < count_; ++i)
             weights[i] = std::bit_cast<float>(first_position + static_cast<std::uint32_t>(i));
@@ -61,6 +75,7 @@ public:
 private:
     Buffer kernel_;
     decltype(Packer::pack) pack_;
+    decltype(Packer::unpack) unpack_;
     Tensor packed_;
     Index count_;
 };
@@ -83,7 +98,8 @@ ZANT_COLD inline Tensor packed_weights(ConstantStore& store, const Packer& packe
     const Index count = weights.size();
     const bool is_whole = packer.floats == count + packing_slack && count <= Unpacker::most_weights;
     std::unique_ptr<Filler> unpacker;
-    if (packer.only_moves && is_whole) unpacker = std::make_unique<Unpacker>(packer, store.pinned(packed), count);
+    if (packer.only_moves && (is_whole || packer.unpack != nullptr))
+        unpacker = std::make_unique<Unpacker>(packer, store.pinned(packed), count);
     store.release(weights, std::move(unpacker));
     return packed;
 }

@@ -48,12 +48,24 @@ ZANT_COLD inline void keep_narrow_type(const Import& in) {
     if (is_narrow && y.type == x.type && !in.node.op_type.starts_with("Cast")) y.precision = x.precision;
 }
 
+/// Widens the inputs of float16 that the node cannot take. A Concat that appends to such a tensor, as a decoder does to
+/// its cache, narrows the new elements instead.
+ZANT_COLD inline void adapt_float16_inputs(Import& in) {
+    const bool appends = in.has_input(0) && in.type(0) == ElementType::float16 && in.node.op_type == "Concat" &&
+                         in.node.domain.empty() && in.graph()[in.input(0)].precision == Precision::float16;
+    for (Index i = 0; i < std::ssize(in.inputs()); ++i) {
+        if (!in.has_input(i)) continue;
+        if (appends) {
+            in.replace_input(i, narrowed_to_float16(in, in.input(i)));
+        } else if (in.type(i) == ElementType::float16 && !reads_float16(in, i)) {
+            in.replace_input(i, widened(in, in.input(i)));
+        }
+    }
+}
+
 ZANT_COLD inline void translate_with_precision(Import& in) {
     Graph& graph = in.graph();
-    for (Index i = 0; i < std::ssize(in.inputs()); ++i) {
-        if (in.has_input(i) && in.type(i) == ElementType::float16 && !reads_float16(in, i))
-            in.replace_input(i, widened(in, in.input(i)));
-    }
+    adapt_float16_inputs(in);
     const ValueId like = typing_input(in);
     const bool is_approximate = reads_approximation(in);
     translate(in);

@@ -25,7 +25,8 @@
 namespace zant::inline ZANT_TARGET::detail {
 
 /// What a kernel's `packing()` returns: every number on which its packed weights depend. The walker finds them again by
-/// these. If its `packing_only_moves()`, the walker also drops the original weights, which it can read back.
+/// these. If its `packing_only_moves()`, the walker also drops the original weights, which it can read back. Weights
+/// that are narrower than floats need an `unpack(packed, weights)` for that.
 template <std::size_t Count>
 struct Packing {
     Index numbers[Count];

@@ -47,6 +47,17 @@ struct Float16ProductKernel {
         }
     }
 
+    [[nodiscard]] static constexpr bool packing_only_moves() { return true; }
+
+    ZANT_COLD void unpack(const float* packed, void* weights) const {
+        for (Index first = 0; first < columns; first += panel_width) {
+            const auto* const panel = reinterpret_cast<const std::uint8_t*>(packed) + first * depth * float16_bytes;
+            const RawRect to{static_cast<std::byte*>(weights) + first * b_column * float16_bytes, b_row, b_column};
+            copy_raw_rect(float16_bytes, byte_rect(panel, panel_width, 1), to, depth,
+                          lesser(panel_width, columns - first));
+        }
+    }
+
     /// From three register tiles on, it is faster to widen a panel once, into scratch.
     [[nodiscard]] constexpr bool widens_first() const { return rows > 12; }
 

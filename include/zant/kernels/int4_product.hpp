@@ -58,6 +58,26 @@ struct Int4ProductKernel {
         }
     }
 
+    /// A block that is longer than the depth has codes that are not packed.
+    [[nodiscard]] constexpr bool packing_only_moves() const { return block_size <= depth; }
+
+    ZANT_COLD void unpack(const float* packed, void* codes) const {
+        auto* to = static_cast<std::uint8_t*>(codes);
+        for (Index column = 0; column < columns; ++column) {
+            const float* const first = packed + Panels::first_of_panel(column) * column_words() + column % panel_width;
+            for (Index block = 0; block < blocks(); ++block) {
+                const auto* const words =
+                    reinterpret_cast<const std::byte*>(first + block * block_words() * panel_width);
+                const auto code = [&](Index k) {
+                    const auto word = load_as<std::uint32_t>(words, k / codes_per_word * panel_width);
+                    return word >> (4 * FloatInputs::place_of(k % codes_per_word)) & 0xFU;
+                };
+                for (Index k = 0; k < block_size; k += 2)
+                    *to++ = static_cast<std::uint8_t>(code(k) | code(k + 1) << 4U);
+            }
+        }
+    }
+
     /// The kernel whose `pack` takes the scales or the zero points, as [column][block].
     [[nodiscard]] constexpr ProductKernel parameter_packer() const {
         return {{}, 1, blocks(), columns, {}, {{}, 1, blocks()}, {}, true};
