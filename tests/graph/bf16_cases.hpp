@@ -25,27 +25,27 @@ inline Index bf16_steps(const Expr& y, LoadOptions::Precision precision = LoadOp
 
 TEST_CASE("convolutions and products with constant weights take bfloat16") {
     Net net;
-    const Expr image = as_factor(net.input({2, 32, 9, 7}));
-    const Expr filters = as_factor(net.constant({48, 32, 3, 3}));
+    const Expr image = as_factor(net.input(Shape{2, 32, 9, 7}));
+    const Expr filters = as_factor(net.constant(Shape{48, 32, 3, 3}));
     const Expr y = conv(image, filters, 1);
     CHECK(bf16_steps(y * sigmoid(y) + net.input(y.shape())) == 1);
-    CHECK(bf16_steps(relu(conv(image, as_factor(net.constant({64, 16, 3, 3})), 1, 2, 2))) == 1);
-    CHECK(bf16_steps(conv(image, as_factor(net.constant({70, 32, 1, 1})))) == 1);
-    const Expr turned = as_factor(net.constant({32, 48, 2, 3}));
+    CHECK(bf16_steps(relu(conv(image, as_factor(net.constant(Shape{64, 16, 3, 3})), 1, 2, 2))) == 1);
+    CHECK(bf16_steps(conv(image, as_factor(net.constant(Shape{70, 32, 1, 1})))) == 1);
+    const Expr turned = as_factor(net.constant(Shape{32, 48, 2, 3}));
     CHECK(bf16_steps(net.node("ConvTranspose", {image, turned},
                               reference::conv_transpose(image.value, turned.value, {.pads = {0, 2, 1, 0}}),
                               {{"pads", Dims{0, 2, 1, 0}}})) == 1);
 
-    const Expr rows = as_factor(net.input({3, 20, 75}));
-    const Expr matrix = as_factor(net.constant({75, 90}));
-    CHECK(bf16_steps(relu(matmul(rows, matrix) + net.constant({90}))) == 1);
+    const Expr rows = as_factor(net.input(Shape{3, 20, 75}));
+    const Expr matrix = as_factor(net.constant(Shape{75, 90}));
+    CHECK(bf16_steps(relu(matmul(rows, matrix) + net.constant(Shape{90}))) == 1);
     CHECK(bf16_steps(matmul(transpose(rows, {1, 0, 2}), matrix)) == 1);
-    CHECK(bf16_steps(matmul(transpose(rows, {0, 2, 1}), as_factor(net.constant({20, 90})))) == 1);
-    CHECK(bf16_steps(matmul(as_factor(net.input({300})), as_factor(net.constant({300, 200})))) == 1);
+    CHECK(bf16_steps(matmul(transpose(rows, {0, 2, 1}), as_factor(net.constant(Shape{20, 90})))) == 1);
+    CHECK(bf16_steps(matmul(as_factor(net.input(Shape{300})), as_factor(net.constant(Shape{300, 200})))) == 1);
 
-    const Expr a = as_factor(net.input({75, 41}));
-    const Expr b = as_factor(net.constant({90, 75}));
-    const Expr c = net.input({41, 90});
+    const Expr a = as_factor(net.input(Shape{75, 41}));
+    const Expr b = as_factor(net.constant(Shape{90, 75}));
+    const Expr c = net.input(Shape{41, 90});
     const Array product = reference::matmul(reference::transpose(a.value), reference::transpose(b.value));
     CHECK(bf16_steps(net.node("Gemm", {a, b, c}, fused::scalar(0.75) * product + fused::scalar(-2) * c.value,
                               {{"alpha", 0.75}, {"beta", -2.0}, {"transA", 1}, {"transB", 1}})) == 1);
@@ -53,16 +53,16 @@ TEST_CASE("convolutions and products with constant weights take bfloat16") {
 
 TEST_CASE("the other layers stay in float32") {
     Net net;
-    const Expr rows = net.input({40, 75});
-    const Expr matrix = net.constant({75, 90});
+    const Expr rows = net.input(Shape{40, 75});
+    const Expr matrix = net.constant(Shape{75, 90});
     const Expr y = matmul(rows, matrix);
     CHECK(bf16_steps(y, LoadOptions::Precision::float32) == 0);
-    CHECK(bf16_steps(matmul(rows, net.input({75, 90}))) == 0);
-    CHECK(bf16_steps(matmul(net.constant({40, 75}), matrix) + net.input({40, 90})) == 0);
-    CHECK(bf16_steps(matmul(net.input({0, 75}), matrix)) == 0);
+    CHECK(bf16_steps(matmul(rows, net.input(Shape{75, 90}))) == 0);
+    CHECK(bf16_steps(matmul(net.constant(Shape{40, 75}), matrix) + net.input(Shape{40, 90})) == 0);
+    CHECK(bf16_steps(matmul(net.input(Shape{0, 75}), matrix)) == 0);
     CHECK(bf16_steps(net.node("Sign", {y}, fused::map([](double x) { return x > 0 ? 1.0 : -1.0; }, y.value))) == 0);
-    CHECK(bf16_steps(conv(net.input({1, 3, 20, 20}), net.constant({32, 3, 3, 3}))) == 0);
-    CHECK(bf16_steps(conv(net.input({1, 32, 9, 9}), net.constant({32, 1, 3, 3}), 1, 1, 32)) == 0);
+    CHECK(bf16_steps(conv(net.input(Shape{1, 3, 20, 20}), net.constant(Shape{32, 3, 3, 3}))) == 0);
+    CHECK(bf16_steps(conv(net.input(Shape{1, 32, 9, 9}), net.constant(Shape{32, 1, 3, 3}), 1, 1, 32)) == 0);
 
     const bool has_unit = detail::running_target(LoadOptions::Precision::bf16).bf16 != detail::Bf16Unit::none;
     CHECK(bf16_steps(has_unit ? matmul(as_factor(rows), as_factor(matrix)) : y, LoadOptions::Precision::bf16) ==
