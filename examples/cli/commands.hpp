@@ -19,6 +19,7 @@ struct Request {
     std::string precision = "float32";
     std::ptrdiff_t threads = 1;
     std::ptrdiff_t memory_mib = 4096;
+    std::ptrdiff_t turns = 1'000'000;
     double seconds = 1;
     double rtol = 1e-3;
     double atol = -1;

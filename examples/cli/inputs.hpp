@@ -26,7 +26,7 @@ inline zant::LoadOptions options_of(const Request& request) {
     return {.fuse = !request.no_fuse,
             .winograd = !request.no_winograd,
             .integer_io = request.integer_io,
-            .limits = {.memory_bytes = request.memory_mib << 20},
+            .limits = {.memory_bytes = request.memory_mib << 20, .turns = request.turns},
             .precision = precision_of(request)};
 }
 

@@ -121,6 +121,9 @@ private:
                          "Decline a model that needs a larger tensor or arena, in MiB")
             ->check(CLI::Range(1, 1 << 24))
             ->capture_default_str();
+        parser->add_option("--max-turns", request_.turns, "Stop a run whose Loop and Scan nodes take more turns in all")
+            ->check(CLI::PositiveNumber)
+            ->capture_default_str();
         return parser;
     }
 

@@ -66,9 +66,11 @@ ZANT_COLD inline PlanReport describe(const zant::detail::Specialization& special
                                 step->kernel_type->flops(step->kernel.data())});
         for (const Index source : step->sources) report.steps.back().nodes.emplace_back(plan.sources[source].name);
     }
-    if (specialization.rest) {
-        for (const zant::detail::SourceNode& node : specialization.rest->source().nodes)
-            report.deferred.push_back(node.name);
+    if (const zant::detail::Remainder* rest = specialization.rest.get()) {
+        const std::vector<zant::detail::SourceNode>& nodes = rest->graph->nodes;
+        for (const zant::detail::SubgraphCall& call : specialization.calls) report.deferred.push_back(call.node->name);
+        for (const Index position : rest->deferred) report.deferred.push_back(nodes[position].name);
+        for (Index i = rest->next; i < std::ssize(nodes); ++i) report.deferred.push_back(nodes[i].name);
     }
     return report;
 }

@@ -145,7 +145,8 @@ void print(const PlanReport& plan, bool as_json) {
         std::printf("Runs in float32: this processor, build or system has no faster products of bf16\n");
     }
     if (!plan.deferred.empty())
-        std::printf("Planned later, since their sizes depend on the data: %s\n", list_of(plan.deferred).c_str());
+        std::printf("Planned later, since they loop or their sizes depend on the data: %s\n",
+                    list_of(plan.deferred).c_str());
     if (plan.near_misses) print_misses(*plan.near_misses);
 }
 

@@ -23,12 +23,19 @@ public:
     ZANT_COLD std::string run(std::vector<Tensor> inputs) {
         Part fused = zant::detail::Introspection::specialize(fused_, facts_of(inputs));
         Part unfused = zant::detail::Introspection::specialize(unfused_, facts_of(inputs));
+        zant::detail::Program& program = zant::detail::Introspection::program(fused_);
+        zant::detail::Continuation continuation{program, executor_of(*request_)};
         for (const char* where = "";; where = "after a size from the data, ") {
-            if (const std::string found = compare(fused->plan, unfused->plan, inputs); !found.empty())
+            std::vector<Tensor> results = inputs;
+            if (const std::string found = compare(fused->plan, unfused->plan, results); !found.empty())
                 return where + found;
             if (!fused->rest) return {};
-            fused = fused->rest->specialize(facts_of(inputs));
-            unfused = unfused->rest->specialize(facts_of(inputs));
+            // Both go on from the fused run's values, so the steps inside a loop are not compared.
+            zant::detail::Bundle next;
+            continuation.hand_over(*fused, inputs.data(), results.data(), next);
+            fused = program.specialize(fused->rest, next);
+            unfused = zant::detail::Introspection::program(unfused_).specialize(unfused->rest, next);
+            inputs = next.tensors;
         }
     }
 

@@ -3,6 +3,7 @@
 
 #include "attention_cases.hpp"
 #include "bf16_cases.hpp"
+#include "control_cases.hpp"
 #include "data_dependent_cases.hpp"
 #include "door_cases.hpp"
 #include "formula_cases.hpp"

@@ -53,8 +53,10 @@ ZANT_COLD inline std::vector<GeneratedFile> generate_cpp(const OnnxModel& model,
     const std::shared_ptr<const Specialization> planned = Introspection::specialize(
         Introspection::for_target(model, rounds ? emulating_bf16(portable_target) : portable_target), facts);
     if (planned->rest) {
-        fail(node_label(planned->rest->source().nodes[0]),
-             ": the size of its result depends on the data, so only the walker can run it");
+        const bool is_loop = is_one_of(planned->cut->op_type, {"Loop", "Scan"});
+        fail(node_label(*planned->cut),
+             is_loop ? ": generated code has no loops" : ": the size of its result depends on the data",
+             ", so only the walker can run it");
     }
     for (const auto& step : planned->plan.steps) {
         if (step->kernel_type != &kernel_type_of<RandomKernel>) continue;

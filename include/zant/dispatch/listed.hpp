@@ -12,6 +12,7 @@
 #include "../kernels/integer_reduce.hpp"
 #include "../kernels/interpolate.hpp"
 #include "../kernels/lookup.hpp"
+#include "../kernels/non_zero.hpp"
 #include "../kernels/pack.hpp"
 #include "../kernels/pad.hpp"
 #include "../kernels/pool_indices.hpp"
@@ -44,7 +45,8 @@ using FloatKernelsWithWeights =
     Join<KernelsOf<ConvAnchor>, KernelsOf<ProductAnchor>, List<Float16ProductKernel, FrameConvKernel, RecurrentKernel>>;
 
 /// Those that the walker runs on row-major tensors, without a lowering.
-using DenseKernels = List<CumulativeSumKernel, FourierKernel, GridSampleKernel, RandomKernel, RoiAlignKernel>;
+using DenseKernels =
+    List<CumulativeSumKernel, FourierKernel, GridSampleKernel, NonZeroKernel, RandomKernel, RoiAlignKernel>;
 
 using ListedKernels =
     Join<FloatKernelsWithWeights, decltype(packers_of(Join<FloatKernelsWithWeights, KernelsOf<IntegerAnchor>>{})),

@@ -106,7 +106,6 @@ public:
     /// Replaces a node whose inputs have since become constant by its results.
     ZANT_COLD void compute_now(Index position) {
         const Node node = std::exchange(graph_->nodes[position], {});
-        if (node.primitive->is_random) fail("a size depends on random numbers that are drawn in the same branch");
         for (const ValueId id : node.outputs) graph_->values[id].producer = -1;
         fold(node);
     }

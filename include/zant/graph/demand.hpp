@@ -18,9 +18,10 @@ ZANT_COLD inline bool rounds_or_compares(const SourceNode& node) {
         if (node.op_type == "Cast" && attribute.name == "to" && attribute.ints.size() == 1)
             return attribute.ints[0] != static_cast<int>(ElementType::float32) && is_element_type(attribute.ints[0]);
     }
-    return is_one_of(node.op_type, {"Floor", "Ceil", "Round", "Sign", "Mod", "CastLike", "Equal", "Less", "LessOrEqual",
-                                    "Greater", "GreaterOrEqual", "ArgMax", "ArgMin", "TopK", "OneHot", "Range",
-                                    "Hardmax", "Shrink", "ThresholdedRelu"});
+    return is_one_of(node.op_type,
+                     {"Floor",  "Ceil",        "Round",   "Sign",           "Mod",    "CastLike",       "Equal",
+                      "Less",   "LessOrEqual", "Greater", "GreaterOrEqual", "ArgMax", "ArgMin",         "TopK",
+                      "OneHot", "Range",       "Hardmax", "NonZero",        "Shrink", "ThresholdedRelu"});
 }
 
 /// Whether exact inputs would not make the node's result exact, because it sums products in an order of its own or
@@ -59,9 +60,32 @@ ZANT_COLD inline bool hides_rounding(std::string_view op_type) {
 /// The names that a graph reads, each with whether its value must be exact.
 using Demands = std::unordered_map<std::string, bool>;
 
-ZANT_COLD inline Demands propagate_demands(SourceGraph& graph, bool has_exact_outputs = false) {
+inline Demands propagate_demands(SourceGraph& graph, bool has_exact_outputs = false);
+
+/// A turn's inputs are the node's or the outputs of the turn before, so a demand on one goes to both.
+ZANT_COLD inline Demands propagate_through_turns(const SourceNode& node, SourceGraph& body, Demands& outer) {
+    // A demand that keeps moving from one carried value to the next is put on all of them.
+    constexpr int most_passes = 4;
+    const std::size_t lead = node.op_type == "Loop" ? 1 : 0;
+    for (int pass = 0;; ++pass) {
+        Demands inner = propagate_demands(body, node.must_be_exact);
+        std::vector<std::string>& exact = body.exact_outputs;
+        const std::size_t before = exact.size();
+        for (std::size_t i = lead; i < body.inputs.size(); ++i) {
+            const auto found = inner.find(body.inputs[i].name);
+            if (pass < most_passes && (found == inner.end() || !found->second)) continue;
+            if (i < node.inputs.size() && !node.inputs[i].empty()) outer[node.inputs[i]] = true;
+            if (i - lead >= body.outputs.size() || inner[body.outputs[i - lead].name]) continue;
+            exact.push_back(body.outputs[i - lead].name);
+        }
+        if (exact.size() == before) return inner;
+    }
+}
+
+ZANT_COLD inline Demands propagate_demands(SourceGraph& graph, bool has_exact_outputs) {
     Demands demands;
     for (const Port& port : graph.outputs) demands[port.name] = has_exact_outputs;
+    for (const std::string& name : graph.exact_outputs) demands[name] = true;
     for (Index position = std::ssize(graph.nodes) - 1; position >= 0; --position) {
         SourceNode& node = graph.nodes[position];
         bool is_needed = false;
@@ -81,7 +105,7 @@ ZANT_COLD inline Demands propagate_demands(SourceGraph& graph, bool has_exact_ou
         }
         for (const SourceAttribute& attribute : node.attributes) {
             if (!attribute.graph) continue;
-            Demands inner = propagate_demands(*attribute.graph, node.must_be_exact);
+            Demands inner = propagate_through_turns(node, *attribute.graph, demands);
             for (const std::string& name : attribute.graph->captures) demands[name] |= inner[name];
         }
     }

@@ -6,7 +6,9 @@
 #include <vector>
 
 #include "doubles.hpp"
+#include "sequences.hpp"
 #include "source.hpp"
+#include "specialization.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
@@ -16,6 +18,11 @@ public:
     /// The elements of a value that the plan depends on, such as the target shape of a Reshape. If only a run can give
     /// them, this does not return: the node is deferred to a later plan.
     virtual Tensor require_known(ValueId id) = 0;
+    /// The same for one int64 that the node itself has just computed. A node may ask for one.
+    virtual Index require_count(ValueId id) = 0;
+    /// Leaves the node's results to runs of a subgraph between this plan and the next. It does not return.
+    virtual void call(SubgraphCall made, const SourceGraph& graph, const std::vector<ValueId>& operands) = 0;
+    virtual Sequences& sequences() = 0;
     /// Declines a subgraph that has an operator or a tensor which zant lacks.
     virtual void check(const SourceGraph& graph) const = 0;
     /// Translates a subgraph without inputs in place, and returns its outputs.

@@ -13,6 +13,8 @@ struct Limits {
     Index nesting = 64;
     /// The most nodes, counted after local functions are inlined.
     Index nodes = 1'000'000;
+    /// The most turns of all Loop and Scan nodes in one run. It ends a loop that would never end.
+    Index turns = 1'000'000;
 };
 
 }  // namespace zant

@@ -12,6 +12,14 @@ namespace zant::inline ZANT_TARGET::detail {
 /// Memory that has had to grow once is given room to spare, since sizes often rise a little with every run.
 constexpr Index grown_size(Index old_bytes, Index bytes) { return greater(bytes, old_bytes + old_bytes / 4); }
 
+/// Frees the old memory before it takes the new.
+inline void grow(Buffer& arena, Index bytes) {
+    if (bytes <= arena.size() && arena.data() != nullptr) return;
+    const Index grown = grown_size(arena.size(), bytes);
+    arena = Buffer{};
+    arena.reserve(grown);
+}
+
 class OutputMemory {
 public:
     /// Keeps the outputs that can be written in place, and allocates the others.

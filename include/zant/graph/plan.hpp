@@ -163,8 +163,8 @@ public:
         run(inputs, outputs, executor, [](Index /*position*/) {});
     }
 
-    /// Counts on from the runs of `other`, so that a random operator with a seed does not repeat its numbers.
-    void count_from(const BoundPlan& other) { runs_ = other.runs_; }
+    /// Sets the number of the next run, so that a random operator with a seed does not repeat its numbers.
+    void count_from(std::uint64_t number) { runs_ = number; }
     /// Makes random operators without a seed reproducible too, so that two plans can be compared.
     void forgo_entropy() { entropy_ = 0; }
 

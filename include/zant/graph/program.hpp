@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <span>
+#include <unordered_map>
 #include <vector>
 
 #include "input_check.hpp"
@@ -13,43 +14,16 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
-class Program;
-
-/// A plan and the inputs that it is for. Where a size depends on the data, `rest` is the part of the graph that is
-/// planned after this plan has run.
-struct Specialization {
-    Plan plan;
-    /// A tensor is kept only where the plan depends on its elements.
-    std::vector<InputFacts> inputs;
-    std::shared_ptr<Program> rest;
-
-    [[nodiscard]] bool serves(Index position, bool is_given, const Shape& shape, const Tensor& tensor,
-                              const Shape& room) const {
-        const InputFacts& own = inputs[position];
-        if (own.is_given != is_given || (is_given && own.shape != shape) || own.room != room) return false;
-        return !own.tensor || (tensor && std::ranges::equal(own.tensor.bytes(), tensor.bytes()));
-    }
-
-    [[nodiscard]] bool serves(std::span<const InputFacts> all) const {
-        for (Index i = 0; i < std::ssize(all); ++i) {
-            if (!serves(i, all[i].is_given, all[i].shape, all[i].tensor, all[i].room)) return false;
-        }
-        return true;
-    }
-};
-
 /// A graph as it was read, and the plans made for it so far. Any number of threads may use one.
 class Program {
 public:
     /// Programs with the same `store` share their weights.
     Program(SourceGraph source, const Catalog& catalog, const LoadOptions& options, const Target& target,
-            std::shared_ptr<ConstantStore> store, Index depth = 0)
+            std::shared_ptr<ConstantStore> store)
         : source_{std::make_shared<SourceGraph>(std::move(source))},
-          names_{*source_},
           store_{std::move(store)},
           context_{&catalog, options, store_.get()},
-          target_{target},
-          depth_{depth} {}
+          target_{target} {}
 
     [[nodiscard]] const SourceGraph& source() const { return *source_; }
     [[nodiscard]] const Catalog& catalog() const { return *context_.catalog; }
@@ -59,17 +33,42 @@ public:
     /// The plan for these inputs, one for each of the graph's.
     ZANT_COLD std::shared_ptr<const Specialization> specialize(std::span<const InputFacts> inputs) {
         const std::lock_guard lock{store_->mutex()};
-        const auto found =
-            std::find_if(cache_.begin(), cache_.end(), [&](const auto& entry) { return entry->serves(inputs); });
-        if (found != cache_.end()) {
-            std::rotate(cache_.begin(), found, found + 1);
-            return cache_.front();
+        Cache& cache = cache_of(*source_, 0);
+        for (auto entry = cache.begin(); entry != cache.end(); ++entry) {
+            if ((*entry)->serves(inputs)) return use(cache, entry);
         }
         Graph graph;
         std::shared_ptr<const Specialization> made = make(inputs, graph);
-        cache_.insert(cache_.begin(), made);
-        cache_.resize(clamped(options().cached_plans, 0, std::ssize(cache_)));
+        keep(cache, made);
         store_->sweep();
+        return made;
+    }
+
+    /// The plan with which a remainder begins on these values. Finding one allocates nothing.
+    ZANT_COLD std::shared_ptr<const Specialization> specialize(const std::shared_ptr<const Remainder>& from,
+                                                               const Bundle& values) {
+        const std::lock_guard lock{store_->mutex()};
+        Cache& cache = cache_of(*from->graph, from->depth);
+        for (auto entry = cache.begin(); entry != cache.end(); ++entry) {
+            if ((*entry)->serves(*from, values)) return use(cache, entry);
+        }
+        const auto made = std::make_shared<Specialization>();
+        made->from = from;
+        made->forms = values.forms;
+        std::vector<InputFacts> inputs;
+        for (const Tensor& tensor : values.tensors) {
+            inputs.push_back({true, tensor.shape(), tensor});
+            made->plan.inputs.push_back({tensor.type(), tensor.shape()});
+        }
+        Graph graph;
+        complete(*made, *from->graph, inputs, graph);
+        keep(cache, made);
+        // A sweep visits every constant, so it follows one of these small plans only as often as that stays cheap.
+        constexpr std::size_t constants_per_plan = 16;
+        if (++unswept_plans_ * constants_per_plan > store_->size()) {
+            unswept_plans_ = 0;
+            store_->sweep();
+        }
         return made;
     }
 
@@ -80,31 +79,62 @@ public:
     }
 
 private:
+    /// The most recently used first.
+    using Cache = std::vector<std::shared_ptr<const Specialization>>;
+
+    /// Of the model's graph, or of a subgraph that is called.
+    struct GraphPlans {
+        explicit GraphPlans(const SourceGraph* graph) : names{*graph} {}
+
+        SourceValues names;
+        /// One for each `Remainder::depth`, so that the number of plans stays in proportion to the number of cuts.
+        std::vector<Cache> caches;
+    };
+
+    ZANT_COLD GraphPlans& plans_of(const SourceGraph& graph) {
+        return graphs_.try_emplace(&graph, &graph).first->second;
+    }
+
+    ZANT_COLD Cache& cache_of(const SourceGraph& graph, Index depth) {
+        std::vector<Cache>& caches = plans_of(graph).caches;
+        if (depth >= std::ssize(caches)) caches.resize(depth + 1);
+        return caches[depth];
+    }
+
+    ZANT_COLD static std::shared_ptr<const Specialization> use(Cache& cache, Cache::iterator entry) {
+        std::rotate(cache.begin(), entry, entry + 1);
+        return cache.front();
+    }
+
+    ZANT_COLD void keep(Cache& cache, const std::shared_ptr<const Specialization>& made) const {
+        cache.insert(cache.begin(), made);
+        cache.resize(clamped(options().cached_plans, 0, std::ssize(cache)));
+    }
+
+    /// The model's first plan.
     ZANT_COLD std::shared_ptr<const Specialization> make(std::span<const InputFacts> inputs, Graph& graph) {
-        for (std::size_t i = 0; i < inputs.size(); ++i) check_input(source_->inputs[i], inputs[i]);
         auto result = std::make_shared<Specialization>();
-        result->plan.target = target_;
-        result->plan.file = source_;
+        for (std::size_t i = 0; i < inputs.size(); ++i) {
+            check_input(source_->inputs[i], inputs[i]);
+            result->plan.inputs.push_back({source_->inputs[i].type, inputs[i].shape});
+        }
+        result->plan.sources.reserve(source_->nodes.size());
         graph.values.reserve(last_values_);
         graph.nodes.reserve(last_nodes_);
-        Builder builder{graph, context_};
-        Translation translation{*source_, names_, inputs, builder, result->plan};
-        for (std::size_t i = 0; i < inputs.size(); ++i) {
-            result->inputs.push_back(
-                {inputs[i].is_given, inputs[i].shape, translation.baked_inputs()[i], inputs[i].room});
-        }
-        if (SourceGraph& rest = translation.rest(); !rest.nodes.empty()) {
-            if (depth_ >= options().limits.nesting || (depth_ > 0 && rest.nodes.size() == source_->nodes.size())) {
-                fail(node_label(rest.nodes[0]), ": sizes depend on the data more deeply than zant can follow");
-            }
-            result->rest =
-                std::make_shared<Program>(std::move(rest), catalog(), options(), target_, store_, depth_ + 1);
-        }
-        rewrite_graph(builder);
+        complete(*result, *source_, inputs, graph);
         last_values_ = graph.values.size();
         last_nodes_ = graph.nodes.size();
-        emit_graph(graph, context_, result->plan);
         return result;
+    }
+
+    ZANT_COLD void complete(Specialization& result, const SourceGraph& part, std::span<const InputFacts> inputs,
+                            Graph& graph) {
+        result.plan.target = target_;
+        result.plan.file = source_;
+        Builder builder{graph, context_};
+        const Translation translation{part, plans_of(part).names, inputs, builder, result};
+        rewrite_graph(builder);
+        emit_graph(graph, context_, result.plan);
     }
 
     ZANT_COLD static void check_input(const Port& port, const InputFacts& input) {
@@ -113,16 +143,14 @@ private:
     }
 
     std::shared_ptr<const SourceGraph> source_;
-    SourceValues names_;
     std::shared_ptr<ConstantStore> store_;
     PlanningContext context_;
     Target target_;
-    Index depth_;
     /// The size of the last graph, which the next will be near.
     std::size_t last_values_ = 0;
     std::size_t last_nodes_ = 0;
-    /// The most recently used first.
-    std::vector<std::shared_ptr<const Specialization>> cache_;
+    std::size_t unswept_plans_ = 0;
+    std::unordered_map<const SourceGraph*, GraphPlans> graphs_;
 };
 
 }  // namespace zant::inline ZANT_TARGET::detail

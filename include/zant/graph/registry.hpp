@@ -21,6 +21,7 @@
 #include "operators/gather.hpp"
 #include "operators/generators.hpp"
 #include "operators/logic.hpp"
+#include "operators/loops.hpp"
 #include "operators/matmul.hpp"
 #include "operators/matmul_nbits.hpp"
 #include "operators/normalization.hpp"
@@ -37,6 +38,8 @@
 #include "operators/rotary.hpp"
 #include "operators/sample.hpp"
 #include "operators/scatter.hpp"
+#include "operators/selection.hpp"
+#include "operators/sequence.hpp"
 #include "operators/signal_tables.hpp"
 #include "operators/suppression.hpp"
 #include "operators/views.hpp"
@@ -65,6 +68,7 @@ inline constexpr std::span<const OperatorEntry> operator_families[]{
     fused_layer_operators,     //
     gather_operators,          //
     logic_operators,           //
+    loop_operators,            //
     matmul_operators,          //
     matmul_nbits_operators,    //
     normalization_operators,   //
@@ -82,6 +86,8 @@ inline constexpr std::span<const OperatorEntry> operator_families[]{
     rotary_operators,          //
     sample_operators,          //
     scatter_operators,         //
+    selection_operators,       //
+    sequence_operators,        //
     signal_table_operators,    //
     suppression_operators,     //
     view_operators,            //

@@ -36,8 +36,8 @@ public:
                 continue;
             }
             if (planned->rest) {
-                fail(node_label(planned->rest->source().nodes[0]),
-                     ": its plan depends on the data, so it cannot be reserved");
+                fail(node_label(*planned->cut),
+                     ": its plan depends on the data or it has a loop, so it cannot be reserved");
             }
             if (is_new) plans_.emplace(hash(inputs), std::move(planned));
             has_any = true;

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "continuation.hpp"
 #include "growing_caches.hpp"
 #include "onnx_model.hpp"
 #include "output_memory.hpp"
@@ -71,7 +72,7 @@ private:
         });
         // A growing cache allocates, and its plans are not among the reserved ones.
         if (reserved_.all().empty()) caches_.finish(current_->plan, results);
-        if (current_->rest) next_->run(handed_over_, outputs);
+        if (current_->rest) model_.with_origin([&] { next_->run(*current_, inputs.data(), results.data(), outputs); });
     }
 
     [[nodiscard]] bool serves(const detail::Specialization& planned, std::span<const Tensor> inputs) const {
@@ -101,15 +102,9 @@ private:
     ZANT_COLD void plan_for(std::span<const Tensor> inputs) {
         std::shared_ptr<const detail::Specialization> found = find_plan(inputs);
         current_ = nullptr;
-        const Index bytes = found->plan.arena_bytes(executor_.threads);
-        if (bytes > arena_.size() || arena_.data() == nullptr) {
-            const Index grown = detail::grown_size(arena_.size(), bytes);
-            arena_ = detail::Buffer{};
-            arena_.reserve(grown);
-        }
+        detail::grow(arena_, found->plan.arena_bytes(executor_.threads));
         bound_.bind(found->plan, arena_.data());
-        next_ = found->rest ? std::make_unique<Session>(OnnxModel{found->rest, model_.origin_}, executor_) : nullptr;
-        if (next_) next_->bound_.count_from(bound_);
+        if (found->rest && !next_) next_ = std::make_unique<detail::Continuation>(*model_.program_, executor_);
         current_ = std::move(found);
     }
 
@@ -121,8 +116,8 @@ private:
     detail::OutputMemory output_memory_;
     detail::GrowingCaches caches_;
     detail::ReservedPlans reserved_;
-    /// Where a size depends on the data: the session that goes on from there, and its inputs.
-    std::unique_ptr<Session> next_;
+    /// Where the graph is cut: what goes on from there, and the outputs of the first plan.
+    std::unique_ptr<detail::Continuation> next_;
     std::vector<Tensor> handed_over_;
 };
 
@@ -145,7 +140,7 @@ struct Introspection {
                 model.origin_};
     }
 
-    static const Program& program(const OnnxModel& model) { return *model.program_; }
+    static Program& program(const OnnxModel& model) { return *model.program_; }
 
     /// Also gives the graph after the rewrites. `inputs` has an entry for each of the model's.
     static std::shared_ptr<const Specialization> inspect(const OnnxModel& model, std::span<const InputFacts> inputs,

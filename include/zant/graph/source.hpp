@@ -99,7 +99,12 @@ struct SourceGraph {
     std::vector<SourceNode> nodes;
     /// In a subgraph, the names that it or its own subgraphs read from enclosing graphs.
     std::vector<std::string> captures;
+    /// In the body of a loop, the outputs that the next turn rounds or compares; see demand.hpp.
+    std::vector<std::string> exact_outputs{};
 };
+
+inline constexpr const char* no_sequence_ports =
+    "sequences are not supported as inputs or outputs, only inside a graph; ConcatFromSequence makes a tensor of one";
 
 }  // namespace detail
 }  // namespace zant::inline ZANT_TARGET

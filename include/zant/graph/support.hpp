@@ -25,7 +25,8 @@ ZANT_COLD inline void find_unsupported(const SourceGraph& graph, const Catalog& 
             if (entry.count++ == 0) entry.first_node = node.name;
         }
         for (const SourceAttribute& attribute : node.attributes) {
-            if (attribute.graph && with_branches) find_unsupported(*attribute.graph, catalog, true, missing);
+            if (attribute.graph && (with_branches || node.op_type != "If"))
+                find_unsupported(*attribute.graph, catalog, with_branches, missing);
             if (!attribute.defect.empty()) fail(node_label(node), ": ", attribute.defect);
         }
     }

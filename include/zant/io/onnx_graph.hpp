@@ -121,7 +121,7 @@ private:
             Port& port = (is_input ? graph.inputs : graph.outputs).emplace_back();
             port.name = tensor_name(bytes_field(field.bytes(), proto::ValueInfo::name), scope);
             if (port.name.empty()) fail("an ", role, " of the graph has no name");
-            // The values that pass a subgraph's ports bring their own types.
+            if (is_subgraph && !is_input) read_subgraph_output(field.bytes(), port);
             if (is_subgraph) continue;
             if (const auto entry = initializers.find(port.name); is_input && entry != initializers.end()) {
                 port.has_default = true;

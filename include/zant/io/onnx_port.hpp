@@ -29,7 +29,7 @@ ZANT_COLD inline bool read_port_type(std::string_view value_info, Port& port) {
     for (WireField field{bytes_field(value_info, proto::ValueInfo::type)}; field.next();) {
         switch (field.tag()) {
             case proto::Type::tensor: tensor_type = field.bytes(); break;
-            case proto::Type::sequence: fail("sequences are not supported, only tensors");
+            case proto::Type::sequence: fail(no_sequence_ports);
             case proto::Type::map: fail("maps are not supported, only tensors");
             case proto::Type::opaque: fail("opaque values are not supported, only tensors");
             case proto::Type::optional: fail("optional values are not supported, only tensors");
@@ -53,6 +53,16 @@ ZANT_COLD inline bool read_port_type(std::string_view value_info, Port& port) {
     if (!type.is_native() && !port.has_default) fail_data_type(data_type);
     port.type = type.loaded;
     return true;
+}
+
+/// The values that pass a subgraph's ports bring their own types, of any kind. A declaration only matters for the scan
+/// output of a loop without a turn, so one that cannot be read counts as none.
+ZANT_COLD inline void read_subgraph_output(std::string_view value_info, Port& port) {
+    try {
+        port.is_untyped = !read_port_type(value_info, port);
+    } catch (const Error&) {
+        port.is_untyped = true;
+    }
 }
 
 }  // namespace zant::inline ZANT_TARGET::detail

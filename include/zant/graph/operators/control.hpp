@@ -5,6 +5,11 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
+ZANT_COLD inline const SourceGraph& graph_attribute(const Import& in, std::string_view name) {
+    if (!in.attribute(name).graph) fail("the attribute ", name, " must be a graph");
+    return *in.attribute(name).graph;
+}
+
 /// Only the branch that is taken is translated, so the other need not fit these shapes.
 ZANT_COLD inline void import_if(Import& in) {
     // With a condition from the data, an unsupported branch is declined now, and not by some later run.
@@ -12,12 +17,11 @@ ZANT_COLD inline void import_if(Import& in) {
         if (attribute.graph && !in.builder.is_constant(in.input(0))) in.scope.check(*attribute.graph);
     }
     const char* name = known_integer(in, 0, ElementType::boolean) != 0 ? "then_branch" : "else_branch";
-    const SourceGraph* branch = in.attribute(name).graph.get();
-    if (branch == nullptr) fail("the attribute ", name, " must be a graph");
-    if (branch->outputs.size() != in.node.outputs.size()) {
-        fail(name, " has ", branch->outputs.size(), " outputs, but the node has ", in.node.outputs.size());
+    const SourceGraph& branch = graph_attribute(in, name);
+    if (branch.outputs.size() != in.node.outputs.size()) {
+        fail(name, " has ", branch.outputs.size(), " outputs, but the node has ", in.node.outputs.size());
     }
-    const std::vector<ValueId> outputs = in.scope.inline_graph(*branch);
+    const std::vector<ValueId> outputs = in.scope.inline_graph(branch);
     for (Index i = 0; i < std::ssize(outputs); ++i) in.output(outputs[i], i);
 }
 
