@@ -56,7 +56,7 @@ struct AttentionKernel {
 
     /// Whether there are too few queries to repay the packing of K and V.
     [[nodiscard]] constexpr bool is_thin() const {
-        constexpr Index most_queries = 8;
+        constexpr Index most_queries = 10;
         const bool has_dense_rows = scores.a.column == 1 && scores.b.row == 1 && mix.b.column == 1;
         if (has_dense_rows && scores.rows <= most_queries) return true;
         return scores.is_thin() && mix.is_thin() && scores.rows <= ThinProduct::most_rows;
@@ -190,7 +190,7 @@ private:
         product.segments.length = weights.keys;
         // The sink has room for a few long rows, so the values need not be read in pieces.
         const bool thin = is_thin();
-        const Index width = thin ? 8 * block_columns : block_columns;
+        const Index width = thin ? 4 * block_columns : block_columns;
         for (Index column = 0; column < mix.columns; column += width) {
             const Block block{at.matrix * scores.rows + at.row, rows, column, lesser(width, mix.columns - column)};
             const Rect out = sink.open(block);

@@ -12,7 +12,7 @@
 namespace zant::inline ZANT_TARGET::detail {
 
 /// A decoder's weights pass through the processor's caches between two tokens, so its keys and values come from main
-/// memory. This many rows ahead covers that latency.
+/// memory. This many rows ahead covers that latency. A single query reads them without a pause, and needs no help.
 inline constexpr Index cache_rows_ahead = 16;
 
 /// Prefetches `count` rows of `width` floats, which begin `cache_rows_ahead` after `first`.
@@ -38,7 +38,7 @@ ZANT_NOINLINE inline void score_cached_keys(const ThinProduct& product) {
         // The last keys overlap those before them, and so fill their vector.
         const Index first = lesser(next, count - lanes);
         const float* const key = keys.at(0, first);
-        prefetch_cache_rows(key, stride, lanes, depth);
+        if (product.rows > 1) prefetch_cache_rows(key, stride, lanes, depth);
         for (Index row = 0; row < product.rows; ++row) {
             const float* const query = queries.at(row, 0);
             Floats sums[lanes];
@@ -88,7 +88,7 @@ ZANT_NOINLINE inline void mix_cached_values(const ThinProduct& product) {
     for (Index row = 0; row < rows; ++row) fill(out.at(row, 0), width, 0);
     for (Index first = 0; first < count; first += piece) {
         const Index taken = lesser(piece, count - first);
-        prefetch_cache_rows(values.at(first, 0), values.row_stride, taken, width);
+        if (rows > 1) prefetch_cache_rows(values.at(first, 0), values.row_stride, taken, width);
         for (Index row = 0; row < rows; ++row) {
             const float* const factors = product.a.at(row, first);
             float* const y = out.at(row, 0);
