@@ -43,7 +43,7 @@ ZANT_NOINLINE inline void score_cached_keys(const ThinProduct& product) {
             const float* const query = queries.at(row, 0);
             Floats sums[lanes];
             ZANT_UNROLL
-            for (Index i = 0; i < lanes; ++i) sums[i] = 0;
+            for (Floats& sum : sums) sum = 0;
             const auto add = [&](Index k, Index left) ZANT_LAMBDA_INLINE {
                 const Floats q = load_up_to(query + k, left);
                 ZANT_UNROLL

@@ -25,9 +25,9 @@ struct AttentionNode : AnchorNode<AttentionAnchor> {
     }
 
     ZANT_COLD void emit(Emitter& emitter, const Node& node) const override {
-        AttentionAnchor anchor = *this;
-        anchor.second_mask = emitter.input(node.input(last_mask)).layout;
-        emitter.emit_anchor(anchor, node);
+        AttentionNode complete = *this;
+        complete.second_mask = emitter.input(node.input(last_mask)).layout;
+        emitter.emit_anchor<AttentionAnchor>(complete, node);
     }
 };
 

@@ -103,7 +103,8 @@ private:
             const std::optional<float> fill = graph.scalar(node.inputs[3 - position]);
             return fill && take_mask(node.inputs[0], {position == 1 ? fills_where_false : fills_where_true, *fill});
         }
-        if (!is<Mul>(node) && !(is<Div>(node) && position == 0)) return false;
+        const bool scales = is<Mul>(node) || (is<Div>(node) && position == 0);
+        if (!scales) return false;
         const float factor = graph.scalar(node.inputs[1 - position]).value_or(0);
         has_scale_ = has_scale_ && AttentionFacts::is_moderate(factor);
         if (has_scale_) anchor.scale = is<Mul>(node) ? anchor.scale * factor : anchor.scale / factor;
