@@ -164,6 +164,16 @@ TEST_CASE("attention takes two masks, and batch axes that are split for one") {
     CHECK(!mentions(steps(scores * 2), "Attention"));
 }
 
+TEST_CASE("only in a float16 model does attention take in the casts around its Softmax") {
+    Net net;
+    const auto to = [&](int type, const Expr& x) { return net.node("Cast", {x}, x.value, {{"to", type}}); };
+    const Expr q = net.input(Shape{5, 4});
+    const Expr k = net.input(Shape{4, 5});
+    const Expr weights = to(10, softmax(to(1, matmul(to(10, q), to(10, k))), -1));
+    CHECK(mentions(net.steps({to(1, matmul(weights, to(10, q)))}, true), "Attention"));
+    CHECK(!mentions(net.steps({matmul(to(1, to(10, softmax(matmul(q, k), -1))), q)}, true), "Attention"));
+}
+
 TEST_CASE("a Gemm between two reshapes is one step with the Add after them") {
     Net net;
     const Expr x = net.input(Shape{2, 16, 4});

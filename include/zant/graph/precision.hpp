@@ -34,6 +34,7 @@ ZANT_COLD inline bool reads_approximation(const Import& in) {
 /// Whether the node can take input `position` as float16, so that large weights need not be widened.
 ZANT_COLD inline bool reads_float16(const Import& in, Index position) {
     const std::string_view op = in.node.op_type;
+    if (op == "FusedMatMul" && in.node.domain == "com.microsoft") return position == 1 && in.shape(1).size() == 2;
     if (!in.node.domain.empty() || in.builder.catalog().find({}, op) != nullptr) return false;
     if (op == "MatMul" || op == "Gemm") return position == 1 && in.shape(1).size() == 2;
     return position == 0 && is_one_of(op, {"Cast", "CastLike", "Gather", "Identity", "Shape", "Transpose"});

@@ -24,7 +24,8 @@ ZANT_COLD inline void import_fused_matmul(Import& in) {
         Dims order = row_major_order(rank);
         if (moves_first_axis) order = concatenated(part(order, 1, rank - 1), {0, rank - 1});
         if (flips && rank > 1) order = permuted(order, last_axes_swapped(rank));
-        return transpose(in, in.float_input(position), order);
+        const bool stays_narrow = in.type(position) == ElementType::float16;
+        return transpose(in, stays_narrow ? in.input(position) : in.float_input(position), order);
     };
     const ValueId a = factor(0, in.flag("transBatchA"), in.flag("transA"));
     const ValueId b = factor(1, in.flag("transBatchB"), in.flag("transB") && !flips_weights);

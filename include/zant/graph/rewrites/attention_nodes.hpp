@@ -91,6 +91,8 @@ private:
         if (const auto* view = node.as<ViewNode>())
             return view->kind == ViewNode::Kind::reshape && have_same_matrices(shape, scores_);
         is_enlarged_ = is_enlarged_ || shape != graph[current_].shape;
+        // A float16 model may cast to float32 for its Softmax, and back. The kernel keeps float32 throughout.
+        if (is<RoundToFloat16>(node)) return graph[inputs[AttentionNode::queries]].precision == Precision::float16;
         // After the Softmax, a value has two readers only if `take_nan_test` has accepted them.
         if (softmax_axis_) return !graph.is_private(current_);
         if (const auto* softmax = node.as<SoftmaxNode>()) {
