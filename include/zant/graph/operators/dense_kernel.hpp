@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstring>
+#include <string>
 
 #include "../import.hpp"
 
@@ -16,6 +17,14 @@ struct DenseKernelNode : Primitive {
     explicit DenseKernelNode(const AnyKernel& original) : kernel{original} {
         std::memcpy(storage, kernel.parameters, kernel.bytes);
         kernel.parameters = nullptr;
+    }
+
+    /// By the parameters' text, since their bytes include padding.
+    ZANT_COLD bool describe(Recipe& recipe) const override {
+        const std::string parameters = kernel.type->literal(storage);
+        recipe.add(kernel.type, parameters.size());
+        recipe.add_bytes(parameters.data(), parameters.size());
+        return true;
     }
 
     ZANT_COLD void emit(Emitter& emitter, const Node& node) const override {
