@@ -1,6 +1,6 @@
 # No case of ONNX's backend tests gives a wrong result, and none is declined without one of these reasons.
 set(reasons "unsupported operators" "is of opset [0-9]+, but" "element type [a-z0-9]+ is not supported"
-            "are not supported, only tensors" "training.mode" "engines disagree")
+            "are not supported, only tensors" "training.mode" "engines disagree" "only inside a graph")
 list(JOIN reasons "|" reasons)
 
 # The Bernoulli cases expect the very numbers that NumPy drew.

@@ -110,7 +110,7 @@ def indexing(net, rows):
 def sampling(net, rows):
     image = net("Reshape", rows, [1, 1, 3, 4])
     net.output("running_sums", net("Atan", net("CumSum", rows, 1, reverse=1)))
-    net.output("spectra", net("STFT", net("Reshape", rows, [1, 12, 1]), 4, net.floats(8)))
+    net.output("spectra", net("STFT", net("Reshape", rows, [1, 12, 1]), 4, net.floats(8), onesided=1))
     net.output("sampled", net("GridSample", image, net.floats(1, 2, 2, 2), padding_mode="border"))
     net.output("regions", net("RoiAlign", image, [[0.5, 0.5, 3.0, 2.5]], [0], output_width=2))
     net.output("bits", net("Xor", net("IsNaN", rows), net("Greater", rows, 0.0)))
