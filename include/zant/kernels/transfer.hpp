@@ -17,12 +17,20 @@ constexpr std::uint32_t sign_bit_of(ElementType type) {
 /// `sign` is the `sign_bit_of` the bytes' type. It may run in place, if the bytes end where the floats do.
 ZANT_INLINE void bytes_to_floats(const std::uint8_t* from, std::uint32_t sign, float* to, Index count) {
     Index i = 0;
+    for (; lanes > 1 && sign == 0 && i + 4 * lanes <= count; i += 4 * lanes) {
+        ZANT_UNROLL
+        for (Index v = 0; v < 4 * lanes; v += lanes) store(to + i + v, converted(widen(from + i + v)));
+    }
     for (; i + lanes <= count; i += lanes) store(to + i, converted((widen(from + i) ^ sign) - sign));
     if (i < count) store_first(to + i, converted((widen(from + i, count - i) ^ sign) - sign), count - i);
 }
 
 ZANT_INLINE void floats_to_bytes(const float* from, std::uint8_t* to, Index count) {
     Index i = 0;
+    for (; lanes > 1 && i + 4 * lanes <= count; i += 4 * lanes) {
+        const auto bits = [&](Index v) ZANT_LAMBDA_INLINE { return rounded_bits(load(from + i + v * lanes)); };
+        narrow_four(to + i, {bits(0), bits(1), bits(2), bits(3)});
+    }
     for (; i + lanes <= count; i += lanes) narrow(to + i, rounded_bits(load(from + i)));
     if (i < count) narrow(to + i, rounded_bits(load_first(from + i, count - i)), count - i);
 }

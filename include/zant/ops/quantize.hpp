@@ -96,7 +96,8 @@ struct QuantizeLinear {
 
     template <simd::Batch B>
     ZANT_INLINE B operator()(B x) const {
-        const B steps = detail::opaque(clamp(x / scale, min - zero_point, max - zero_point));
+        // Where the scale arrives at run time, an earlier operator has divided by it.
+        const B steps = detail::opaque(clamp(scale == 1 ? x : x / scale, min - zero_point, max - zero_point));
         return detail::opaque(detail::opaque(steps + detail::integer_rounder) - (detail::integer_rounder - zero_point));
     }
 };

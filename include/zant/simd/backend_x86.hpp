@@ -129,6 +129,9 @@ ZANT_INLINE void store_up_to_three(float* to, __m128 x, Index count) {
 ZANT_INLINE Floats at_least(Floats x, Floats bound) { return _mm256_max_ps(bound, x); }
 ZANT_INLINE Floats at_most(Floats x, Floats bound) { return _mm256_min_ps(bound, x); }
 
+#define ZANT_SIMD_HAS_ROUND 1
+ZANT_INLINE Floats round(Floats x) { return xsimd::nearbyint(x); }
+
 ZANT_INLINE Floats load_first(const float* from, Index count) {
     using Positions [[gnu::vector_size(32)]] = std::int32_t;
     return _mm256_maskload_ps(from, __m256i(Positions{0, 1, 2, 3, 4, 5, 6, 7} < static_cast<std::int32_t>(count)));

@@ -44,6 +44,16 @@ ZANT_INLINE Bytes larger(Bytes a, Bytes b) { return a < b ? b : a; }
 /// Four vectors of floats, rounded to bytes. Each vector becomes one quarter of it.
 using RoundedBytes [[gnu::vector_size(4 * lanes)]] = std::uint8_t;
 
+/// Stores the low byte of each lane of four vectors.
+ZANT_INLINE void narrow_four(std::uint8_t* to, const Words (&x)[4]) {
+#if defined(ZANT_SIMD_HAS_LOW_BYTES)
+    store_bytes(to, native::pack_low_bytes(x), byte_lanes);
+#else
+    ZANT_UNROLL
+    for (Index i = 0; i < 4; ++i) narrow(to + i * lanes, x[i]);
+#endif
+}
+
 /// Stores `Count` quarters of `x`, from quarter `first` on. Of the last of them, it stores at most `last` bytes.
 template <Index Count>
 ZANT_INLINE void store_quarters(std::uint8_t* to, RoundedBytes x, Index first, Index last) {

@@ -95,10 +95,14 @@ ZANT_INLINE Floats copysign(Floats x, Floats sign) {
 
 /// To the nearest integer, halves to even.
 ZANT_INLINE Floats round(Floats x) {
+#if defined(ZANT_SIMD_HAS_ROUND)
+    return Floats::from(detail::native::round(x.raw));
+#else
     // From 2^23 on, every float is an integer.
     constexpr float all_integers = 8388608.0F;
     const Floats size = abs(x);
     return select(size < all_integers, copysign(detail::opaque(size + all_integers) - all_integers, x), x);
+#endif
 }
 
 ZANT_INLINE Floats floor(Floats x) {

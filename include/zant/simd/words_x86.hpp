@@ -107,6 +107,15 @@ ZANT_INLINE Bytes pack_rounded(const Floats (&x)[4], Words zero) {
     return Bytes(shuffled<packed_lane>(bytes, bytes, each_lane));
 }
 
+#define ZANT_SIMD_HAS_LOW_BYTES 1
+ZANT_INLINE Bytes pack_low_bytes(const Words (&x)[4]) {
+    const auto halves = [](Words a, Words b) ZANT_LAMBDA_INLINE {
+        return ZANT_X86(packs_epi32)(IntRegister(a & 0xFFU), IntRegister(b & 0xFFU));
+    };
+    const auto bytes = Words(ZANT_X86(packus_epi16)(halves(x[0], x[1]), halves(x[2], x[3])));
+    return Bytes(shuffled<packed_lane>(bytes, bytes, each_lane));
+}
+
 #if defined(ZANT_SIMD_VBMI)
 #define ZANT_SIMD_HAS_LOOKUP 1
 ZANT_INLINE Bytes look_up(const std::uint8_t* table, Bytes x) {
@@ -193,9 +202,11 @@ ZANT_INLINE Sums add_products(Sums sums, const DotOperand& left, const DotOperan
 
 #if defined(ZANT_SIMD_AVX512) || defined(ZANT_SIMD_AVX2)
 #define ZANT_SIMD_HAS_SMALL_PRODUCTS 1
+ZANT_INLINE Words byte_pair_products(Words left, Words right) {
+    return Words(ZANT_X86(maddubs_epi16)(IntRegister(left), IntRegister(right)));
+}
 ZANT_INLINE Sums add_small_products(Sums sums, Words left, Words right) {
-    const auto pairs = Halves(ZANT_X86(maddubs_epi16)(IntRegister(left), IntRegister(right)));
-    return add_in_order(sums, pair_products(pairs, Halves{} + 1));
+    return add_in_order(sums, pair_products(Halves(byte_pair_products(left, right)), Halves{} + 1));
 }
 #endif
 #endif
