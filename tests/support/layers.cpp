@@ -26,7 +26,8 @@ Channels random_channels(Trial& trial, ConvKind kind) {
     switch (kind) {
         case ConvKind::pointwise: return {1, trial.size(2 * most), trial.size(2 * most)};
         case ConvKind::grouped: return {trial.between(2, 5), trial.size(20), trial.size(most)};
-        case ConvKind::depthwise: return {1 + trial.size(2 * most), 1, 1};
+        case ConvKind::depthwise:
+        case ConvKind::depthwise_3x3: return {1 + trial.size(2 * most), 1, 1};
         case ConvKind::first_layer: return {1, trial.among({1, 3, 3, 4}), trial.among({8, 16, 24, 32, 33, 64})};
         case ConvKind::winograd: return {1, 7 + trial.size(most / 2), 7 + trial.size(most)};
         case ConvKind::dense: break;
@@ -43,7 +44,7 @@ Dims per_axis(Trial& trial, Index count, const Dims& choices) {
 
 Shape random_kernel(Trial& trial, ConvKind kind, Index rank) {
     if (kind == ConvKind::pointwise) return Dims::filled(rank, 1);
-    if (kind == ConvKind::winograd) return Dims::filled(rank, 3);
+    if (kind == ConvKind::winograd || kind == ConvKind::depthwise_3x3) return Dims::filled(rank, 3);
     return rank == 3 ? per_axis(trial, rank, {1, 2, 3}) : per_axis(trial, rank, {1, 2, 3, 3, 3, 5, 5, 7});
 }
 
@@ -103,8 +104,15 @@ ConvLayer random_conv(Trial& trial, ConvKind kind, Index rank) {
     attributes.winograd = kind == ConvKind::winograd || trial.one_in(4);
     trial.note("kind, group, winograd", {static_cast<Index>(kind), groups, attributes.winograd});
     const bool is_plain = kind == ConvKind::pointwise && !trial.one_in(3);
-    if (!is_plain && kind != ConvKind::winograd) choose_steps(trial, rank, attributes);
-    if (!is_plain) choose_padding(trial, rank, attributes);
+    if (kind == ConvKind::depthwise_3x3) {
+        attributes.strides = Dims::filled(rank, trial.between(1, 2));
+        attributes.pads = per_axis(trial, 2 * rank, {0, 1, 1});
+        trial.note("strides", attributes.strides);
+        trial.note("pads", attributes.pads);
+    } else if (!is_plain) {
+        if (kind != ConvKind::winograd) choose_steps(trial, rank, attributes);
+        choose_padding(trial, rank, attributes);
+    }
     const Array weights = trial.weights(concatenated({groups * outputs, inputs}, kernel), inputs * kernel.product());
     const Index work = weights.size() + 60 * groups * outputs;
     layer.x = trial.array(random_input(trial, groups * inputs, kernel, attributes, work));

@@ -9,7 +9,7 @@
 namespace zant::test::fused {
 
 /// Each kind takes its own way through the kernels.
-enum class ConvKind : std::uint8_t { dense, pointwise, grouped, depthwise, first_layer, winograd };
+enum class ConvKind : std::uint8_t { dense, pointwise, grouped, depthwise, first_layer, winograd, depthwise_3x3 };
 
 struct ConvLayer {
     Array x;

@@ -1,10 +1,12 @@
 // Depthwise convolution: one filter for each channel. sliding.hpp has the loop nest. The usual windows have an inner
-// loop of their own here, which loads each input once and adds it to every output that sees it.
+// loop of their own here, which loads each input once and adds it to every output that sees it. Most 3x3
+// windows are computed two rows at a time, by depthwise_pair.hpp.
 //
 // It is a step of its own. Running it in bands of rows together with the pointwise convolutions around it would shrink
 // the arena, but is no faster on a processor with a fast L3.
 #pragma once
 
+#include "depthwise_pair.hpp"
 #include "sliding.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
@@ -40,7 +42,7 @@ ZANT_INLINE void prefetch_new_rows(const OutputRun& run, Index offset) {
 }
 
 /// Adds one row of the window to a tile. `present` are the pixels, counted from `pixel`, that are not padding.
-template <Index Kernel, Index Stride, bool Ragged>
+template <Index Kernel, Index Stride>
 ZANT_INLINE void add_window_row(Floats (&sums)[depthwise_tile_outputs], const float* pixel, Index step, Range present,
                                 const Floats (&weights)[Kernel], auto read) {
     constexpr Index span = (depthwise_tile_outputs - 1) * Stride + Kernel;
@@ -48,9 +50,9 @@ ZANT_INLINE void add_window_row(Floats (&sums)[depthwise_tile_outputs], const fl
     for (Index i = 0; i < span; ++i, pixel = untracked(pixel + step)) {
         // Clang would otherwise merge this test into the loop's own, and then could not unroll the loop.
         present.end = untracked(present.end);
-        if ((Ragged || i == span - 1) && i >= present.end) [[unlikely]]
+        if (i >= present.end) [[unlikely]]
             return;
-        if (i < (Ragged ? Kernel - 1 : 1) && i < present.begin) [[unlikely]]
+        if (i < Kernel - 1 && i < present.begin) [[unlikely]]
             continue;
         const Floats x = opaque(read(pixel));
         ZANT_UNROLL
@@ -61,9 +63,8 @@ ZANT_INLINE void add_window_row(Floats (&sums)[depthwise_tile_outputs], const fl
     }
 }
 
-/// Computes a run whose first window meets an input. Unless it is `Ragged`, it has a whole tile, and no more than one
-/// pixel of padding at each end.
-template <Index Kernel, Index Stride, bool Ragged, class Activation, class Vector>
+/// Computes a run whose first window meets an input.
+template <Index Kernel, Index Stride, class Activation, class Vector>
 ZANT_NOINLINE void convolve_depthwise(const OutputRun& run, const WeightedSum<Activation> filter, Vector vector) {
     const Index step = run.pixel_step;
     const Index out_step = run.out.row_stride;
@@ -71,9 +72,8 @@ ZANT_NOINLINE void convolve_depthwise(const OutputRun& run, const WeightedSum<Ac
     const Index first_channel = run.block.column;
     const WindowRow* const rows = run.rows;
     const WindowRow* const rows_end = rows + run.row_count;
-    for (Index next = 0; next < run.block.rows; next += depthwise_tile_outputs) {
-        // The last tile is cut short, or else overlaps the one before it. The last vector overlaps too.
-        const Index position = Ragged ? next : lesser(next, run.block.rows - depthwise_tile_outputs);
+    for (Index position = 0; position < run.block.rows; position += depthwise_tile_outputs) {
+        // The last tile is cut short, and the last vector overlaps the one before it.
         const Index count = lesser(depthwise_tile_outputs, run.block.rows - position);
         const Index first = run.first + position * Stride;
         const Range present{-first, lesser(run.pixels - first, (count - 1) * Stride + Kernel)};
@@ -95,13 +95,12 @@ ZANT_NOINLINE void convolve_depthwise(const OutputRun& run, const WeightedSum<Ac
                 ZANT_UNROLL
                 for (Index k = 0; k < Kernel; ++k, weight = untracked(weight + filter.channels))
                     weights[k] = vector(weight);
-                add_window_row<Kernel, Stride, Ragged>(sums, row->input + (offset + channel), step, present, weights,
-                                                       vector);
+                add_window_row<Kernel, Stride>(sums, row->input + (offset + channel), step, present, weights, vector);
             }
             float* out = first_out + column;
             ZANT_UNROLL
             for (Index i = 0; i < depthwise_tile_outputs; ++i, out = untracked(out + out_step)) {
-                if (!Ragged || i < count) vector.write(out, filter.activation(sums[i]));
+                if (i < count) vector.write(out, filter.activation(sums[i]));
             }
         }
     }
@@ -114,7 +113,10 @@ struct DepthwiseKernel {
     static constexpr bool suits(const Convolution& conv) { return conv.is_depthwise(); }
 
     static constexpr DepthwiseKernel plan(Convolution conv) {
-        conv.window = plan_sliding(conv.window);
+        Window& window = conv.window;
+        window = plan_sliding(window);
+        if (has_row_pairs(window))
+            window.box_rows = lesser(round_up(window.box_rows, 2), greater(window.height.output, 1));
         return {conv};
     }
 
@@ -136,11 +138,76 @@ struct DepthwiseKernel {
 
     template <class Activation>
     void run(const Call& call, Range items, const Activation& activation) const {
-        for_each_output_run(conv.window, call, items, 0, [&](const OutputRun& outputs, const SpatialTile& /*where*/) {
+        const bool has_pairs = lanes > 1 && conv.outputs >= lanes && has_row_pairs(conv.window);
+        const auto compute = [&](const OutputRun& outputs, const SpatialTile& /*where*/) {
             compute_activated(outputs.out, outputs.block, activation, [&]<class Inline>(const Inline& in_registers) {
                 run_phases(outputs, WeightedSum<Inline>{call.input(1), call.input(2), conv.outputs, in_registers});
             });
-        });
+        };
+        const auto compute_pairs = [&](const SpatialTile& tile, const float* packed) {
+            Index y = 0;
+            for (; has_pairs && y + 2 <= tile.rows; y += 2) run_row_pair(call, tile, y, packed, activation);
+            return y;
+        };
+        const Index slice = is_sliced() ? block_columns : conv.outputs;
+        for (Range channels{0, 0}; channels.end < conv.outputs; channels.begin = channels.end) {
+            channels.end = conv.outputs - channels.begin < slice + lanes ? conv.outputs : channels.begin + slice;
+            for_each_output_run(conv.window, call, items, channels, 0, compute, compute_pairs);
+        }
+    }
+
+    /// A tall window reads each input row many times. With a slice of the channels at a time, those rows stay in L1.
+    /// A large image is better read in the order of its memory.
+    [[nodiscard]] constexpr bool is_sliced() const {
+        return conv.window.height.kernel > 3 && !sliding_packs_input(conv.window) && !conv.window.is_large();
+    }
+
+    /// Computes rows `y` and `y + 1` of a tile. `packed` is null if the input is read in place.
+    template <class Activation>
+    ZANT_NOINLINE void run_row_pair(const Call& call, const SpatialTile& tile, Index y, const float* packed,
+                                    const Activation& activation) const {
+        static constexpr float zeros[block_columns]{};
+        const Window& window = conv.window;
+        const Sink sink{call};
+        const Index stride = window.width.stride;
+        const PixelStrides strides = window.strides(packed != nullptr);
+        const Index centre =
+            (packed != nullptr ? 0 : window.first_input(tile)) + (y * stride + 1) * strides.row + strides.pixel;
+        const float* const input = (packed != nullptr ? packed : call.input(0)) + centre;
+        RowPair<float> pair{};
+        pair.row_step = strides.row;
+        pair.pixel_step = strides.pixel;
+        pair.padding = pair.start = zeros;
+        pair.tap_step = conv.outputs;
+        const Index most_outputs = Window::even_size(tile.columns, row_pair_outputs);
+        for (Index x = 0; x < tile.columns; x += pair.outputs) {
+            pair.outputs = lesser(most_outputs, tile.columns - x);
+            if (packed == nullptr) pair.find_padding(window, tile.y + y, tile.x + x);
+            for (Index channel = 0; channel < conv.outputs; channel += pair.channels) {
+                // The last block must fill a vector.
+                const Index rest = conv.outputs - channel;
+                pair.channels = rest > block_columns && rest < block_columns + lanes ? block_columns / 2
+                                                                                     : lesser(rest, block_columns);
+                const Block upper{window.first_pixel(tile) + y * window.width.output + x, pair.outputs, channel,
+                                  pair.channels};
+                const Block lower{upper.row + window.width.output, pair.outputs, channel, pair.channels};
+                const Rect out = sink.open(upper);
+                const Rect below = sink.direct() ? sink.open(lower) : out.from(pair.outputs, 0);
+                pair.centre = input + x * stride * strides.pixel + channel;
+                pair.weights = call.input(1) + channel;
+                if (call.input(2) != nullptr) pair.start = call.input(2) + channel;
+                pair.out = out.data;
+                pair.out_row_step = below.data - out.data;
+                pair.out_pixel_step = out.row_stride;
+                compute_activated(out, upper, activation, [&](const auto& in_registers) {
+                    stride == 1 ? convolve_row_pair<1>(pair, WholeVector{}, in_registers)
+                                : convolve_row_pair<2>(pair, WholeVector{}, in_registers);
+                });
+                if constexpr (IsLong<Activation>) activate(below, lower.rows, lower.columns, activation);
+                sink.close(upper);
+                if (!sink.direct()) finish(call.epilogue, below, lower);
+            }
+        }
     }
 
     /// With a dilation of d, every d-th output sees only every d-th input. So a dilated run is d undilated ones, which
@@ -164,30 +231,25 @@ struct DepthwiseKernel {
         const auto is = [&](Index kernel, Index stride) {
             return axis.kernel == kernel && axis.stride == stride && axis.dilation == 1 && outputs.first > -kernel;
         };
-        // Whole tiles are a little faster, but the last one repeats outputs.
-        const bool overlaps_little = 8 * round_up(outputs.block.rows, depthwise_tile_outputs) <= 9 * outputs.block.rows;
         if (outputs.block.columns < lanes) {
             // Only with AVX-512, whose masked loads are cheap, are so few channels worth a loop of their own.
             if constexpr (lanes == 16) {
                 const PartialVector partial{outputs.block.columns};
-                if (is(3, 1)) convolve_depthwise<3, 1, true>(outputs, reducer, partial);
-                if (is(3, 2)) convolve_depthwise<3, 2, true>(outputs, reducer, partial);
+                if (is(3, 1)) convolve_depthwise<3, 1>(outputs, reducer, partial);
+                if (is(3, 2)) convolve_depthwise<3, 2>(outputs, reducer, partial);
                 if (is(3, 1) || is(3, 2)) return;
             }
             reduce_run(outputs, reducer);
-        } else if (is(3, 1) && overlaps_little && outputs.first >= -1 &&
-                   outputs.first + outputs.block.rows < outputs.pixels) {
-            convolve_depthwise<3, 1, false>(outputs, reducer, WholeVector{});
         } else if (is(3, 1)) {
-            convolve_depthwise<3, 1, true>(outputs, reducer, WholeVector{});
+            convolve_depthwise<3, 1>(outputs, reducer, WholeVector{});
         } else if (is(3, 2)) {
-            convolve_depthwise<3, 2, true>(outputs, reducer, WholeVector{});
+            convolve_depthwise<3, 2>(outputs, reducer, WholeVector{});
         } else if (is(5, 1)) {
-            convolve_depthwise<5, 1, true>(outputs, reducer, WholeVector{});
+            convolve_depthwise<5, 1>(outputs, reducer, WholeVector{});
         } else if (is(5, 2)) {
-            convolve_depthwise<5, 2, true>(outputs, reducer, WholeVector{});
+            convolve_depthwise<5, 2>(outputs, reducer, WholeVector{});
         } else if (is(7, 1)) {
-            convolve_depthwise<7, 1, true>(outputs, reducer, WholeVector{});
+            convolve_depthwise<7, 1>(outputs, reducer, WholeVector{});
         } else {
             reduce_run(outputs, reducer);
         }

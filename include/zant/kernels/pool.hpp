@@ -53,7 +53,7 @@ struct MaxPoolKernel {
             run_separable<Largest>(call, items, AnyActivation{&activation});
             return;
         }
-        for_each_output_run(window, call, items, first_lane(-infinity()),
+        for_each_output_run(window, call, items, {0, window.channels}, first_lane(-infinity()),
                             [&](const OutputRun& outputs, const SpatialTile& /*where*/) {
                                 reduce_run(outputs, Largest{});
                                 activate(outputs.out, outputs.block.rows, outputs.block.columns, activation);
@@ -95,16 +95,17 @@ struct AveragePoolKernel {
             run_separable<DividedSum>(call, items, AnyActivation{&activation});
             return;
         }
-        for_each_output_run(window, call, items, 0, [&](const OutputRun& outputs, const SpatialTile& where) {
-            float divisors[run_outputs];
-            for (float& divisor : divisors) divisor = 1;
-            const Index rows = counted_taps(window.depth, where.plane) * counted_taps(window.height, where.y);
-            for (Index i = 0; i < where.columns; ++i) {
-                divisors[i] = static_cast<float>(rows * counted_taps(window.width, where.x + i));
-            }
-            reduce_run(outputs, DividedSum{divisors});
-            activate(outputs.out, outputs.block.rows, outputs.block.columns, activation);
-        });
+        for_each_output_run(
+            window, call, items, {0, window.channels}, 0, [&](const OutputRun& outputs, const SpatialTile& where) {
+                float divisors[run_outputs];
+                for (float& divisor : divisors) divisor = 1;
+                const Index rows = counted_taps(window.depth, where.plane) * counted_taps(window.height, where.y);
+                for (Index i = 0; i < where.columns; ++i) {
+                    divisors[i] = static_cast<float>(rows * counted_taps(window.width, where.x + i));
+                }
+                reduce_run(outputs, DividedSum{divisors});
+                activate(outputs.out, outputs.block.rows, outputs.block.columns, activation);
+            });
     }
 
     template <class Reducer>

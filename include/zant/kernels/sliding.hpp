@@ -213,9 +213,16 @@ ZANT_NOINLINE inline void find_window_rows(OutputRun& run, WindowRow* rows, cons
     }
 }
 
-/// Calls `compute(run, where)` for every run of outputs in the tiles `items`. `where` is the run's place in the output.
-template <class Function>
-void for_each_output_run(const Window& window, const Call& call, Range items, float padding, Function compute) {
+struct NoRows {
+    Index operator()(const SpatialTile& /*tile*/, const float* /*packed*/) const { return 0; }
+};
+
+/// Calls `compute(run, where)` for every run of outputs in the tiles `items`, and in `channels`. `where` is the run's
+/// place in the output. `compute_rows(tile, packed)` may compute a tile's first rows in another way, and returns how
+/// many.
+template <class Function, class RowFunction = NoRows>
+void for_each_output_run(const Window& window, const Call& call, Range items, Range channels, float padding,
+                         Function compute, RowFunction compute_rows = {}) {
     constexpr Index farthest_prefetch = 4096;
     const Sink sink{call};
     const Index step = sink.direct() ? window.channels : block_columns;
@@ -224,16 +231,16 @@ void for_each_output_run(const Window& window, const Call& call, Range items, fl
     OutputRun run{rows, 0, &window.width, 0, 0, 0, {}, {}};
     if (packed == nullptr && window.is_large())
         run.ahead = lesser(window.height.stride * window.height.step, farthest_prefetch);
-    for_each_tile(window, {}, items, [&](const SpatialTile& tile, Range /*channels*/) ZANT_LAMBDA_INLINE {
+    for_each_tile(window, {}, items, [&](const SpatialTile& tile, Range /*unsplit*/) ZANT_LAMBDA_INLINE {
         if (packed != nullptr) pack_input(window, call.input(0), tile, packed, window.strides(true), padding);
-        for (Index y = 0; y < tile.rows; ++y) {
+        for (Index y = compute_rows(tile, packed); y < tile.rows; ++y) {
             find_window_rows(run, rows, window, call.input(0), packed, tile, y);
             for (Index x = 0; x < tile.columns; x += run_outputs, run.first += run_outputs * window.width.stride) {
                 const SpatialTile where{tile.image, tile.plane, tile.y + y,
                                         1,          tile.x + x, lesser(run_outputs, tile.columns - x)};
-                for (Index channel = 0; channel < window.channels; channel += step) {
+                for (Index channel = channels.begin; channel < channels.end; channel += step) {
                     run.block = {window.first_pixel(where), where.columns, channel,
-                                 lesser(step, window.channels - channel)};
+                                 lesser(step, channels.end - channel)};
                     run.out = sink.open(run.block);
                     compute(run, where);
                     sink.close(run.block);

@@ -7,13 +7,15 @@
 //         for each 4 outputs, and each 2 vectors of channels:
 //           for each tap: sums += inputs * weights    packed weights: [block][tap][64]
 //           requantize and store
+//
+// Most 3x3 windows need no lines: depthwise_pair.hpp converts their inputs as it loads them.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
+#include "depthwise_pair.hpp"
 #include "integer_sink.hpp"
-#include "window.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
@@ -37,7 +39,7 @@ struct WidenedDepthwiseKernel {
         const Index fitting = floats_in_l1 / (window.height.kernel * pixel_floats) / window.width.stride;
         const Index columns = clamped(fitting / tile_outputs * tile_outputs, 2 * tile_outputs, most_columns);
         window.box_columns = round_up(Window::even_size(window.width.output, columns), tile_outputs);
-        window.box_rows = Window::even_size(window.height.output, most_rows);
+        window.box_rows = round_up(Window::even_size(window.height.output, most_rows), 2);
         return {conv, form};
     }
 
@@ -109,6 +111,10 @@ struct WidenedDepthwiseKernel {
         sink.select(channel, block.columns, packed + sums_at());
         float start[pixel_floats]{};
         for (Index i = 0; i < block.columns; i += lanes) store(start + i, converted(load_words(sink.start().data + i)));
+        if (block.columns >= lanes && height.output > 1 && has_row_pairs(window)) {
+            run_row_pairs(call, sink, tile, block, start);
+            return;
+        }
         Row row{call.scratch, call.scratch + row_at(),          line_floats(), call.scratch,
                 &width,       packed + channel * window.taps(), start,         call.scratch + row_at()};
 
@@ -143,6 +149,56 @@ struct WidenedDepthwiseKernel {
             write_sums<Floats>(row.sums, pixel_floats, block.rows, block.columns, target);
             sink.close(block, target);
         }
+    }
+
+    template <std::uint32_t Sign>
+    struct ReadBytes {
+        ZANT_INLINE Floats operator()(const std::uint8_t* from) const { return converted(widen(from) ^ Sign); }
+    };
+
+    /// Computes a tile whose first row is `block`. The sums take the place of the lines.
+    template <class = void>
+    ZANT_NOINLINE void run_row_pairs(const Call& call, const IntegerSink& sink, const SpatialTile& tile, Block block,
+                                     const float* start) const {
+        const Window& window = conv.window;
+        const Index stride = window.width.stride;
+        std::uint8_t padding[pixel_floats];
+        __builtin_memset(padding, sink.padding(), sizeof padding);
+        RowPair<std::uint8_t> pair{};
+        pair.row_step = window.height.step;
+        pair.pixel_step = window.width.step;
+        pair.padding = padding;
+        pair.start = start;
+        pair.weights = call.input(integer_input::packed) + block.column * window.taps();
+        pair.tap_step = pair.out_pixel_step = pixel_floats;
+        pair.out = call.scratch;
+        pair.outputs = tile.columns;
+        pair.out_row_step = tile.columns * pixel_floats;
+        pair.channels = block.columns;
+        // Whole rows follow each other in the result, and can share a block.
+        const Index joined = tile.columns == window.width.output && 2 * tile.columns <= block_rows ? 2 : 1;
+        for (Index y = tile.y; y < tile.y + tile.rows; y += 2) {
+            // The image's last row may have no partner. It is then the lower one of a pair, whose upper one is dropped.
+            const Index upper = lesser(y, window.height.output - 2);
+            pair.find_padding(window, upper, tile.x);
+            pair.centre = call.input<std::uint8_t>(integer_input::x) +
+                          (window.first_input(tile) + ((upper - tile.y) * stride + 1) * pair.row_step +
+                           pair.pixel_step + block.column);
+            form.signed_input ? convolve<0x80>(pair) : convolve<0>(pair);
+            for (Index row = y - upper; row < 2; row += joined) {
+                block.row = window.first_pixel(tile) + (upper + row - tile.y) * window.width.output;
+                block.rows = lesser(joined, 2 - row) * tile.columns;
+                const SumTarget target = sink.open(block);
+                write_sums<Floats>(pair.out + row * pair.out_row_step, pixel_floats, block.rows, block.columns, target);
+                sink.close(block, target);
+            }
+        }
+    }
+
+    template <std::uint32_t Sign>
+    ZANT_INLINE void convolve(const RowPair<std::uint8_t>& pair) const {
+        conv.window.width.stride == 1 ? convolve_row_pair<1>(pair, ReadBytes<Sign>{}, NoActivation{})
+                                      : convolve_row_pair<2>(pair, ReadBytes<Sign>{}, NoActivation{});
     }
 
     ZANT_INLINE static void pad(float* to, Index pixels, Floats padding) {

@@ -162,6 +162,10 @@ ZANT_INLINE void prefetch(std::uintptr_t address) {
     __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(performance-no-int-to-ptr)
 }
 
+ZANT_INLINE void prefetch_to_l1(std::uintptr_t address) {
+    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 3);  // NOLINT(performance-no-int-to-ptr)
+}
+
 /// Adding this to a float below 2^22 rounds that to the nearest even integer, which then stands in the low bits.
 inline constexpr float integer_rounder = 12582912.0F;
 
