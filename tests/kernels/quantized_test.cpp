@@ -181,7 +181,7 @@ template <class Kernel, ConvKind Kind, class X = std::uint8_t, class W = std::in
 void check_sums(Trial& trial) {
     const ConvLayer layer = random_conv(trial, Kind, Kind == ConvKind::dense ? trial.between(1, 3) : 2);
     const Shape& shape = layer.x.shape;
-    const bool is_channels_last = Kind == ConvKind::depthwise || trial.one_in(3);
+    const bool is_channels_last = Kind == ConvKind::depthwise || Kind == ConvKind::depthwise_3x3 || trial.one_in(3);
     const Integers<X> x{trial, is_channels_last ? detail::dense(shape, detail::channels_last_order(shape.size()))
                                                 : random_layout(trial, shape)};
     const Integers<W> w{trial, layer.weights.shape(), RandomWeights<W>::random_ends(trial)};
@@ -227,10 +227,60 @@ TEST_CASE("widened convolutions are exact") {
     run_trials(16, check_sums<WidenedConvKernel, ConvKind::first_layer, std::int8_t, std::uint8_t>);
 }
 
+TEST_CASE("products with half of the multiplications are exact") {
+    run_trials(16, [](Trial& trial) {
+        const Index kernel = trial.among({1, 1, 3});
+        const Index channels = 4 * (kernel == 1 ? trial.between(16, 40) : trial.between(2, 6));
+        const Integers<std::uint8_t> x{trial, Shape{1, channels, trial.between(1, 9), trial.between(1, 9)}};
+        const Integers<std::int8_t> w{trial, Shape{trial.between(96, 140), channels, kernel, kernel}};
+        require_sums<detail::WidenedConvKernel>(x, x.first(), w, {.pads = Dims::filled(4, kernel / 2)});
+    });
+}
+
+/// Weights of about a quarter of what a quad may sum to, and here and there four of the same sign that form one.
+template <class X>
+void check_quads(Trial& trial) {
+    const Index channels = 8 * trial.between(4, 20);
+    const Index outputs = 16 * trial.between(2, 6) - trial.between(0, 3);
+    Integers<std::int8_t> w{trial, detail::dense({outputs, channels, 1, 1}), {-32, 32}};
+    for (Index left = trial.between(0, channels * outputs / 1024); left > 0; --left) {
+        const Index first = 8 * trial.between(0, w.values.size() / 8 - 1) + trial.among({0, 2});
+        const Index weight = trial.among({-128, -65, -64, -33, 32, 33, 64, 127});
+        for (const Index k : {0, 1, 4, 5}) {
+            w.view.data[first + k] = static_cast<std::int8_t>(k == 0 || !trial.one_in(3) ? weight : 32);
+            w.values.values[first + k] = w.view.data[first + k];
+        }
+    }
+    const Shape shape{1, channels, trial.between(1, 9), trial.between(1, 9)};
+    const Index highest = std::numeric_limits<X>::max();
+    const Integers<X> x{
+        trial,
+        trial.one_in(2) ? detail::dense(shape, detail::channels_last_order(4)) : random_layout(trial, shape),
+        {highest - trial.among({1, 255}), highest}};
+    require_sums<detail::WidenedConvKernel>(x, x.first(), w, {});
+}
+
+TEST_CASE("sums of four products in 16 bits are exact") {
+    run_trials(32, check_quads<std::uint8_t>);
+    run_trials(8, check_quads<std::int8_t>);
+}
+
+TEST_CASE("a single row's largest sums are exact") {
+    run_trials(8, [](Trial& trial) {
+        const Index channels = trial.between(30, 140);
+        const Index weight = trial.among({-128, 127});
+        require_sums<detail::IntegerConvKernel>(
+            Integers<std::uint8_t>{trial, Shape{1, channels, 1, 1}, {255, 255}}, 0,
+            Integers<std::int8_t>{trial, Shape{trial.between(1, 70), channels, 1, 1}, {weight, weight}}, {});
+    });
+}
+
 TEST_CASE("depthwise sums of bytes in floats are exact") {
     using Kernel = detail::WidenedDepthwiseKernel;
     run_trials(40, check_sums<Kernel, ConvKind::depthwise>);
     run_trials(16, check_sums<Kernel, ConvKind::depthwise, std::int8_t, std::uint8_t>);
+    run_trials(32, check_sums<Kernel, ConvKind::depthwise_3x3>);
+    run_trials(16, check_sums<Kernel, ConvKind::depthwise_3x3, std::int8_t, std::uint8_t>);
     run_trials(4, [](Trial& trial) {
         const Layout image = detail::dense({1, 2, 1, Kernel::most_taps + 1}, detail::channels_last_order(4));
         require_sums<Kernel>(Integers<std::uint8_t>{trial, image, {254, 255}}, static_cast<int>(trial.among({0, 255})),
@@ -239,7 +289,10 @@ TEST_CASE("depthwise sums of bytes in floats are exact") {
     });
 }
 
-TEST_CASE("integer depthwise convolution") { run_trials(80, check_both_signs<ConvKind::depthwise>); }
+TEST_CASE("integer depthwise convolution") {
+    run_trials(80, check_both_signs<ConvKind::depthwise>);
+    run_trials(24, check_both_signs<ConvKind::depthwise_3x3>);
+}
 
 TEST_CASE("integer matrix products") {
     run_trials(48, [](Trial& trial) {

@@ -93,13 +93,27 @@ struct IntegerConvKernel {
                             [=](Index tap, Index input) { return own.shifted(filter[tap + input * filters.input]); });
             store_as(reinterpret_cast<std::byte*>(to), sums_at() + output, sum);
         }
-        const auto* const bytes = reinterpret_cast<const std::int8_t*>(to);
-        const Index size = ones_at() * float_bytes;
-        Index small = 0;
-        while (small < size && bytes[small] >= -largest_small_weight && bytes[small] <= largest_small_weight) ++small;
-        store_as(reinterpret_cast<std::byte*>(to), small_at(), std::uint32_t{small == size});
+        store_as(reinterpret_cast<std::byte*>(to), small_at(), std::uint32_t{are_small(to, ones_at())});
         if (form.has_weight_zeros)
             pack_column(to + ones_at(), 1, [](Index /*tap*/, Index /*input*/) { return std::int8_t{1}; });
+    }
+
+    /// Whether all weights in so many words are within `largest_small_weight`.
+    static bool are_small(const float* words, Index count) {
+        // The compiler vectorizes a group of a known size.
+        constexpr Index group = 256;
+        const auto* const bytes = reinterpret_cast<const std::uint8_t*>(words);
+        std::uint8_t largest = 0;
+        const auto look_at = [&](Index i) ZANT_LAMBDA_INLINE {
+            const auto raised = static_cast<std::uint8_t>(bytes[i] + largest_small_weight);
+            largest = raised > largest ? raised : largest;
+        };
+        Index first = 0;
+        for (; first + group <= count * float_bytes && largest <= 2 * largest_small_weight; first += group) {
+            for (Index i = 0; i < group; ++i) look_at(first + i);
+        }
+        for (; first < count * float_bytes && largest <= 2 * largest_small_weight; ++first) look_at(first);
+        return largest <= 2 * largest_small_weight;
     }
 
     /// Packs whole panels a vector at a time, where the weights are the rows of a matrix. Returns how many columns.

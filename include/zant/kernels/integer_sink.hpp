@@ -209,6 +209,12 @@ public:
         }
     }
 
+    /// Takes a word from each selected channel's start. `terms` is readable in whole vectors.
+    void lower_start(Index columns, const float* terms) {
+        for (Index i = 0; i < columns; i += lanes)
+            store_words(start_ + i, load_words(start_ + i) - load_words(terms + i));
+    }
+
     /// What the sums start from, if the weights have no zero points.
     [[nodiscard]] InitialSums start() const { return {start_, 0}; }
 

@@ -12,6 +12,10 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
+inline constexpr Index panel_vectors = panel_width / lanes;
+/// The height of the tiles that hold two rows of a panel in registers at a time.
+inline constexpr Index double_step_rows = clamped(8 / panel_vectors, 1, 8);
+
 /// The operands of a product with one panel. Offsets and lengths count bytes, and a segment is one or more words.
 struct PairMultiplication {
     Rows<std::byte> left;
@@ -23,6 +27,25 @@ struct PairMultiplication {
     float* sums;
     Index sum_stride;
 };
+
+template <Index Height, Index Vectors>
+ZANT_INLINE void store_pair_tile(const PairMultiplication& m, Index row, const Words (&sums)[Height * Vectors]) {
+    const Index stride = m.sum_stride;
+    float* to = m.sums + row * stride;
+    ZANT_UNROLL
+    for (Index r = 0; r < Height; ++r, to = untracked(to + stride)) {
+        // Without `in_register`, GCC keeps a second copy of each sum in the loop, and spills.
+        ZANT_UNROLL
+        for (Index v = 0; v < Vectors; ++v) store_words(to + v * lanes, in_register(sums[r * Vectors + v]));
+    }
+}
+
+/// Where the tiles of a panel begin to prefetch.
+ZANT_INLINE std::uintptr_t first_prefetched(const PairMultiplication& m) {
+    // In bytes. The next panel alone would be too near if panels are short.
+    constexpr Index margin = 4096;
+    return reinterpret_cast<std::uintptr_t>(m.panel) + m.segments.count * m.segments.length * panel_width + margin;
+}
 
 /// Computes `Height` rows from `row` on. It prefetches from `ahead`, which it moves by `ahead_step` for each word.
 template <Index Height, Index Vectors>
@@ -56,26 +79,15 @@ ZANT_INLINE void multiply_pair_tile(const PairMultiplication& m, Index row, std:
             k = untracked(k + float_bytes);
         } while (k != end);
     }
-
-    const Index stride = m.sum_stride;
-    float* to = m.sums + row * stride;
-    ZANT_UNROLL
-    for (Index r = 0; r < Height; ++r, to = untracked(to + stride)) {
-        // Without `in_register`, GCC keeps a second copy of each sum in the loop, and spills.
-        ZANT_UNROLL
-        for (Index v = 0; v < Vectors; ++v) store_words(to + v * lanes, in_register(sums[r * Vectors + v]));
-    }
+    store_pair_tile<Height, Vectors>(m, row, sums);
 }
 
 /// Computes the first `Vectors` vectors of the panel. Between them, its tiles prefetch as many weights from further on.
 template <Index Vectors>
 ZANT_NOINLINE void multiply_pair_tiles(const PairMultiplication& m) {
-    // In bytes. The next panel alone would be too near if panels are short.
-    constexpr Index margin = 4096;
     constexpr Index height = clamped(12 / Vectors, 1, 8);
     const Index rows = m.left.count;
-    auto ahead =
-        reinterpret_cast<std::uintptr_t>(m.panel) + m.segments.count * m.segments.length * panel_width + margin;
+    std::uintptr_t ahead = first_prefetched(m);
     const Index ahead_step = ceil_div(panel_width * float_bytes, ceil_div(rows, height));
     Index row = 0;
     for (; row + height <= rows; row += height) multiply_pair_tile<height, Vectors>(m, row, ahead, ahead_step);
@@ -90,7 +102,7 @@ ZANT_NOINLINE void multiply_pair_tiles(const PairMultiplication& m) {
 template <class = void>
 ZANT_INLINE void multiply_pairs(const PairMultiplication& m, Index columns) {
     constexpr Index half = ceil_div(panel_width / 2, lanes);
-    (columns <= half * lanes ? multiply_pair_tiles<half> : multiply_pair_tiles<panel_width / lanes>)(m);
+    (columns <= half * lanes ? multiply_pair_tiles<half> : multiply_pair_tiles<panel_vectors>)(m);
 }
 
 }  // namespace zant::inline ZANT_TARGET::detail
