@@ -96,6 +96,23 @@ void check_upsampling(Trial& trial) {
                 reference::conv_transpose(x, weights, attributes));
 }
 
+/// Up to four weights for each input channel, on planes: the last layer of a mask head.
+void check_thin_upsampling(Trial& trial) {
+    const Index rows = trial.between(1, 2);
+    const Index columns = trial.between(1, 4 / rows);
+    const Shape filters{trial.among({2, 7, 24, 260}), trial.between(1, 4 / rows / columns), rows, columns};
+    const ConvAttributes attributes{.strides = {trial.between(1, 2), trial.between(2, 3)},
+                                    .pads = {0, trial.between(0, 1), 0, 0}};
+    const Array weights = trial.weights(filters, filters[0] * rows * columns);
+    const Array x = trial.array({1, filters[0], trial.between(1, 4), trial.between(32, 90)});
+    const Fuse<ConvTranspose> chain{ConvTranspose{trial.place("weights", weights), {}, attributes}};
+    const auto convolve = [&](const Executor& executor, const View<const float>& from, const View<float>& y) {
+        const detail::OwnedTensor planes{from};
+        chain(executor, view(planes.data(), from.shape()), y);
+    };
+    trial.check(convolve, {x}, reference::conv_transpose(x, weights, attributes));
+}
+
 template <Index Size>
 void check_winograd(Trial& trial) {
     const ConvLayer layer = random_conv(trial, ConvKind::winograd);
@@ -133,6 +150,7 @@ TEST_CASE("direct convolution") { CHECK(run_trials(160, check_conv<ConvKind::den
 TEST_CASE("pointwise convolution") { CHECK(run_trials(120, check_conv<ConvKind::pointwise>)); }
 TEST_CASE("grouped convolution") { CHECK(run_trials(120, check_conv<ConvKind::grouped>)); }
 TEST_CASE("depthwise convolution") { CHECK(run_trials(320, check_conv<ConvKind::depthwise>)); }
+TEST_CASE("depthwise 3x3 convolution") { CHECK(run_trials(160, check_conv<ConvKind::depthwise_3x3>)); }
 TEST_CASE("a first layer, with few input channels") { CHECK(run_trials(80, check_conv<ConvKind::first_layer>)); }
 TEST_CASE("3x3 convolution by the cheaper algorithm") { CHECK(run_trials(80, check_conv<ConvKind::winograd>)); }
 TEST_CASE("a first layer on planes") { CHECK(run_trials(64, check_planar)); }
@@ -153,6 +171,8 @@ TEST_CASE("convolution with vectors along the rows") {
 }
 
 TEST_CASE("transposed convolution with long strides") { CHECK(run_trials(80, check_upsampling)); }
+
+TEST_CASE("transposed convolution to few values") { CHECK(run_trials(40, check_thin_upsampling)); }
 
 TEST_CASE("convolution along one axis") {
     CHECK(run_trials(120, [](Trial& trial) {

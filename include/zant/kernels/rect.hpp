@@ -1,6 +1,7 @@
 // Rectangles of floats, and the one routine that moves them between layouts.
 #pragma once
 
+#include <cstdint>
 #include <utility>
 
 #include "../simd/batch.hpp"
@@ -48,9 +49,12 @@ ZANT_INLINE void copy_every_other(const float* from, float* to, Index count) {
 }
 
 /// Transposes in squares of `lanes`, which both sizes must reach. `from` has dense columns, and `to` dense rows.
-inline void transpose_rect(Rect from, Rect to, Index rows, Index columns) {
+ZANT_NOINLINE inline void transpose_rect(Rect from, Rect to, Index rows, Index columns) {
     // A square uses only part of each cache line. Bands of columns keep the rest cached for the next square.
     constexpr Index band = 64;
+    // Short pieces of many long rows are more streams than the hardware follows. The next call mostly continues them.
+    constexpr Index line = 16;
+    const bool prefetches = lanes > 1 && to.row_stride >= columns + 4 * band;
     for (Index first = 0; first < columns; first += band) {
         for (Index i = 0; i < rows; i += lanes) {
             const Index row = lesser(i, rows - lanes);
@@ -60,6 +64,11 @@ inline void transpose_rect(Rect from, Rect to, Index rows, Index columns) {
                 load_transposed(from.data + row + column * from.column_stride, from.column_stride, square);
                 ZANT_UNROLL
                 for (Index k = 0; k < lanes; ++k) store(to.data + (row + k) * to.row_stride + column, square[k]);
+                if (!prefetches || (j - first) % line != 0) continue;
+                const auto next =
+                    reinterpret_cast<std::uintptr_t>(to.data + row * to.row_stride + column) + band * float_bytes;
+                ZANT_UNROLL
+                for (Index k = 0; k < lanes; ++k) prefetch(next + k * to.row_stride * float_bytes);
             }
         }
     }

@@ -16,6 +16,7 @@
 
 #include "multiply.hpp"
 #include "own_buffer.hpp"
+#include "thin_product.hpp"
 #include "window.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
@@ -280,6 +281,38 @@ struct TapwiseConvKernel {
         }
     }
 
+    /// A bundle of very few columns would leave its vectors empty. On planes they can run along the rows instead.
+    ZANT_NOINLINE void add_thin_bundle(const auto* input, const Panels& matrix, const Meeting& down,
+                                       const Meeting& across, Index channels, float* products, float* sums) const {
+        const Axis& height = conv.window.height;
+        const Index row_step = row_pixels() * channels;
+        const Index pixel_step = conv.window.width.spacing * channels;
+        const Index run = joined_columns * channels;
+        const Index longest = lesser(offsets_at() / ThinProduct::most_rows, across.count);
+        for (Index y = 0; y < down.count; ++y) {
+            const float* const row =
+                input + (down.input + y * height.stride) * height.step + across.input * conv.window.width.step;
+            for (Index x = 0; x < across.count; x += longest) {
+                const Index count = lesser(longest, across.count - x);
+                ThinProduct{input_rect(matrix.data, 1, matrix.columns),
+                            input_rect(row + x, conv.window.channel_step, 1),
+                            {products, count, 1},
+                            matrix.columns,
+                            matrix.depth,
+                            count,
+                            1,
+                            false}
+                    .compute();
+                float* const first =
+                    sums + (down.output + y * height.spacing) * row_step + across.output * channels + x * pixel_step;
+                for (Index column = 0; column < matrix.columns; ++column) {
+                    float* const to = first + column / run * row_step + column % run;
+                    for (Index i = 0; i < count; ++i) to[i * pixel_step] += products[column * count + i];
+                }
+            }
+        }
+    }
+
     void add_bundle(const auto* input, const Panels& matrix, const Meeting& down, const Meeting& across, Index channels,
                     float* products, float* sums) const {
         const auto* const channel_offsets = reinterpret_cast<const Index*>(products + offsets_at());
@@ -289,6 +322,11 @@ struct TapwiseConvKernel {
         const Axis& width = conv.window.width;
         const Index row_step = row_pixels() * channels;
         const Index run = joined_columns * channels;
+        if (lanes > 1 && matrix.columns <= ThinProduct::most_rows && !conv.is_depthwise() &&
+            width.stride * width.step == 1 && across.count >= 2 * lanes) {
+            add_thin_bundle(input, matrix, down, across, channels, products, sums);
+            return;
+        }
         MetPixels pixels;  // NOLINT(*-member-init): only the first `count` are read.
         for (Index left = down.count * across.count, y = 0, x = 0; left > 0; left -= pixels.count) {
             pixels.count = rows_per_block(left);
