@@ -3,7 +3,7 @@
 // windows are computed two rows at a time, by depthwise_pair.hpp.
 //
 // It is a step of its own. Running it in bands of rows together with the pointwise convolutions around it would shrink
-// the arena, but is no faster on a processor with a fast L3.
+// the arena, but is no more than 5% faster on a processor with a fast L3.
 #pragma once
 
 #include "depthwise_pair.hpp"
@@ -159,7 +159,11 @@ struct DepthwiseKernel {
     /// A tall window reads each input row many times. With a slice of the channels at a time, those rows stay in L1.
     /// A large image is better read in the order of its memory.
     [[nodiscard]] constexpr bool is_sliced() const {
-        return conv.window.height.kernel > 3 && !sliding_packs_input(conv.window) && !conv.window.is_large();
+        // Below this, shorter runs of results cost what is gained.
+        constexpr Index least_floats = 24 << 10;
+        const Window& window = conv.window;
+        return window.height.kernel > 3 && !window.is_large() && !sliding_packs_input(window) &&
+               window.width.input * window.channels > least_floats / window.height.kernel;
     }
 
     /// Computes rows `y` and `y + 1` of a tile. `packed` is null if the input is read in place.
