@@ -55,7 +55,7 @@ struct AttentionKernel {
     [[nodiscard]] constexpr double flops() const { return scores.flops() + mix.flops(); }
 
     /// Whether there are too few queries to repay the packing of K and V.
-    [[nodiscard]] constexpr bool is_thin() const {
+    [[nodiscard]] ZANT_NOINLINE constexpr bool is_thin() const {
         constexpr Index most_queries = 10;
         const bool has_dense_rows = scores.a.column == 1 && scores.b.row == 1 && mix.b.column == 1;
         if (has_dense_rows && scores.rows <= most_queries) return true;
@@ -221,7 +221,8 @@ struct AttentionLayouts {
     Layout second_mask;
 };
 
-constexpr AttentionKernel plan_attention(AttentionLayouts tensors, float scale, const AttentionOptions& options) {
+ZANT_COLD constexpr AttentionKernel plan_attention(AttentionLayouts tensors, float scale,
+                                                   const AttentionOptions& options) {
     // The single queries of heads that share their keys and values become the rows of one matrix.
     const Index heads = tensors.q.rank() - 3;
     if (heads >= 0 && tensors.q.shape[heads + 1] == 1 && tensors.k.strides[heads] == 0 &&
