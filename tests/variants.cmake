@@ -51,7 +51,7 @@ if(neon_bf16 IN_LIST ZANT_TEST_VARIANTS)
     set_tests_properties(neon_bf16 PROPERTIES ENVIRONMENT QEMU_CPU=max)
 endif()
 
-add_variant(sse2 FLAGS -march=x86-64)
+add_variant(sse2 FLAGS -march=x86-64 -O1)
 # On a processor with nothing beyond AVX2, the native tests are these.
 if(cpu_has_avx512vl OR cpu_has_avxvnni)
     add_variant(avx2 FLAGS -march=x86-64-v3 NEEDS avx2 SOURCES model/stream_test.cpp graph/allocations_test.cpp)
@@ -62,7 +62,7 @@ if(TARGET neon_test)
     # A Raspberry Pi 4, which has no dot products.
     set_tests_properties(neon PROPERTIES ENVIRONMENT QEMU_CPU=cortex-a72)
 endif()
-add_variant(scalar FLAGS -DZANT_NO_SIMD)
+add_variant(scalar FLAGS -DZANT_NO_SIMD -O1)
 add_variant(wide FLAGS -march=native -Wno-psabi "-DZANT_SIMD_BACKEND=\"${CMAKE_CURRENT_SOURCE_DIR}/support/wide_backend.hpp\"")
 add_variant(fast_math FLAGS -march=native -ffast-math)
 add_variant(sanitized FLAGS -march=native -O1 ${sanitizers} FOLDERS core fusion)
