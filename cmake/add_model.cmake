@@ -1,5 +1,5 @@
-# zant_add_model(<target> MODEL <file> [NAME <name>] [SHAPES <name>=<sizes>...] [SMALL] [INTEGER_IO] [BF16]
-#                [DISPATCH [<set>...]])
+# zant_add_model(<target> MODEL <file> [NAME <name>] [SHAPES <name>=<sizes>...] [MAX <size>=<maximum>...]
+#                [SMALL] [INTEGER_IO] [BF16] [DISPATCH [<set>...]])
 #
 # Compiles an ONNX model into a target of this folder, whose sources can then include "<name>.h". See docs/models.md.
 include_guard(GLOBAL)
@@ -44,14 +44,14 @@ function(zant_add_model_levels target folder name wanted)
 endfunction()
 
 function(zant_add_model target)
-    cmake_parse_arguments(PARSE_ARGV 1 arg "SMALL;INTEGER_IO;BF16" "MODEL;NAME" "SHAPES;DISPATCH")
+    cmake_parse_arguments(PARSE_ARGV 1 arg "SMALL;INTEGER_IO;BF16" "MODEL;NAME" "SHAPES;MAX;DISPATCH")
     if(DISPATCH IN_LIST arg_KEYWORDS_MISSING_VALUES)
         list(REMOVE_ITEM arg_KEYWORDS_MISSING_VALUES DISPATCH)
         set(arg_DISPATCH avx2 avx512)
     endif()
     if(NOT arg_MODEL OR arg_UNPARSED_ARGUMENTS OR arg_KEYWORDS_MISSING_VALUES)
         message(FATAL_ERROR "usage: zant_add_model(<target> MODEL <file> [NAME <name>] [SHAPES <name>=<sizes>...] "
-                            "[SMALL] [INTEGER_IO] [BF16] [DISPATCH [<set>...]])")
+                            "[MAX <size>=<maximum>...] [SMALL] [INTEGER_IO] [BF16] [DISPATCH [<set>...]])")
     endif()
     if(NOT CMAKE_CXX_COMPILER_LOADED)
         message(FATAL_ERROR "zant_add_model writes C++: add CXX to the languages of project()")
@@ -61,6 +61,8 @@ function(zant_add_model target)
     endif()
     cmake_path(ABSOLUTE_PATH arg_MODEL NORMALIZE)
     list(TRANSFORM arg_SHAPES PREPEND --shape= OUTPUT_VARIABLE options)
+    list(TRANSFORM arg_MAX PREPEND --max=)
+    list(APPEND options ${arg_MAX})
     if(arg_SMALL)
         list(APPEND options --small)
     endif()

@@ -16,10 +16,12 @@ namespace {
 /// Reads just what zant_add_model writes.
 void compile(const std::vector<std::string>& words) {
     const char* const usage =
-        "usage: compile MODEL -o DIR --name NAME [--shape=NAME=SIZES]... [--small] [--integer-io] [--precision=bf16]";
+        "usage: compile MODEL -o DIR --name NAME [--shape=NAME=SIZES]... [--max=SIZE=N]... [--small] [--integer-io] "
+        "[--precision=bf16]";
     if (words.size() < 6) cli::fail(usage);
     zant::LoadOptions options;
     std::vector<std::string> shapes;
+    std::vector<std::string> bounds;
     for (auto word = words.begin() + 6; word != words.end(); ++word) {
         if (*word == "--small") {
             options.winograd = false;
@@ -29,13 +31,17 @@ void compile(const std::vector<std::string>& words) {
             options.precision = zant::LoadOptions::Precision::bf16;
         } else if (word->starts_with("--shape=")) {
             shapes.push_back(word->substr(word->find('=') + 1));
+        } else if (word->starts_with("--max=")) {
+            bounds.push_back(word->substr(word->find('=') + 1));
         } else {
             cli::fail(usage);
         }
     }
     const zant::OnnxModel model = zant::load_onnx(words[1], options);
     std::string notes;
-    zant::compile_to_cpp(model, words[3], {words[5], cli::ShapeOptions{model.inputs(), shapes}.resolve(notes)});
+    const cli::Maxima maxima = cli::parse_maxima(bounds);
+    zant::compile_to_cpp(model, words[3],
+                         {words[5], cli::ShapeOptions{model.inputs(), shapes}.resolve(notes, maxima), {}, maxima});
     std::fputs(notes.c_str(), stderr);
 }
 

@@ -13,6 +13,8 @@ struct Request {
     std::vector<std::string> inputs;
     /// Each is `INPUT=1x3x224x224` or `SIZE=32`.
     std::vector<std::string> shapes;
+    /// Each is `SIZE=128`.
+    std::vector<std::string> maxima;
     std::vector<std::string> cases;
     std::string output;
     std::string name = "net";

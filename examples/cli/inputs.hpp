@@ -108,10 +108,11 @@ ZANT_COLD inline std::vector<Tensor> read_inputs(const zant::OnnxModel& model,
 }
 
 /// The inputs' shapes, for a command that has no input files.
-ZANT_COLD inline std::vector<InputFacts> input_shapes(const zant::OnnxModel& model, const Request& request) try {
+ZANT_COLD inline std::vector<InputFacts> input_shapes(const zant::OnnxModel& model, const Request& request,
+                                                      const Maxima& maxima = {}) try {
     std::string notes;
     std::vector<InputFacts> facts;
-    for (const std::optional<Shape>& shape : ShapeOptions{model.inputs(), request.shapes}.resolve(notes))
+    for (const std::optional<Shape>& shape : ShapeOptions{model.inputs(), request.shapes}.resolve(notes, maxima))
         facts.push_back({shape.has_value(), shape.value_or(Shape{}), {}});
     if (!notes.empty()) clear_progress();
     std::fputs(notes.c_str(), stderr);

@@ -72,8 +72,12 @@ public:
         add_execution(check);
 
         CLI::App* compile = add("compile", "Write a model as C++ with a C interface", cli::compile,
-                                {"zant compile net.onnx -o generated --name net"});
+                                {"zant compile net.onnx -o generated --name net",
+                                 "zant compile net.onnx -o generated --max batch=8 --max length=128"});
         add_model(compile);
+        compile->add_option("--max", request_.maxima, "A named size that each call gives, and its maximum")
+            ->type_name("SIZE=N")
+            ->allow_extra_args(false);
         add_precision(compile);
         compile->add_option("-o,--output", request_.output, "The folder for NAME.hpp, NAME.h and NAME.cpp")
             ->type_name("DIR")

@@ -1,4 +1,5 @@
-// The --shape options of a command, and the input shapes that follow from them. cmake/compiler.cpp uses this too.
+// The --shape and --max options of a command, and the input shapes that follow from them. cmake/compiler.cpp uses this
+// too.
 #pragma once
 
 #include <algorithm>
@@ -50,6 +51,22 @@ private:
     std::map<std::string_view, Index> positions_;
 };
 
+using Maxima = std::vector<std::pair<std::string, Index>>;
+
+/// Each option is `SIZE=128`.
+ZANT_COLD inline Maxima parse_maxima(std::span<const std::string> options) {
+    Maxima maxima;
+    for (const std::string& option : options) {
+        const std::size_t sign = option.rfind('=');
+        const char* const end = option.data() + option.size();
+        Index most = -1;
+        if (sign == std::string::npos || std::from_chars(option.data() + sign + 1, end, most).ptr != end || most < 0)
+            fail("--max ", in_quotes(option), " must be the name of a size, =, and a whole number");
+        maxima.emplace_back(option.substr(0, sign), most);
+    }
+    return maxima;
+}
+
 /// Each option is `INPUT=1x3x224x224` for one input, or `SIZE=32` for every axis that the file calls SIZE.
 class ShapeOptions {
 public:
@@ -78,22 +95,33 @@ public:
     }
 
     /// The shape of each input, and none where its default stands. An open first axis is taken as a batch of 1, and
-    /// `notes` gets a line that says so. Any other open size is an error.
-    ZANT_COLD std::vector<std::optional<Shape>> resolve(std::string& notes) const {
+    /// `notes` gets a line that says so. A size among `maxima` stays -1. Any other open size is an error.
+    ZANT_COLD std::vector<std::optional<Shape>> resolve(std::string& notes, const Maxima& maxima = {}) const {
+        for (const auto& [name, most] : maxima) {
+            if (!symbols_.contains(name)) fail("--max names ", in_quotes(name), ", which is no size; ", listed());
+        }
         std::vector<std::optional<Shape>> shapes = shapes_;
         std::vector<Index> open;
         for (Index i = 0; i < std::ssize(inputs_); ++i) {
             const Port& port = inputs_[i];
             if (shapes[i] || port.has_default) continue;
             Shape& shape = shapes[i].emplace(port.shape.value_or(Shape{}));
+            // The shape with each bounded size at its maximum.
+            Shape largest = shape;
             for (Index axis = 0; axis < shape.size(); ++axis) {
-                if (shape[axis] < 0) shape[axis] = named_size(port, axis);
+                if (shape[axis] < 0) shape[axis] = largest[axis] = named_size(port, axis);
+                for (const auto& [name, most] : maxima) {
+                    if (shape[axis] < 0 && name == symbol_of(port, axis)) largest[axis] = most;
+                }
             }
-            if (!shape.empty() && shape[0] < 0) {
-                shape[0] = 1;
-                notes += text("zant: taking input ", in_quotes(port.name), " as ", shape, "; --shape changes that\n");
+            if (!shape.empty() && largest[0] < 0) {
+                shape[0] = largest[0] = 1;
+                notes += text("zant: taking input ", in_quotes(port.name), " as ", largest == shape ? "" : "at most ",
+                              largest, "; --shape changes that\n");
             }
-            if (!port.shape || zant::detail::contains(shape, -1)) open.push_back(i);
+            if (port.shape && !zant::detail::contains(largest, -1)) continue;
+            open.push_back(i);
+            shape = largest;
         }
         if (open.empty()) return shapes;
 
@@ -110,6 +138,14 @@ public:
     }
 
 private:
+    /// For an error message.
+    [[nodiscard]] ZANT_COLD std::string listed() const {
+        std::string sizes;
+        for (const std::string_view symbol : symbols_)
+            sizes += text(sizes.empty() ? ", and its named sizes are " : ", ", in_quotes(symbol));
+        return names_.listed() + sizes;
+    }
+
     ZANT_COLD void add(std::string_view option) {
         // A name may hold `=`, and a shape cannot.
         const std::size_t sign = option.rfind('=');
@@ -117,11 +153,7 @@ private:
         const Index position = names_.find(name);
         const bool names_size = symbols_.contains(name);
         if (sign == std::string_view::npos || (position < 0 && !names_size)) {
-            std::string sizes;
-            for (const std::string_view symbol : symbols_)
-                sizes += text(sizes.empty() ? ", and its named sizes are " : ", ", in_quotes(symbol));
-            fail("--shape ", in_quotes(option), " must begin with the name of an input or a size, and =; ",
-                 names_.listed(), sizes);
+            fail("--shape ", in_quotes(option), " must begin with the name of an input or a size, and =; ", listed());
         }
         const Shape shape = parse(option.substr(sign + 1));
         // Where an input and a size have the same name, the input is meant if the shape suits it.

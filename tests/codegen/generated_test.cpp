@@ -1,4 +1,4 @@
-// Two compiled models in one program, through their C interfaces.
+// Several compiled models in one program, through their C interfaces.
 #include <doctest/doctest.h>
 
 #include <array>
@@ -10,6 +10,8 @@
 #include "hostile.h"
 #include "image.h"
 #include "image_weights.hpp"
+#include "sequence.h"
+#include "sequence_weights.hpp"
 
 namespace zant::test::fused {
 namespace {
@@ -44,6 +46,55 @@ TEST_CASE("generated code computes what plain loops do") {
     features.shape = {2, 1024};
     const Array logits = reference::matmul(features, reference::transpose(weights.head)) + weights.head_bias;
     CHECK(count_wrong(y, reference::log_softmax(logits, 1)) == 0);
+}
+
+TEST_CASE("a model with bounded sizes computes each of them") {
+    SequenceWeights weights;
+    static_assert(SEQUENCE_SIZE_0_MAX == 3 && SEQUENCE_OUTPUT_0_MAX_RANK == 3 &&
+                  SEQUENCE_OUTPUT_0_MAX_SIZE == 3 * 19 * 20);
+    for (Index batch = 0; batch <= 3; ++batch) {
+        for (Index length = 0; length <= 19; ++length) {
+            CAPTURE(batch);
+            CAPTURE(length);
+            const Array x = weights.random.array({batch, length, 8});
+            const GuardedTensor input = guarded(x.shape);
+            const GuardedTensor y = guarded({batch, length, 20});
+            const GuardedTensor arena = guarded({SEQUENCE_ARENA_BYTES / sizeof(float)});  // Full of NaNs.
+            write(input.view(), x);
+            std::array<std::int64_t, 3> sizes{};
+            REQUIRE(sequence_predict(arena.view().data, batch, length, input.view().data, y.view().data,
+                                     sizes.data()) == 0);
+            CHECK(sizes == std::array<std::int64_t, 3>{batch, length, 8});
+
+            std::array<std::size_t, 3> shape{};
+            CHECK(sequence_output_shape(0, batch, length, shape.data()) == 3);
+            CHECK(Shape{shape[0], shape[1], shape[2]} == Shape{batch, length, 20});
+
+            Array used = weights.positions;
+            used.shape = {length, 8};
+            used.values.resize(used.size());
+            Array sums = relu(reference::matmul(x + used, weights.projection));
+            for (Index i = 0; i < sums.size(); ++i) sums.values[i] += i / 20 % length > 0 ? sums.values[i - 20] : 0;
+            CHECK(count_wrong(y, sums / scalar(static_cast<double>(length))) == 0);
+        }
+    }
+}
+
+TEST_CASE("a model with bounded sizes declines other sizes, and null pointers to elements") {
+    const GuardedTensor arena = guarded({SEQUENCE_ARENA_BYTES / sizeof(float)});
+    std::array<std::int64_t, 3> sizes{};
+    const auto predict = [&](std::size_t batch, std::size_t length) {
+        return sequence_predict(arena.view().data, batch, length, nullptr, nullptr, sizes.data());
+    };
+    CHECK(predict(4, 1) == 3);
+    CHECK(predict(1, 21) == 3);
+    CHECK(predict(SIZE_MAX, SIZE_MAX) == 3);
+    CHECK(predict(1, 20) == 3);  // The table of positions is too short.
+    CHECK(predict(1, 1) == 1);
+    CHECK(predict(0, 5) == 0);
+    CHECK(sequence_output_shape(1, 2, 5, nullptr) == 1);
+    CHECK(sequence_output_shape(2, 2, 5, nullptr) == -1);
+    CHECK(sequence_output_shape(0, 1, 20, nullptr) == -1);
 }
 
 TEST_CASE("a model with hostile names runs, and reports bad pointers and indices") {

@@ -4,6 +4,7 @@
 
 #include "../support/onnx_builder.hpp"
 #include "image_weights.hpp"
+#include "sequence_weights.hpp"
 
 namespace zant::test {
 namespace {
@@ -33,6 +34,35 @@ OnnxBuilder image() {
         .node("LogSoftmax", {"logits"}, {"y"})
         .output("y")
         .output("pooled");
+}
+
+/// Has what changes with a length in a transformer: a part of a table, a causal mask, and the length as a number.
+OnnxBuilder sequence() {
+    const fused::SequenceWeights weights;
+    return OnnxBuilder{}
+        .input("x", {"batch", "length", 8})
+        .initializer("positions", tensor_of(weights.positions))
+        .initializer("projection", tensor_of(weights.projection))
+        .initializer("zero", make_tensor<std::int64_t>({}, {0}))
+        .initializer("one", make_tensor<std::int64_t>({}, {1}))
+        .initializer("zeros", make_tensor<std::int64_t>({1}, {0}))
+        .initializer("ones", make_tensor<std::int64_t>({1}, {1}))
+        .node("Shape", {"x"}, {"shape"})
+        .node("Gather", {"shape", "one"}, {"length"})
+        .node("Unsqueeze", {"length", "zeros"}, {"end"})
+        .node("Slice", {"positions", "zeros", "end"}, {"used"})
+        .node("Add", {"x", "used"}, {"placed"})
+        .node("MatMul", {"placed", "projection"}, {"projected"})
+        .node("Relu", {"projected"}, {"features"})
+        .node("Range", {"zero", "length", "one"}, {"columns"})
+        .node("Unsqueeze", {"columns", "ones"}, {"rows"})
+        .node("LessOrEqual", {"columns", "rows"}, {"is_past"})
+        .node("Cast", {"is_past"}, {"mask"}, {{"to", 1}})
+        .node("MatMul", {"mask", "features"}, {"sums"})
+        .node("Cast", {"length"}, {"divisor"}, {{"to", 1}})
+        .node("Div", {"sums", "divisor"}, {"y"})
+        .output("y")
+        .output("shape", ElementType::int64);
 }
 
 /// Rows of a table, doubled. Each name tries another way out of a comment.
@@ -86,6 +116,7 @@ int main(int argc, char** argv) try {
     const std::filesystem::path folder = argv[1];
     std::filesystem::create_directories(folder);
     write(folder / "image.onnx", image());
+    write(folder / "sequence.onnx", sequence());
     write(folder / "hostile.onnx", hostile());
     write(folder / "double.onnx", times(2));
     write(folder / "triple.onnx", times(3));

@@ -4,8 +4,9 @@
 #include <cctype>
 #include <string>
 
+#include "../graph/named_sizes.hpp"
 #include "../graph/program.hpp"
-#include "steps_header.hpp"
+#include "variants.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
@@ -13,8 +14,7 @@ class CInterface {
 public:
     ZANT_COLD CInterface(const Specialization& specialization, const std::vector<Port>& inputs,
                          const std::vector<Port>& outputs, std::string name)
-        : name_{std::move(name)}, macro_{name_}, arena_bytes_{specialization.plan.arena_bytes()} {
-        for (char& letter : macro_) letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
+        : CInterface{std::move(name), specialization.plan.arena_bytes()} {
         const Plan& plan = specialization.plan;
         for (std::size_t i = 0, given = 0; i < inputs.size(); ++i) {
             const bool is_given = specialization.inputs[i].is_given;
@@ -24,16 +24,39 @@ public:
             outputs_ += add_tensor("output", i, outputs[i], plan.outputs[i]) + ", ";
     }
 
+    /// For a model with bounded sizes. `bounds` has the inputs, and then the outputs.
+    ZANT_COLD CInterface(const NamedSizes::Maxima& maxima, const std::vector<PortBounds>& bounds, Index arena_bytes,
+                         const std::vector<Port>& inputs, const std::vector<Port>& outputs, std::string name)
+        : CInterface{std::move(name), arena_bytes} {
+        for (std::size_t i = 0; i < maxima.size(); ++i) {
+            size_parameters_ += text(", size_t size_", i);
+            sizes_ += text(i == 0 ? "" : ", ", "size_", i);
+            macros_ += text("\n// ", comment_text(maxima[i].first), "\n#define ", macro_, "_SIZE_", i, "_MAX ",
+                            maxima[i].second, "\n");
+        }
+        for (std::size_t i = 0, given = 0; i < inputs.size(); ++i)
+            inputs_ += (inputs[i].has_default ? "nullptr" : add_tensor("input", given++, inputs[i], bounds[i])) + ", ";
+        for (std::size_t i = 0; i < outputs.size(); ++i)
+            outputs_ += add_tensor("output", i, outputs[i], bounds[inputs.size() + i]) + ", ";
+    }
+
     [[nodiscard]] ZANT_COLD std::string header() const {
-        return text("// Written by zant compile: the model's C interface.\n#ifndef ", macro_, "_ZANT_H\n#define ",
-                    macro_, "_ZANT_H\n\n#include <stdbool.h>\n#include <stddef.h>\n#include <stdint.h>\n\n#define ",
-                    macro_, "_ARENA_BYTES ", arena_bytes_, "\n", macros_,
-                    "\n#ifdef __cplusplus\nextern \"C\" {\n#endif\n\nsize_t ", name_, "_arena_bytes(void);\n\n",
-                    "// Runs the model. The arena is aligned to 64 bytes and keeps nothing between calls; calls at the "
-                    "same time need\n"
-                    "// one each. Tensors are dense, in ONNX's layout, and no output overlaps another tensor.\n"
-                    "// Returns 0; 1 for a null or misaligned pointer; 2 if an index in the data is out of range.\n",
-                    signature(), ";\n\n#ifdef __cplusplus\n}\n#endif\n\n#endif\n");
+        const std::string shape_declaration = text(
+            "\n// Writes an output's shape for these sizes, unless `shape` is null. Returns its rank, or -1 if there "
+            "is "
+            "no such\n// output or the model does not take the sizes.\n",
+            shape_signature(), ";\n");
+        return text(
+            "// Written by zant compile: the model's C interface.\n#ifndef ", macro_, "_ZANT_H\n#define ", macro_,
+            "_ZANT_H\n\n#include <stdbool.h>\n#include <stddef.h>\n#include <stdint.h>\n\n#define ", macro_,
+            "_ARENA_BYTES ", arena_bytes_, "\n", macros_, "\n#ifdef __cplusplus\nextern \"C\" {\n#endif\n\nsize_t ",
+            name_, "_arena_bytes(void);\n\n",
+            "// Runs the model. The arena is aligned to 64 bytes and keeps nothing between calls; calls at the "
+            "same time need\n"
+            "// one each. Tensors are dense, in ONNX's layout, and no output overlaps another tensor.\n"
+            "// Returns 0; 1 for a null or misaligned pointer; 2 if an index in the data is out of range.\n",
+            is_bounded() ? "// Returns 3 for a size beyond its maximum, or for sizes that the model rejects.\n" : "",
+            signature(), ";\n", is_bounded() ? shape_declaration : "", "\n#ifdef __cplusplus\n}\n#endif\n\n#endif\n");
     }
 
     [[nodiscard]] ZANT_COLD std::string source(const WeightBlock& weights) const {
@@ -48,8 +71,7 @@ public:
             "_arena_bytes(void) { return ", macro_, "_ARENA_BYTES; }\n\n", signature(), " {\n", "    if (",
             arena_bytes_ > 0 ? "arena == nullptr || " : "", "reinterpret_cast<uintptr_t>(arena) % 64 != 0",
             null_checks_, ") return 1;\n", "    const void* const inputs[]{", inputs_,
-            "nullptr};\n    void* const outputs[]{", outputs_, "nullptr};\n", "    return ", macro_,
-            "_RUN(arena, weights(), inputs, outputs) ? 0 : 2;\n}\n\n",
+            "nullptr};\n    void* const outputs[]{", outputs_, "nullptr};\n", call(),
             "alignas(64) static const char weight_bytes[] = \"\"");
         append_string_literal(result, weights.bytes);
         result += ";\n\nstatic const void* weights() { return weight_bytes; }\n";
@@ -57,21 +79,55 @@ public:
     }
 
 private:
+    ZANT_COLD CInterface(std::string name, Index arena_bytes)
+        : name_{std::move(name)}, macro_{name_}, arena_bytes_{arena_bytes} {
+        for (char& letter : macro_) letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
+    }
+
+    [[nodiscard]] bool is_bounded() const { return !sizes_.empty(); }
+
     [[nodiscard]] std::string signature() const {
-        return text("int ", name_, "_predict(void* arena", parameters_, ")");
+        return text("int ", name_, "_predict(void* arena", size_parameters_, parameters_, ")");
+    }
+
+    [[nodiscard]] std::string shape_signature() const {
+        return text("int ", name_, "_output_shape(size_t output", size_parameters_, ", size_t* shape)");
+    }
+
+    /// The end of NAME_predict, and what follows it.
+    [[nodiscard]] ZANT_COLD std::string call() const {
+        if (!is_bounded())
+            return text("    return ", macro_, "_RUN(arena, weights(), inputs, outputs) ? 0 : 2;\n}\n\n");
+        const std::string sizes = text("    const size_t sizes[]{", sizes_, "};\n");
+        return text(sizes, "    return ", macro_, "_RUN(arena, weights(), sizes, inputs, outputs);\n}\n\n",
+                    shape_signature(), " {\n", sizes, "    return ", name_,
+                    "_model::Network::output_shape(output, sizes, shape);\n}\n\n");
+    }
+
+    ZANT_COLD std::string add_tensor(std::string_view role, std::size_t position, const Port& port,
+                                     const TensorType& tensor) {
+        const Shape& shape = tensor.shape;
+        if (shape.product() > 0) null_checks_ += text(" || ", role, "_", position, " == nullptr");
+        return add_parameter(role, position, port, tensor.type,
+                             {text("_RANK ", shape.size()), text("_SHAPE ", shape.empty() ? "{1}" : literal(shape)),
+                              text("_SIZE ", shape.product())});
+    }
+
+    /// Whether it may be null depends on the sizes, so the steps check that.
+    ZANT_COLD std::string add_tensor(std::string_view role, std::size_t position, const Port& port,
+                                     const PortBounds& bounds) {
+        return add_parameter(role, position, port, bounds.type,
+                             {text("_MAX_RANK ", bounds.rank), text("_MAX_SIZE ", bounds.elements)});
     }
 
     /// Returns the parameter's name. The model's own names appear only in comments.
-    ZANT_COLD std::string add_tensor(std::string_view role, std::size_t position, const Port& port,
-                                     const TensorType& tensor) {
+    ZANT_COLD std::string add_parameter(std::string_view role, std::size_t position, const Port& port, ElementType type,
+                                        std::initializer_list<std::string> definitions) {
         std::string parameter = text(role, "_", position);
-        parameters_ += text(role == "input" ? ", const " : ", ", c_type_of(tensor.type), "* ", parameter);
-        if (tensor.shape.product() > 0) null_checks_ += text(" || ", parameter, " == nullptr");
+        parameters_ += text(role == "input" ? ", const " : ", ", c_type_of(type), "* ", parameter);
         const std::string define = text("#define ", macro_, role == "input" ? "_INPUT_" : "_OUTPUT_", position);
-        macros_ +=
-            text("\n// ", comment_text(port.name), ", ", tensor.type, "\n", define, "_RANK ", tensor.shape.size(), "\n",
-                 define, "_SHAPE ", tensor.shape.empty() ? "{1}" : literal(tensor.shape), "\n", define, "_SIZE ",
-                 tensor.shape.product(), "\n");
+        macros_ += text("\n// ", comment_text(port.name), ", ", type, "\n");
+        for (const std::string& definition : definitions) macros_ += text(define, definition, "\n");
         if (port.scale != 0) {
             macros_ +=
                 text(define, "_SCALE (", literal(port.scale), ")\n", define, "_ZERO_POINT (", port.zero_point, ")\n");
@@ -82,6 +138,8 @@ private:
     std::string name_;
     std::string macro_;
     Index arena_bytes_;
+    std::string size_parameters_;
+    std::string sizes_;
     std::string parameters_;
     std::string null_checks_;
     std::string macros_;

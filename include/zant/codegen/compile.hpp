@@ -5,10 +5,13 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "../graph/session.hpp"
 #include "../io/file.hpp"
+#include "all_sizes.hpp"
+#include "bounded_header.hpp"
 #include "c_interface.hpp"
 
 namespace zant::inline ZANT_TARGET {
@@ -20,6 +23,8 @@ struct CompileOptions {
     std::vector<std::optional<Shape>> shapes{};
     /// The headers that declare the user's own operators.
     std::vector<std::string> includes{};
+    /// The named sizes that are given at each call, in this order, each with its maximum. They are -1 in `shapes`.
+    std::vector<std::pair<std::string, Index>> maxima{};
 };
 
 namespace detail {
@@ -29,6 +34,49 @@ struct GeneratedFile {
     std::string contents;
 };
 
+ZANT_COLD inline Target compilation_target(const OnnxModel& model) {
+    // Generated code may be built for any processor, so it cannot fall back to floats.
+    const bool rounds = Introspection::program(model).options().precision != LoadOptions::Precision::float32;
+    return rounds ? emulating_bf16(portable_target) : portable_target;
+}
+
+/// The model's inputs, with the shapes that `options` give.
+ZANT_COLD inline std::vector<Port> bounded_inputs(const OnnxModel& model, const CompileOptions& options) {
+    std::vector<Port> ports = model.inputs();
+    if (options.shapes.size() > ports.size())
+        fail("the model has ", ports.size(), " inputs, but ", options.shapes.size(), " are given");
+    for (std::size_t i = 0; i < options.shapes.size(); ++i) {
+        if (!options.shapes[i]) continue;
+        Port& port = ports[i];
+        const Shape& shape = *options.shapes[i];
+        check_input_shape(port, shape);
+        for (Index axis = 0; axis < lesser(shape.size(), std::ssize(port.symbols)); ++axis) {
+            for (const auto& [name, most] : options.maxima) {
+                if (shape[axis] < 0 || name != port.symbols[axis]) continue;
+                fail("the size ", in_quotes(name), " has a maximum, but is also fixed at ", shape[axis], " in input ",
+                     in_quotes(port.name));
+            }
+        }
+        port.shape = shape;
+        port.has_default = false;
+    }
+    return ports;
+}
+
+ZANT_COLD inline std::vector<GeneratedFile> generate_bounded(const OnnxModel& model, const CompileOptions& options) {
+    const std::string& name = options.name;
+    const std::vector<Port> inputs = bounded_inputs(model, options);
+    const Variants variants =
+        AllSizes::plan(Introspection::program(model), compilation_target(model), NamedSizes{inputs, options.maxima});
+    const BoundedHeader header{variants};
+    const CInterface c_interface{options.maxima, variants.ports(), header.arena_bytes(), inputs, model.outputs(), name};
+    std::vector<GeneratedFile> files;
+    files.push_back({name + ".hpp", header.contents(options.maxima, std::ssize(inputs), name, options.includes)});
+    files.push_back({name + ".h", c_interface.header()});
+    files.push_back({name + ".cpp", c_interface.source(variants.weights())});
+    return files;
+}
+
 ZANT_COLD inline std::vector<GeneratedFile> generate_cpp(const OnnxModel& model, const CompileOptions& options) {
     const std::string& name = options.name;
     const auto is_letter = [](char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); };
@@ -37,6 +85,7 @@ ZANT_COLD inline std::vector<GeneratedFile> generate_cpp(const OnnxModel& model,
         })) {
         fail("the name ", in_quotes(name), " must be a C identifier: a letter, then letters, digits and underscores");
     }
+    if (!options.maxima.empty()) return generate_bounded(model, options);
     std::vector<InputFacts> facts(std::max(model.inputs().size(), options.shapes.size()));
     for (std::size_t i = 0; i < facts.size(); ++i) {
         if (i < options.shapes.size() && options.shapes[i]) {
@@ -48,21 +97,9 @@ ZANT_COLD inline std::vector<GeneratedFile> generate_cpp(const OnnxModel& model,
             facts[i] = {true, *port.shape, {}};
         }
     }
-    // Generated code may be built for any processor, so it cannot fall back to floats.
-    const bool rounds = Introspection::program(model).options().precision != LoadOptions::Precision::float32;
-    const std::shared_ptr<const Specialization> planned = Introspection::specialize(
-        Introspection::for_target(model, rounds ? emulating_bf16(portable_target) : portable_target), facts);
-    if (planned->rest) {
-        const bool is_loop = is_one_of(planned->cut->op_type, {"Loop", "Scan"});
-        fail(node_label(*planned->cut),
-             is_loop ? ": generated code has no loops" : ": the size of its result depends on the data",
-             ", so only the walker can run it");
-    }
-    for (const auto& step : planned->plan.steps) {
-        if (step->kernel_type != &kernel_type_of<RandomKernel>) continue;
-        fail(planned->plan.label(step->sources.back()), ": generated code keeps no state between calls, so it cannot ",
-             "draw new random numbers; make them an input of the model");
-    }
+    const std::shared_ptr<const Specialization> planned =
+        Introspection::specialize(Introspection::for_target(model, compilation_target(model)), facts);
+    check_compilable(*planned);
     const WeightBlock weights{planned->plan};
     const CInterface c_interface{*planned, model.inputs(), model.outputs(), name};
     std::vector<GeneratedFile> files;

@@ -16,6 +16,8 @@ struct WeightBlock {
     std::vector<Index> offsets;
     std::vector<std::byte> bytes;
 
+    WeightBlock() = default;
+
     ZANT_COLD explicit WeightBlock(const Plan& plan) {
         std::unordered_map<std::string_view, Index> known;
         for (const Tensor& constant : plan.constants) {
@@ -55,20 +57,19 @@ ZANT_COLD inline std::string wrapped(std::string line) {
     return line + ",\n";
 }
 
-ZANT_COLD inline std::string step_text(const Plan& plan, std::size_t position, const WeightBlock& weights) {
-    const PlannedStep& step = *plan.steps[position];
+ZANT_COLD inline std::string step_type_text(const PlannedStep& step) {
     const Tail& tail = step.tail;
-    std::string result = text("// ", step.name(), " -> ", step.result.shape, "\n");
-    for (const Index source : step.sources) {
-        result += text("//   ", comment_text(plan.sources[source].name), " ",
-                       comment_text(plan.sources[source].op_type), "\n");
-    }
-    result += "inline constexpr Step<" + unqualified(portable_name(step.kernel_type->name));
+    std::string result = "Step<" + unqualified(portable_name(step.kernel_type->name));
     if (tail.activation > 0 || tail.rest.size() > 0)
         result += ", " + (tail.activation > 0 ? type_text(tail.in_registers) : "NoActivation");
     if (tail.rest.size() > 0) result += ", " + type_text(tail.rest);
-    result += text("> step_", position, "{\n",
-                   wrapped("    .kernel = " + unqualified(step.kernel_type->literal(step.kernel.data()))));
+    return result + ">";
+}
+
+/// The initializers of a step's activation and tail.
+ZANT_COLD inline std::string operators_text(const PlannedStep& step) {
+    const Tail& tail = step.tail;
+    std::string result;
     if (tail.activation > 0) result += wrapped("    .activation = " + object_text(tail.in_registers));
     if (tail.rest.size() > 0) {
         std::string objects;
@@ -76,37 +77,63 @@ ZANT_COLD inline std::string step_text(const Plan& plan, std::size_t position, c
             objects += text(objects.empty() ? "" : ", ", object_text(instance));
         result += wrapped(text("    .tail = ", type_text(tail.rest), "{", objects, "}"));
     }
+    return result;
+}
+
+ZANT_COLD inline std::string header_of(const PlannedStep& step) {
+    const std::string_view path = step.kernel_type->header(step.kernel.data());
+    return text("<zant/kernels/", path.substr(path.find_last_of("/\\") + 1), ">");
+}
+
+ZANT_COLD inline std::string step_text(const Plan& plan, std::size_t position, const WeightBlock& weights) {
+    const PlannedStep& step = *plan.steps[position];
+    std::string result = text("// ", step.name(), " -> ", step.result.shape, "\n");
+    for (const Index source : step.sources) {
+        result += text("//   ", comment_text(plan.sources[source].name), " ",
+                       comment_text(plan.sources[source].op_type), "\n");
+    }
+    result += text("inline constexpr ", step_type_text(step), " step_", position, "{\n",
+                   wrapped("    .kernel = " + unqualified(step.kernel_type->literal(step.kernel.data()))),
+                   operators_text(step));
     std::string addresses;
     for (const Address& address : step.tensors)
         addresses += text(addresses.empty() ? "" : ", ", address_text(address, weights));
     return text(result, wrapped("    .grid = " + literal(step.grid)), "    .tensors = {", addresses, "}};\n\n");
 }
 
-/// The text of NAME.hpp. `includes` are the headers that declare the user's own operators.
+/// The text of NAME.hpp around `body`. `includes` are the headers that declare the user's own operators, and `shared`
+/// stands outside the instruction set's namespace.
+ZANT_COLD inline std::string header_text(std::set<std::string> headers, const std::vector<std::string>& includes,
+                                         const std::string& name, const std::string& body,
+                                         const std::string& shared = {}) {
+    for (const char* header : {"model/step", "ops/activations", "ops/functions", "ops/quantize"})
+        headers.insert(text("<zant/", header, ".hpp>"));
+    for (const std::string& include : includes) headers.insert('"' + include + '"');
+    if (body.find("onnx_ops::") != std::string::npos) headers.insert("<zant/ops/onnx_ops.hpp>");
+    std::string result = "// Written by zant compile: the model as a list of steps.\n#pragma once\n\n";
+    for (const std::string& header : headers) result += "#include " + header + "\n";
+    return text(result, "\nstatic_assert(zant::detail::step_format >= ", step_format,
+                ", \"a later zant wrote this file: update the headers\");\n",
+                "static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, \"the weights are little-endian\");\n\n",
+                "#pragma GCC diagnostic push\n#pragma GCC diagnostic ignored \"-Wmissing-field-initializers\"\n\n",
+                shared, "namespace ", name,
+                "_model::inline ZANT_TARGET {\n\nusing namespace zant;\nusing namespace zant::detail;\n\n", body,
+                "\n}  // namespace ", name, "_model::inline ZANT_TARGET\n\n#pragma GCC diagnostic pop\n");
+}
+
+/// The text of NAME.hpp for one plan.
 ZANT_COLD inline std::string steps_header(const Plan& plan, const WeightBlock& weights, const std::string& name,
                                           const std::vector<std::string>& includes) {
-    std::set<std::string> headers{"<zant/model/step.hpp>", "<zant/ops/activations.hpp>", "<zant/ops/functions.hpp>",
-                                  "<zant/ops/quantize.hpp>"};
-    for (const std::string& include : includes) headers.insert('"' + include + '"');
+    std::set<std::string> headers;
     std::string steps;
     std::string list;
     for (std::size_t i = 0; i < plan.steps.size(); ++i) {
-        const std::string_view path = plan.steps[i]->kernel_type->header(plan.steps[i]->kernel.data());
-        headers.insert(text("<zant/kernels/", path.substr(path.find_last_of("/\\") + 1), ">"));
+        headers.insert(header_of(*plan.steps[i]));
         steps += step_text(plan, i, weights);
         list += text(i % 10 == 0 ? ",\n    step_" : ", step_", i);
     }
-    if (steps.find("onnx_ops::") != std::string::npos) headers.insert("<zant/ops/onnx_ops.hpp>");
-    std::string result = "// Written by zant compile: the model as a list of steps.\n#pragma once\n\n";
-    for (const std::string& header : headers) result += "#include " + header + "\n";
-    result += text("\nstatic_assert(zant::detail::step_format >= ", step_format,
-                   ", \"a later zant wrote this file: update the headers\");\n",
-                   "static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, \"the weights are little-endian\");\n\n",
-                   "#pragma GCC diagnostic push\n#pragma GCC diagnostic ignored \"-Wmissing-field-initializers\"\n\n",
-                   "namespace ", name,
-                   "_model::inline ZANT_TARGET {\n\nusing namespace zant;\nusing namespace zant::detail;\n\n");
-    return text(result, steps, "using Network = StepList<", plan.tensor_bytes, list, ">;\n\n}  // namespace ", name,
-                "_model::inline ZANT_TARGET\n\n#pragma GCC diagnostic pop\n");
+    return header_text(std::move(headers), includes, name,
+                       text(steps, "using Network = StepList<", plan.tensor_bytes, list, ">;\n"));
 }
 
 }  // namespace zant::inline ZANT_TARGET::detail

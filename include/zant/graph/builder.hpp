@@ -27,8 +27,54 @@ public:
     void set_source(Index source, bool must_be_exact = false) {
         source_ = source;
         must_be_exact_ = must_be_exact;
+        varying_ = {};
     }
     [[nodiscard]] Index source() const { return source_; }
+
+    /// In a plan for all sizes, notes how the current ONNX node depends on them; see varying_tensors.hpp.
+    ZANT_COLD void note_varying(const std::vector<ValueId>& inputs, const std::vector<std::string>& outputs) {
+        if (context_->varying == nullptr) return;
+        using Change = VaryingTensors::Change;
+        for (const std::string& name : outputs) varying_.sizes |= context_->varying->of(name) == Change::whole;
+        varying_.results = varying_.sizes;
+        for (const ValueId id : inputs) {
+            if (id == no_value) continue;
+            const Change change = context_->varying->of((*graph_)[id].name);
+            varying_.results &= is_constant(id);
+            varying_.sizes |= change == Change::whole;
+            varying_.constants |= change != Change::none && is_constant(id);
+        }
+    }
+
+    /// Whether the current node's sizes differ among the plans for all sizes, which then share its constants if they
+    /// can.
+    [[nodiscard]] bool has_varying_sizes() const { return varying_.sizes; }
+
+    /// Computes a value after all, if it follows from constants and a plan for all sizes has left it to steps.
+    ZANT_COLD void catch_up(ValueId id) {
+        if (context_->varying == nullptr || !(*graph_)[id].is_fixed) return;
+        for (std::vector<ValueId> open{id}; !open.empty();) {
+            const Index producer = (*graph_)[open.back()].producer;
+            if (producer < 0) {
+                open.pop_back();
+                continue;
+            }
+            const std::size_t waiting = open.size();
+            for (const ValueId input : graph_->nodes[producer].inputs) {
+                if (input != no_value && (*graph_)[input].producer >= 0) open.push_back(input);
+            }
+            if (open.size() == waiting) compute_now(producer);
+        }
+    }
+
+    /// A view of a constant that does not count as one, so that nothing is folded from it.
+    ZANT_COLD ValueId unfoldable(ValueId constant) {
+        const ValueId view = value(type(constant), shape(constant));
+        graph_->values[view].is_fixed = true;
+        graph_->values[view].precision = (*graph_)[constant].precision;
+        append({make_primitive(ViewNode{}), {constant}, {view}, {}});
+        return view;
+    }
 
     ZANT_COLD ValueId value(ElementType type, const Shape& shape) {
         check_size(checked_bytes(type, shape), "a tensor of ", shape);
@@ -92,13 +138,14 @@ public:
         std::vector<ValueId> outputs = node.outputs;
         if (elements == 0) {
             for (const ValueId id : outputs) graph_->values[id].constant = allocate(type(id), shape(id));
-        } else if (!is_random && is_worth_folding(node, elements)) {
+        } else if (!is_random && !varying_.results && is_worth_folding(node, elements)) {
             fold(node);
         } else {
-            if (std::ssize(graph_->nodes) >= primitives_per_node * options().limits.nodes)
-                fail("the model expands past Limits::nodes");
-            for (const ValueId id : outputs) graph_->values[id].producer = std::ssize(graph_->nodes);
-            graph_->nodes.push_back(std::move(node));
+            // A constant operand would become a part of the tail's type, or of the weights before it.
+            for (ValueId& id : node.inputs) {
+                if (varying_.constants && node.as<ElementwiseNode>() != nullptr && is_constant(id)) id = unfoldable(id);
+            }
+            append(std::move(node));
         }
         return outputs;
     }
@@ -113,6 +160,22 @@ public:
 private:
     /// How many primitives an ONNX node may become on average before `Limits::nodes` counts as passed.
     static constexpr Index primitives_per_node = 16;
+
+    /// What changes with the sizes in the current ONNX node.
+    struct Varying {
+        bool sizes = false;
+        /// Its results, which would be constants.
+        bool results = false;
+        /// The constants that it reads.
+        bool constants = false;
+    };
+
+    ZANT_COLD void append(Node node) {
+        if (std::ssize(graph_->nodes) >= primitives_per_node * options().limits.nodes)
+            fail("the model expands past Limits::nodes");
+        for (const ValueId id : node.outputs) graph_->values[id].producer = std::ssize(graph_->nodes);
+        graph_->nodes.push_back(std::move(node));
+    }
 
     void check_size(Index bytes, const char* what, const Shape& shape) const {
         if (bytes <= options().limits.memory_bytes) return;
@@ -152,6 +215,7 @@ private:
     const PlanningContext* context_;
     Index source_ = -1;
     bool must_be_exact_ = false;
+    Varying varying_;
     Index allocated_ = 0;
 };
 

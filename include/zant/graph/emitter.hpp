@@ -16,6 +16,7 @@
 #include "options.hpp"
 #include "packed_weights.hpp"
 #include "plan.hpp"
+#include "varying_tensors.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
@@ -56,6 +57,8 @@ struct PlanningContext {
     ConstantStore* store;
     /// Whether the plan folds constants, and so is run once, in the middle of planning another.
     bool is_folding = false;
+    /// Set if the plan is one of those that `zant compile --max` makes for all sizes.
+    const VaryingTensors* varying = nullptr;
 };
 
 class Emitter {
@@ -191,9 +194,12 @@ public:
             storage.index = known.try_emplace(shared.data(), std::ssize(plan_->constants)).first->second;
             if (storage.index == std::ssize(plan_->constants)) plan_->constants.push_back(shared);
         }
+        const bool keeps_storages = context_->varying != nullptr && !context_->is_folding;
+        if (keeps_storages) plan_->storages.assign(storages.begin(), storages.end());
         for (const auto& step : plan_->steps) {
             for (Address& address : step->tensors) {
                 if (address.space == Address::Space::absent) continue;
+                if (keeps_storages && address.space == Address::Space::arena) continue;
                 const Storage& storage = storages[address.index];
                 address = {storage.space, storage.index, storage.offset + address.offset};
             }

@@ -7,6 +7,7 @@
 #include "../kernels/launch.hpp"
 #include "catalog.hpp"
 #include "literal.hpp"
+#include "numbers.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
@@ -20,6 +21,7 @@ struct KernelType {
     Needs (*needs)(const void* kernel, const Grid& grid, Index passes, Index temporaries);
     double (*flops)(const void* kernel);
     std::string (*literal)(const void* kernel);
+    void (*append_numbers)(Numbers& numbers, const void* kernel);
     /// The path of the file that defines it.
     const char* (*header)(const void* kernel);
 };
@@ -36,6 +38,7 @@ constexpr KernelType describe_kernel(List<Activation...> /*activations*/) {
         },
         [](const void* kernel) { return static_cast<const Kernel*>(kernel)->flops(); },
         [](const void* kernel) { return literal(*static_cast<const Kernel*>(kernel)); },
+        [](Numbers& numbers, const void* kernel) { append_numbers(numbers, *static_cast<const Kernel*>(kernel)); },
         [](const void* kernel) { return visit_fields(*static_cast<const Kernel*>(kernel), [](const auto&...) {}); }};
 }
 

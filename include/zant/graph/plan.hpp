@@ -9,7 +9,7 @@
 
 #include "../kernels/random.hpp"
 #include "../lowering/target.hpp"
-#include "../memory/address.hpp"
+#include "../memory/storage.hpp"
 #include "erased_kernel.hpp"
 #include "source.hpp"
 #include "tail.hpp"
@@ -94,6 +94,8 @@ struct Plan {
     std::vector<TensorType> outputs;
     std::vector<Append> appends;
     std::vector<Source> sources;
+    /// Only in a plan for `zant compile --max`, which cannot run: its addresses in the arena are relative to these.
+    std::vector<Storage> storages;
     /// What the names in the plan point into.
     std::shared_ptr<const SourceGraph> file;
     /// The arena is the tensors, and then each thread's scratch.

@@ -30,6 +30,9 @@ public:
     [[nodiscard]] const LoadOptions& options() const { return context_.options; }
     [[nodiscard]] const std::shared_ptr<ConstantStore>& store() const { return store_; }
 
+    /// Makes its plans those of `zant compile --max`. It must have made none yet, and `varying` must outlive it.
+    void plan_for_all_sizes(const VaryingTensors& varying) { context_.varying = &varying; }
+
     /// The plan for these inputs, one for each of the graph's.
     ZANT_COLD std::shared_ptr<const Specialization> specialize(std::span<const InputFacts> inputs) {
         const std::lock_guard lock{store_->mutex()};

@@ -62,6 +62,7 @@ public:
 
     ZANT_COLD Tensor require_known(ValueId id) override {
         Graph& graph = builder_->graph();
+        builder_->catch_up(id);
         if (graph[id].constant) return graph[id].constant;
         if (is_widened(graph, id)) {
             require_known(graph.node_of(id).inputs[0]);
@@ -217,6 +218,7 @@ private:
                 fail("input ", i, " is a sequence, but must be a tensor");
             inputs[i] = clone_dequantize(*builder_, inputs[i]);
         }
+        builder_->note_varying(inputs, node.outputs);
         Import in{*builder_, *this, node, std::move(inputs)};
         translate_with_precision(in);
         for (Index i = 0; i < std::ssize(node.outputs); ++i) {

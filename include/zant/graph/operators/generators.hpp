@@ -1,6 +1,7 @@
 // The operators that generate a tensor from a formula (Range, EyeLike, OneHot), or mask one by position (Trilu).
 #pragma once
 
+#include <bit>
 #include <cmath>
 
 #include "cast.hpp"
@@ -8,9 +9,8 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// `count` integers, `step` apart from `start` on.
-ZANT_COLD inline ValueId integer_range(Builder& builder, ElementType type, Index count, std::int64_t start = 0,
-                                       std::int64_t step = 1) {
+ZANT_COLD inline ValueId constant_range(Builder& builder, ElementType type, Index count, std::int64_t start,
+                                        std::int64_t step) {
     const Tensor result = builder.allocate(type, {count});
     for (Index i = 0; i < count; ++i, start = combined(Operation::add, start, step)) {
         store_integer(type, result.bytes().data(), i, start);
@@ -18,10 +18,28 @@ ZANT_COLD inline ValueId integer_range(Builder& builder, ElementType type, Index
     return builder.constant(result);
 }
 
+/// `count` integers, `step` apart from `start` on.
+ZANT_COLD inline ValueId integer_range(Builder& builder, ElementType type, Index count, std::int64_t start = 0,
+                                       std::int64_t step = 1) {
+    if (!builder.has_varying_sizes()) return constant_range(builder, type, count, start, step);
+    // The plans for all sizes share a few ranges from 0 on, whose lengths are powers of two.
+    constexpr Index shortest = 64;
+    checked_bytes(type, {count});
+    const auto stored = static_cast<Index>(std::bit_ceil(static_cast<std::size_t>(greater(count, shortest))));
+    ValueId range = narrow(builder, builder.unfoldable(constant_range(builder, type, stored, 0, 1)), 0, 0, count);
+    if (step != 1) range = arithmetic(builder, Operation::multiply, range, typed_scalar(builder, type, step));
+    return start == 0 ? range : arithmetic(builder, Operation::add, range, typed_scalar(builder, type, start));
+}
+
 ZANT_COLD inline ValueId double_range(Builder& builder, double start, double limit, double delta) {
     const double steps = std::ceil((limit - start) / delta);
     if (!std::isfinite(steps)) fail("there is no range from ", start, " to ", limit, " in steps of ", delta);
     const auto count = static_cast<Index>(std::clamp<std::int64_t>(truncated_to_int64(steps), 0, PTRDIFF_MAX));
+    if (builder.has_varying_sizes()) {
+        const ValueId distances = arithmetic(builder, Operation::multiply, real_scalar(builder, float64_type, delta),
+                                             integer_range(builder, ElementType::int64, count));
+        return arithmetic(builder, Operation::add, distances, real_scalar(builder, float64_type, start));
+    }
     const Tensor result = builder.allocate(float64_type, {count});
     for (Index i = 0; i < count; ++i) {
         // Volatile, so that the product is rounded before the sum on every processor.
