@@ -98,7 +98,10 @@ ZANT_COLD inline ValueId as_output(Builder& builder, ValueId id, const Port& por
         builder.set_source(graph.node_of(id).sources.back());
     // Only an output that declares no type can be a float64, which is not a type that callers get.
     if (builder.type(id) == float64_type) id = cast(builder, id, ElementType::float32);
-    return port.type == ElementType::float16 || is_inferred ? narrowed_to_float16(builder, id) : widened(builder, id);
+    const ValueId result =
+        port.type == ElementType::float16 || is_inferred ? narrowed_to_float16(builder, id) : widened(builder, id);
+    builder.graph().values[result].name = builder.graph()[id].name;
+    return result;
 }
 
 }  // namespace zant::inline ZANT_TARGET::detail

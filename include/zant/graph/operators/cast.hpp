@@ -9,9 +9,10 @@ namespace zant::inline ZANT_TARGET::detail {
 /// The nearest float16 or bfloat16, held as a float32.
 ZANT_COLD inline ValueId round_to_half(Builder& builder, ValueId x, Precision precision) {
     const auto function = precision == Precision::float16 ? DoubleFunction::to_float16 : DoubleFunction::to_bfloat16;
-    const bool is_vectorized = precision == Precision::float16 && builder.type(x) == ElementType::float32;
-    const ValueId result =
-        is_vectorized ? apply<RoundToFloat16>(builder, {x}) : double_map(builder, function, x, ElementType::float32);
+    // An integer that float32 would round is beyond float16 anyway, so only a float64 could be rounded twice.
+    const bool is_vectorized = precision == Precision::float16 && builder.type(x) != float64_type;
+    const ValueId result = is_vectorized ? apply<RoundToFloat16>(builder, {cast(builder, x, ElementType::float32)})
+                                         : double_map(builder, function, x, ElementType::float32);
     builder.graph().values[result].precision = precision;
     return result;
 }
