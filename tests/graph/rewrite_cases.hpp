@@ -25,6 +25,14 @@ TEST_CASE("a scale and a shift along the channels fold into the weights") {
     CHECK(net.check({2 / (net.c + 40)}) == "Conv2D, Div");
 }
 
+TEST_CASE("a sum of residual blocks is added up block by block") {
+    ConvNet net;
+    const auto block = [&] { return conv(net.c, net.constant(Shape{4, 4, 1, 1})) + net.input(net.c.shape()); };
+    const Expr first = block();
+    const Expr two = first + block();
+    CHECK(net.check({relu(two + block())}) == "Conv2D | Conv2D, Add | Conv2D, Add, Add | Conv2D, Add, Add, Relu");
+}
+
 TEST_CASE("a convolution skips the border that its pool does not read") {
     ConvNet net;
     const auto computed = [&](const std::vector<Expr>& outputs) {

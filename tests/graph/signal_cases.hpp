@@ -25,6 +25,27 @@ inline std::complex<double> point_of(const Tensor& x, Place place, Index t) {
     return {at(x, own), x.shape().back() == 2 ? at(x, moved(own, own.size() - 1, 1)) : 0};
 }
 
+TEST_CASE("the exporters' formula for a phase is atan2 on a spectrum, and is taken literally elsewhere") {
+    const auto phases = [](const char* op_type, const Tensor& x) {
+        OnnxBuilder builder;
+        builder.input("x", x.shape()).initializer("zero", scalar(0.0F));
+        builder.initializer("pi", scalar(std::numbers::pi_v<float>)).node(op_type, {"x"}, {"bins"});
+        builder.node("Split", {"bins"}, {"re", "im"}, {{"axis", 2}}).node("Div", {"im", "re"}, {"slope"});
+        builder.node("Atan", {"slope"}, {"angle"}).node("Greater", {"im", "zero"}, {"above"});
+        builder.node("Add", {"angle", "pi"}, {"more"}).node("Sub", {"angle", "pi"}, {"less"});
+        builder.node("Where", {"above", "more", "less"}, {"turned"}).node("Less", {"re", "zero"}, {"left"});
+        builder.node("Where", {"left", "turned", "angle"}, {"phase"}).output("phase");
+        return Session{load_onnx(builder.bytes())}.run({x})[0];
+    };
+    const Tensor bins = reals({-2, 0, -1, 1, 0, 0, -1, -1}).reshaped({1, 4, 2});
+    const Tensor of_spectrum = phases("DFT", reals({-1, -1, 0, 0}).reshaped({1, 4, 1}));
+    for (Index k = 0; k < 4; ++k)
+        CHECK(at(of_spectrum, k) == doctest::Approx(std::atan2(at(bins, 2 * k + 1), at(bins, 2 * k))));
+    const Tensor literal = phases("Identity", bins);
+    CHECK(at(literal, 0) == doctest::Approx(-std::numbers::pi));
+    CHECK(std::isnan(at(literal, 2)));
+}
+
 TEST_CASE("DFT takes every length, in both directions") {
     // Each radix, their products, and the primes past them. The input is now shorter and now longer than the length.
     for (const Index length : {1, 2, 3, 8, 20, 31, 37, 64, 74, 105}) {

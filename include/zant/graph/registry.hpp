@@ -26,6 +26,7 @@
 #include "operators/matmul_nbits.hpp"
 #include "operators/normalization.hpp"
 #include "operators/pad.hpp"
+#include "operators/phase.hpp"
 #include "operators/pool.hpp"
 #include "operators/qlinear.hpp"
 #include "operators/quantized.hpp"
@@ -74,6 +75,7 @@ inline constexpr std::span<const OperatorEntry> operator_families[]{
     normalization_operators,   //
     pad_operators,             //
     generator_operators,       //
+    phase_operators,           //
     pool_operators,            //
     qlinear_operators,         //
     quantized_operators,       //

@@ -51,6 +51,7 @@ private:
         while (stage.size() < longest) {
             const Index next = first_outside_reader(stage, std::ssize(stage));
             if (next < 0 || !can_join(next, head)) break;
+            if (kept.size() == stage.size() && is_better_left(next, stage)) break;
             stage.push_back(next);
             adopt_operands(stage, head);
             if (count_operands(stage) > max_operands) break;
@@ -59,6 +60,33 @@ private:
                 kept = stage;
         }
         stage = kept;
+    }
+
+    /// Whether a later anchor should take `next`, as in a sum of residual blocks. This stage would have to wait for
+    /// that anchor, and keep both its input and its residual in memory where one result would do.
+    [[nodiscard]] ZANT_COLD bool is_better_left(Index next, const std::vector<Index>& stage) const {
+        const Node& head = graph_->nodes[stage[0]];
+        bool has_residual = false;
+        for (std::size_t i = 1; i < stage.size() && head.primitive->is_anchor; ++i) {
+            for (const ValueId id : graph_->nodes[stage[i]].inputs) {
+                const Value& operand = (*graph_)[id];
+                has_residual = has_residual || (!operand.constant && operand.shape == (*graph_)[head.output()].shape &&
+                                                !has(stage, operand.producer) && !has(head.inputs, id));
+            }
+        }
+        constexpr Index most_links = 4;
+        return has_residual && follows_anchor(next, stage.back(), most_links);
+    }
+
+    /// Whether a chain of at most `links` nodes leads to the end of `node` from an anchor that stands after `earlier`.
+    [[nodiscard]] ZANT_COLD bool follows_anchor(Index node, Index earlier, Index links) const {
+        if (links == 0 || graph_->nodes[node].as<ElementwiseNode>() == nullptr) return false;
+        for (const ValueId id : graph_->nodes[node].inputs) {
+            const Index producer = (*graph_)[id].producer;
+            if (producer <= earlier || !graph_->is_private(id) || !can_join(node, graph_->nodes[producer])) continue;
+            if (is_anchored(id) || follows_anchor(producer, earlier, links - 1)) return true;
+        }
+        return false;
     }
 
     /// Also takes in the branches that only the newest member reads, as the two squares of a * a + b * b.

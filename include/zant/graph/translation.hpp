@@ -177,7 +177,8 @@ private:
     ZANT_COLD void translate_or_defer(Index position) {
         const SourceNode& node = source_->nodes[position];
         if (names_->recall(position)) {
-            result_->plan.sources.push_back({node.name, node.op_type, node.outputs});
+            // No step will name it, so the many plans that follow cuts save the memory.
+            if (!result_->from) result_->plan.sources.push_back({node.name, node.op_type, node.outputs});
             return;
         }
         if (result_->cut != nullptr && !names_->is_ready(position)) {
@@ -287,6 +288,7 @@ private:
         }
         rest->deferred = std::move(deferred_);
         result_->rest = rest;
+        result_->plan.sources.shrink_to_fit();
     }
 
     const SourceGraph* source_;

@@ -1,6 +1,7 @@
 // Comparisons, the operators on bool and on bits, and Where.
 #pragma once
 
+#include "phase.hpp"
 #include "typed_map.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
@@ -21,7 +22,8 @@ ZANT_COLD inline void import_not(Import& in) {
 }
 
 ZANT_COLD inline void import_where(Import& in) {
-    in.output(where(in, in.input(0, ElementType::boolean), in.input(1), in.input(2, in.type(1))));
+    const ValueId condition = phase_condition(in, in.input(0, ElementType::boolean), in.input(1));
+    in.output(where(in, condition, in.input(1), in.input(2, in.type(1))));
 }
 
 ZANT_COLD inline void import_is_nan(Import& in) {
