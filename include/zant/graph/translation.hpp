@@ -69,21 +69,21 @@ public:
             builder_->compute_now(graph[id].producer);
             return graph[id].constant;
         }
-        if (!scopes_.empty() && graph[id].producer >= branch_start_) throw Interruption::cut_in_branch;
+        if (!scopes_.empty() && graph[id].producer >= branch_start_) interrupt(Interruption::cut_in_branch);
         const auto origin = origins_.find(id);
         if (origin == origins_.end() || origin->second >= std::ssize(inputs_) || !inputs_[origin->second].tensor)
-            throw Interruption::unknown;
+            interrupt(Interruption::unknown);
         return graph.values[id].constant = result_->inputs[origin->second].tensor =
                    inputs_[origin->second].tensor.clone();
     }
 
     ZANT_COLD Index require_count(ValueId id) override {
         if (!builder_->is_constant(id)) {
-            if (!scopes_.empty()) throw Interruption::cut_in_branch;
+            if (!scopes_.empty()) interrupt(Interruption::cut_in_branch);
             const SourceValues::Slot slot = names_->count_slot(position_);
             if (!names_->is_defined(slot)) {
                 names_->define(slot, id);
-                throw Interruption::counted;
+                interrupt(Interruption::counted);
             }
             id = names_->value(slot);
         }
@@ -91,9 +91,9 @@ public:
     }
 
     ZANT_COLD void call(SubgraphCall made, const SourceGraph& graph, const std::vector<ValueId>& operands) override {
-        if (!scopes_.empty()) throw Interruption::cut_in_branch;
+        if (!scopes_.empty()) interrupt(Interruption::cut_in_branch);
         add_call(std::move(made), graph, operands);
-        throw Interruption::called;
+        interrupt(Interruption::called);
     }
 
     Sequences& sequences() override { return sequences_; }
@@ -138,6 +138,8 @@ private:
         /// It is an If whose branch has one of the above, and so has to become a call.
         cut_in_branch,
     };
+
+    [[noreturn]] ZANT_COLD static void interrupt(Interruption why) { throw Interruption{why}; }
 
     ZANT_COLD void define_model_inputs() {
         Graph& graph = builder_->graph();
