@@ -309,6 +309,14 @@ TEST_CASE("dynamic quantization") {
         CHECK(net.check({net.node("Cast", {sums}, sums.value, {{"to", 1}}) * (x[1] * w.scale)})
                   .ends_with("| IntegerMatMul, Mul"));
     }
+    // The extremes may lie anywhere: in a whole group of vectors, in a last vector, or in a part of one.
+    for (const Index position : {0, 37, 66, 74}) {
+        Array values{{75}, 1};
+        values.values[position] = -51;
+        values.values[(position + 30) % 75] = 204;
+        net.check(net.nodes("DynamicQuantizeLinear", {net.input(values)},
+                            {values + fused::scalar(51), fused::scalar(1), fused::scalar(51)}));
+    }
     const Array zeros{{4}};
     net.check(net.nodes("DynamicQuantizeLinear", {net.input(zeros)}, {zeros, fused::scalar(1), fused::scalar(0)}));
 }

@@ -6,6 +6,7 @@
 #include "../kernels/copy.hpp"
 #include "../kernels/cumulative_sum.hpp"
 #include "../kernels/double_map.hpp"
+#include "../kernels/dynamic_range.hpp"
 #include "../kernels/fourier.hpp"
 #include "../kernels/frame_conv.hpp"
 #include "../kernels/gather.hpp"
@@ -51,9 +52,9 @@ using DenseKernels =
 using ListedKernels =
     Join<FloatKernelsWithWeights, decltype(packers_of(Join<FloatKernelsWithWeights, KernelsOf<IntegerAnchor>>{})),
          List<ArgExtremeKernel, AttentionKernel, AveragePoolKernel, ByteMaxPoolKernel, CopyKernel, DoubleMapKernel,
-              GatherKernel, IntegerReduceKernel, InterpolateKernel, MapKernel, MaxPoolKernel, NormalizeKernel,
-              PadKernel, PoolIndicesKernel, ReduceKernel, RotaryKernel, ScatterKernel, SoftmaxKernel, TopKKernel,
-              TypedMapKernel, WrappingProductKernel>,
+              DynamicRangeKernel, GatherKernel, IntegerReduceKernel, InterpolateKernel, MapKernel, MaxPoolKernel,
+              NormalizeKernel, PadKernel, PoolIndicesKernel, ReduceKernel, RotaryKernel, ScatterKernel, SoftmaxKernel,
+              TopKKernel, TypedMapKernel, WrappingProductKernel>,
          DenseKernels, List<PackKernel<Int4ProductKernel>>, IntegerKernels>;
 
 /// The loops that an entry of a vocabulary brings.

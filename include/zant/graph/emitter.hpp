@@ -236,8 +236,8 @@ private:
     ZANT_COLD Placed packed_constant(const Packer& packer, const Placed& weights) {
         const Storage storage = placement_.storages()[weights.storage];
         const bool is_whole = weights.bytes() == storage.bytes && is_dense(weights.layout, order_of(weights.layout));
-        return constant(packed_weights(*context_->store, packer, constants_[storage.index],
-                                       weights.offset * size_of(weights.type), is_whole && !context_->is_folding));
+        return constant(pack_once(*context_->store, packer, constants_[storage.index],
+                                  weights.offset * size_of(weights.type), is_whole && !context_->is_folding));
     }
 
     ZANT_COLD OperandLayouts operands_of(const Node& node) {

@@ -16,7 +16,10 @@ struct Packer {
     template <class Kernel>
     ZANT_COLD explicit Packer(const Kernel& object)
         : kernel{object}, floats{object.packed_floats()}, pack{[](const void* erased, const void* from, float* to) {
-              static_cast<const Kernel*>(erased)->pack(static_cast<const float*>(from), to);
+              const Kernel& own = *static_cast<const Kernel*>(erased);
+              own.pack(static_cast<const float*>(from), to);
+              if constexpr (requires { own.used_floats(to); }) return own.used_floats(to);
+              return own.packed_floats();
           }} {
         const auto numbers = object.packing();
         packing.add_bytes(static_cast<const void*>(&numbers), sizeof numbers);
@@ -29,7 +32,8 @@ struct Packer {
 
     AnyKernel kernel;
     Index floats;
-    void (*pack)(const void* kernel, const void* weights, float* to);
+    /// Returns how many of the floats it has used.
+    Index (*pack)(const void* kernel, const void* weights, float* to);
     /// The reverse, of a kernel whose weights are narrower than floats.
     void (*unpack)(const void* kernel, const float* packed, void* weights) = nullptr;
     /// All that the packed bytes depend on, beside the weights.
@@ -82,8 +86,8 @@ private:
 
 /// The weights that begin `offset` bytes into `weights`, in the form that `packer` makes. With `releases`, which needs
 /// the packer to read every element once, the original leaves memory if it can be had again.
-ZANT_COLD inline Tensor packed_weights(ConstantStore& store, const Packer& packer, const Tensor& weights, Index offset,
-                                       bool releases) {
+ZANT_COLD inline Tensor pack_once(ConstantStore& store, const Packer& packer, const Tensor& weights, Index offset,
+                                  bool releases) {
     Recipe& recipe = store.begin(packer.kernel.type);
     recipe.add(packer.floats, offset);
     recipe.add_bytes(packer.packing.bytes().data(), packer.packing.bytes().size());
@@ -92,7 +96,9 @@ ZANT_COLD inline Tensor packed_weights(ConstantStore& store, const Packer& packe
 
     ConstantStore::Missing missing = store.missing();
     Tensor packed{ElementType::float32, {packer.floats}};
-    packer.pack(packer.kernel.parameters, weights.bytes().data() + offset, static_cast<float*>(packed.data()));
+    const Index used =
+        packer.pack(packer.kernel.parameters, weights.bytes().data() + offset, static_cast<float*>(packed.data()));
+    if (used < packer.floats) packed = Tensor::borrow(static_cast<const float*>(packed.data()), {used}).clone();
     store.keep(std::move(missing), packed);
     if (!releases) return packed;
     const Index count = weights.size();

@@ -91,6 +91,15 @@ struct WidenedConvKernel {
         store_as(reinterpret_cast<std::byte*>(to), 0, chosen);
     }
 
+    /// How much of its room `pack` has used. The walker keeps only that.
+    [[nodiscard]] Index used_floats(const float* packed) const {
+        const auto* const bytes = reinterpret_cast<const std::byte*>(packed);
+        const auto chosen = load_as<Packing>(bytes);
+        if (chosen != Packing::quads) return chosen == Packing::small ? extras_at() : packed_floats();
+        const Index extra_words = load_as<std::int32_t>(bytes, extras_at() + padded_outputs() / panel_width);
+        return lesser(extras_at() + extra_words + packing_slack, packed_floats());
+    }
+
     /// `bytes` are the packed weights of `narrow`.
     [[nodiscard]] Packing choose_packing(float* bytes) const {
         const bool is_small = load_as<std::uint32_t>(reinterpret_cast<const std::byte*>(bytes), narrow.small_at()) != 0;

@@ -44,10 +44,12 @@ struct Widening {
         return request.winograd && request.target.widens_bytes && !request.form.has_weight_zeros;
     }
 
+    /// The cost of a multiply-add, where that of `Direct` is 1.
+    static constexpr double per_product = 0.87;
+
     /// The cost of multiplying `rows` rows by 16-bit weights, in the multiply-adds of `Direct`.
     static constexpr double product_cost(const ConvRequest& request, Index rows, Index weights) {
-        // A multiply-add, and fetching one weight from the core's cache or from further away.
-        constexpr double per_product = 0.87;
+        // Fetching one weight from the core's cache, or from further away.
         constexpr double from_cache = 2;
         constexpr double from_memory = 8;
         const double multiply = per_product * static_cast<double>(rows);
@@ -68,15 +70,19 @@ struct WidenedDepthwise : Widening {
     }
 };
 
-/// It needs enough pixels to repay the larger weights, and enough outputs to repay widening the input.
+/// It needs enough outputs to repay widening the input. Trained weights mostly stay bytes in it, so it serves all but
+/// the fewest pixels, and a model whose length changes holds one packing and not two.
 struct WidenedDirect : Widening {
     static constexpr bool takes(const ConvRequest& request) {
         return is_allowed(request) && request.conv.groups == 1 && request.conv.window.channels > 0;
     }
     static constexpr double cost(const ConvRequest& request) {
         constexpr double per_widened = 1.5;
+        // So few are bound by fetching the weights, which would take twice as long if packing did widen them.
+        constexpr Index few_pixels = 4;
         const Window window = plan(request).narrow.conv.window;
-        return product_cost(request, window.outputs(), window.taps() * window.channels * request.conv.outputs) +
+        if (window.outputs() <= few_pixels) return unsuitable;
+        return per_product * request.conv.flops() / 2 +
                per_widened * static_cast<double>(window.tiles()) * static_cast<double>(window.packed_size());
     }
     static constexpr WidenedConvKernel plan(const ConvRequest& request) {

@@ -62,22 +62,14 @@ ZANT_COLD inline void import_dequantize(Import& in) {
     in.output(code > 1 ? round_to_half(in, real, precision_of(code)) : real);
 }
 
-/// An input that is all zeros gets a scale of 1.
 ZANT_COLD inline void import_dynamic_quantize(Import& in) {
+    using enum ElementType;
     const ValueId x = in.float_input(0);
-    const ValueId zero = in.builder.scalar(0);
-    const Dims all = row_major_order(in.shape(0).size());
-    const ValueId low =
-        apply<Min>(in, {all.empty() ? x : along_axes(in, x, ReduceAxes<Reduction::smallest>{all, false}), zero});
-    const ValueId high =
-        apply<Max>(in, {all.empty() ? x : along_axes(in, x, ReduceAxes<Reduction::largest>{all, false}), zero});
-    const ValueId step = apply<Div>(in, {apply<Sub>(in, {high, low}), in.builder.scalar(255)});
-    const ValueId scale = apply<Where>(in, {step, step, in.builder.scalar(1)});
-    const ValueId zero_point =
-        convert(in, instance_of(QuantizeLinear{}), apply<Div>(in, {apply<Neg>(in, {low}), scale}), ElementType::uint8);
-    in.output(quantize(in, x, {ElementType::uint8, scale, zero_point}));
-    in.output(scale, 1);
-    in.output(zero_point, 2);
+    const auto range = in.builder.add_node(Builder::make_primitive(DynamicRangeNode{}), {x},
+                                           {{float32, {}}, {uint8, {}}, {int32, {}}, {float32, {}}});
+    in.output(quantize(in, x, {uint8, range[0], range[1]}));
+    in.output(range[0], 1);
+    in.output(range[1], 2);
 }
 
 /// The real value of one unit of a sum, for each output channel or for all.

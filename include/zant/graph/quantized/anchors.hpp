@@ -46,12 +46,12 @@ ZANT_COLD inline ValueId add_integer_node(Builder& builder, IntegerNode node, co
             apply<Mul>(builder, {x.parameters.scale, for_each_channel(builder, weights.parameters.scale, channels)});
         if (scaling.alpha != 1) scales = apply<Mul>(builder, {scales, builder.scalar(scaling.alpha)});
     }
-    const ValueId sums =
-        builder.add(node,
-                    {x.integers, weights.integers, cast(builder, x.parameters.zero_point, ElementType::int32),
-                     node.form.has_weight_zeros ? zeros : no_value, scales,
-                     for_each_channel(builder, scaling.bias, channels), no_value},
-                    scaling.is_real ? ElementType::float32 : ElementType::int32, result);
+    const ValueId sums = builder.add(
+        node,
+        {x.integers, weights.integers, cast_zero_point(builder, x.parameters.zero_point, ElementType::int32),
+         node.form.has_weight_zeros ? zeros : no_value, scales, for_each_channel(builder, scaling.bias, channels),
+         no_value},
+        scaling.is_real ? ElementType::float32 : ElementType::int32, result);
     add_sources(builder.graph(), sums, x.sources);
     add_sources(builder.graph(), sums, weights.sources);
     return sums;

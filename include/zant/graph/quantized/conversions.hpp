@@ -8,7 +8,7 @@
 
 #include "../../ops/quantize.hpp"
 #include "../operators/resample.hpp"
-#include "../operators/typed_map.hpp"
+#include "dynamic_range_node.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
@@ -124,7 +124,7 @@ ZANT_COLD inline ValueId dequantize(Builder& builder, const Quantized& x) {
                                                              x.integers, ElementType::float32)
                                                    : cast(builder, x.integers, ElementType::float32);
     if (!op) {
-        result = apply<Sub>(builder, {result, cast(builder, parameters.zero_point, ElementType::float32)});
+        result = apply<Sub>(builder, {result, cast_zero_point(builder, parameters.zero_point, ElementType::float32)});
         result = apply<Mul>(builder, {result, parameters.scale});
     }
     if (!builder.options().fuse) return result;
@@ -143,7 +143,7 @@ ZANT_COLD inline ValueId quantize_directly(Builder& builder, ValueId x, const Qu
     const std::optional<DequantizeLinear> known = as_attributes(graph, parameters);
     if (!known) {
         x = apply<Round>(builder, {apply<Div>(builder, {x, parameters.scale})});
-        x = apply<Add>(builder, {x, cast(builder, parameters.zero_point, ElementType::float32)});
+        x = apply<Add>(builder, {x, cast_zero_point(builder, parameters.zero_point, ElementType::float32)});
         return convert(builder, instance_of(QuantizeLinear{1, 0, lowest_of(type), highest_of(type)}), x, type);
     }
     const std::shared_ptr<const Quantized> origin = graph[x].origin;
