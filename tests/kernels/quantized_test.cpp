@@ -163,6 +163,15 @@ void require_sums(const Integers<X>& x, std::int32_t zero, const Integers<W>& w,
     std::vector<float> scratch(kernel.scratch_floats(), -1.2345F);
     std::vector<std::int32_t> sums(expected.size());
     kernel.pack(w.view.data, packed.data());
+    if constexpr (requires { &Kernel::unpack; }) {
+        packed.resize(kernel.used_floats(packed.data()));
+        packed.shrink_to_fit();
+        std::vector<W> unpacked(w.values.size());
+        if (kernel.packing_only_moves() && is_dense(w.view.layout, row_major_order(w.view.layout.rank()))) {
+            kernel.unpack(packed.data(), unpacked.data());
+            REQUIRE(std::equal(unpacked.begin(), unpacked.end(), w.view.data));
+        }
+    }
     void* const tensors[2 + integer_input::table]{sums.data(), x.view.data, packed.data(), &zero};
     Grid grid;
     grid.strides[0] = {expected.shape[1], 1};

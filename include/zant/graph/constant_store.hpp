@@ -128,11 +128,29 @@ public:
         if (!own->filler_) return;
         --own->releases_left_;
         own->is_present_ = false;
-        own->buffer_ = Buffer{};
+        if (spare_.size() == most_spare) spare_.erase(spare_.begin());
+        spare_.push_back(std::exchange(own->buffer_, {}));
         if (const auto found = operands_of_.find(own->serial_); found != operands_of_.end()) {
             for (const Tensor& operand : *found->second) release(operand);
         }
     }
+
+    /// Memory for packed weights. That of released ones is taken if it fits, since fresh pages are slow to come by.
+    ZANT_COLD Tensor allocate(Index floats) {
+        for (auto buffer = spare_.begin(); buffer != spare_.end(); ++buffer) {
+            const Index excess = buffer->size() - floats * float_bytes;
+            if (excess < 0 || excess > TensorMemory::slack_bytes) continue;
+            Tensor tensor{ElementType::float32, {0}};
+            TensorAccess::retype(tensor, ElementType::float32, {floats});
+            memory_of(tensor)->bytes_ = floats * float_bytes;
+            memory_of(tensor)->buffer_ = std::move(*buffer);
+            spare_.erase(buffer);
+            return tensor;
+        }
+        return {ElementType::float32, {floats}};
+    }
+
+    void free_spare_memory() { spare_.clear(); }
 
     /// Ends a plan. From time to time it forgets what no plan holds, and none of the latest has asked for.
     ZANT_COLD void sweep() {
@@ -165,7 +183,11 @@ private:
         return {static_cast<const char*>(tensor.data()), tensor.bytes().size()};
     }
 
+    /// About the weights of one layer of a transformer.
+    static constexpr std::size_t most_spare = 6;
+
     std::mutex mutex_;
+    std::vector<Buffer> spare_;
     std::unordered_map<std::string, Entry> entries_;
     std::unordered_multimap<std::size_t, Entry> by_bytes_;
     /// By the serial number of a result that is computed when it is read.

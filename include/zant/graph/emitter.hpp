@@ -186,6 +186,7 @@ public:
         plan_->tensor_bytes = arena.bytes;
         plan_->peak_bytes = arena.peak_bytes;
 
+        context_->store->free_spare_memory();
         std::unordered_map<const void*, Index> known;
         for (Storage& storage : storages) {
             if (storage.space != Address::Space::constant || storage.first < 0) continue;

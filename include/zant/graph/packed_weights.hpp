@@ -95,7 +95,7 @@ ZANT_COLD inline Tensor pack_once(ConstantStore& store, const Packer& packer, co
     if (Tensor known = store.find()) return known;
 
     ConstantStore::Missing missing = store.missing();
-    Tensor packed{ElementType::float32, {packer.floats}};
+    Tensor packed = store.allocate(packer.floats);
     const Index used =
         packer.pack(packer.kernel.parameters, weights.bytes().data() + offset, static_cast<float*>(packed.data()));
     if (used < packer.floats) packed = Tensor::borrow(static_cast<const float*>(packed.data()), {used}).clone();

@@ -100,6 +100,38 @@ struct WidenedConvKernel {
         return lesser(extras_at() + extra_words + packing_slack, packed_floats());
     }
 
+    /// Whether `unpack` serves: it is written for the products, which hold most of such weights.
+    [[nodiscard]] constexpr bool packing_only_moves() const { return narrow.conv.window.taps() == 1; }
+
+    ZANT_COLD void unpack(const float* packed, void* weights) const {
+        const Convolution& conv = narrow.conv;
+        const auto* const bytes = reinterpret_cast<const std::byte*>(packed);
+        const auto chosen = load_as<Packing>(bytes);
+        const auto weight = [&](Index k, Index output) -> std::uint8_t& {
+            return static_cast<std::uint8_t*>(
+                weights)[conv.filters.first + output * conv.filters.output + k * conv.filters.input];
+        };
+        const Panels wide{packed, depth_words(), padded_outputs()};
+        const Panels panels{packed, narrow.depth_words(), conv.outputs};
+        for (Index output = 0; output < conv.outputs; ++output) {
+            for (Index k = 0; k < conv.window.channels; ++k) {
+                const Index half = 2 * (weights_at + wide.offset(output) + k / 2 * panel_width) + k % 2;
+                const Index byte = 4 * (weights_at + panels.offset(output) + k / 4 * panels.stride(output)) + k % 4;
+                const auto stored = chosen == Packing::widened ? static_cast<std::uint8_t>(load_as<std::int16_t>(bytes, half))
+                                                               : load_as<std::uint8_t>(bytes, byte);
+                weight(k, output) = static_cast<std::uint8_t>(narrow.form.shifted(stored));
+            }
+            if (chosen != Packing::quads) continue;
+            const auto extra = [&](Index at) -> Index { return load_as<std::int32_t>(bytes, extras_at() + at); };
+            const Index panel = output / panel_width;
+            for (Index row = extra(panel); row < extra(panel + 1); row += extra_row_words) {
+                const Index first = 4 * (extras_at() + row + 1 + output % panel_width);
+                for (Index i = 0; i < 4 && extra(row) + i < conv.window.channels; ++i)
+                    weight(extra(row) + i, output) += load_as<std::uint8_t>(bytes, first + i);
+            }
+        }
+    }
+
     /// `bytes` are the packed weights of `narrow`.
     [[nodiscard]] Packing choose_packing(float* bytes) const {
         const bool is_small = load_as<std::uint32_t>(reinterpret_cast<const std::byte*>(bytes), narrow.small_at()) != 0;
