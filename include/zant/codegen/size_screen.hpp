@@ -72,12 +72,12 @@ public:
         return graph_[id].constant;
     }
     Index require_count(ValueId /*id*/) override { throw Undecided{}; }
-    void call(SubgraphCall /*made*/, const SourceGraph& /*graph*/, const std::vector<ValueId>& /*operands*/) override {
+    void call(SubgraphCall /*made*/, const SourceGraph& /*graph*/, const ValueIds& /*operands*/) override {
         throw Undecided{};
     }
     Sequences& sequences() override { throw Undecided{}; }
     void check(const SourceGraph& /*graph*/) const override {}
-    std::vector<ValueId> inline_graph(const SourceGraph& /*graph*/) override { throw Undecided{}; }
+    ValueIds inline_graph(const SourceGraph& /*graph*/) override { throw Undecided{}; }
 
 private:
     /// What is known of a tensor: a position in `facts_`, or one of the two below.
@@ -131,7 +131,7 @@ private:
     ZANT_COLD Outcome translate_alone(const SourceNode& node, const NodeState& state) try {
         graph_.values.clear();
         graph_.nodes.clear();
-        std::vector<ValueId> inputs;
+        ValueIds inputs;
         for (const Index slot : state.inputs) {
             if (current_[slot] == unknown) return {};
             inputs.push_back(current_[slot] == absent ? no_value : std::ssize(graph_.values));

@@ -32,7 +32,7 @@ public:
     [[nodiscard]] Index source() const { return source_; }
 
     /// In a plan for all sizes, notes how the current ONNX node depends on them; see varying_tensors.hpp.
-    ZANT_COLD void note_varying(const std::vector<ValueId>& inputs, const std::vector<std::string>& outputs) {
+    ZANT_COLD void note_varying(const ValueIds& inputs, const std::vector<std::string>& outputs) {
         if (context_->varying == nullptr) return;
         using Change = VaryingTensors::Change;
         for (const std::string& name : outputs) varying_.sizes |= context_->varying->of(name) == Change::whole;
@@ -53,7 +53,7 @@ public:
     /// Computes a value after all, if it follows from constants and a plan for all sizes has left it to steps.
     ZANT_COLD void catch_up(ValueId id) {
         if (context_->varying == nullptr || !(*graph_)[id].is_fixed) return;
-        for (std::vector<ValueId> open{id}; !open.empty();) {
+        for (ValueIds open{id}; !open.empty();) {
             const Index producer = (*graph_)[open.back()].producer;
             if (producer < 0) {
                 open.pop_back();
@@ -109,7 +109,7 @@ public:
 
     /// Adds a node with one result.
     template <class P>
-    ZANT_INLINE ValueId add(const P& primitive, std::vector<ValueId> inputs, ElementType type, const Shape& shape) {
+    ZANT_INLINE ValueId add(const P& primitive, ValueIds inputs, ElementType type, const Shape& shape) {
         return add_node(make_primitive(primitive), std::move(inputs), {{type, shape}})[0];
     }
 
@@ -121,8 +121,8 @@ public:
         return copy;
     }
 
-    ZANT_COLD std::vector<ValueId> add_node(std::shared_ptr<Primitive> primitive, std::vector<ValueId> inputs,
-                                            const std::vector<TensorType>& results) {
+    ZANT_COLD ValueIds add_node(std::shared_ptr<Primitive> primitive, ValueIds inputs,
+                                const SmallVector<TensorType, 1>& results) {
         Node node{std::move(primitive), std::move(inputs), {}, {}};
         if (source_ >= 0) node.sources.push_back(source_);
         const bool is_random = node.primitive->is_random;
@@ -135,7 +135,7 @@ public:
             graph_->values.back().is_fixed = is_fixed;
             elements += result.shape.product();
         }
-        std::vector<ValueId> outputs = node.outputs;
+        ValueIds outputs = node.outputs;
         if (elements == 0) {
             for (const ValueId id : outputs) graph_->values[id].constant = allocate(type(id), shape(id));
         } else if (!is_random && !varying_.results && is_worth_folding(node, elements)) {
@@ -269,12 +269,12 @@ ZANT_COLD inline ValueId narrow(Builder& builder, ValueId input, Index axis, Ind
 }
 
 /// Checks the shapes and types.
-ZANT_COLD inline ValueId concat(Builder& builder, const std::vector<ValueId>& inputs, Index axis) {
+ZANT_COLD inline ValueId concat(Builder& builder, const ValueIds& inputs, Index axis) {
     Shape shape = builder.shape(inputs[0]);
     const ElementType type = builder.type(inputs[0]);
     ConcatNode node;
     node.axis = axis;
-    std::vector<ValueId> pieces;
+    ValueIds pieces;
     Index length = 0;
     for (const ValueId id : inputs) {
         Shape other = builder.shape(id);
@@ -294,7 +294,7 @@ ZANT_COLD inline ValueId concat(Builder& builder, const std::vector<ValueId>& in
 }
 
 /// Checks that the operands broadcast.
-ZANT_COLD inline Shape broadcast_shape(const Builder& builder, const std::vector<ValueId>& operands) {
+ZANT_COLD inline Shape broadcast_shape(const Builder& builder, const ValueIds& operands) {
     Shape shape;
     for (const ValueId id : operands) {
         const std::optional<Shape> wider = broadcast_shapes(shape, builder.shape(id));
@@ -305,7 +305,7 @@ ZANT_COLD inline Shape broadcast_shape(const Builder& builder, const std::vector
 }
 
 /// Checks that the operands are floats and broadcast.
-ZANT_COLD inline ValueId elementwise(Builder& builder, const Instance& instance, const std::vector<ValueId>& operands) {
+ZANT_COLD inline ValueId elementwise(Builder& builder, const Instance& instance, const ValueIds& operands) {
     for (const ValueId id : operands) {
         if (builder.type(id) != ElementType::float32) fail("an input is ", builder.type(id), ", but must be float32");
     }
@@ -315,7 +315,7 @@ ZANT_COLD inline ValueId elementwise(Builder& builder, const Instance& instance,
 }
 
 template <class Op>
-ZANT_INLINE ValueId apply(Builder& builder, const std::vector<ValueId>& operands, const Op& op = {}) {
+ZANT_INLINE ValueId apply(Builder& builder, const ValueIds& operands, const Op& op = {}) {
     return elementwise(builder, instance_of(op), operands);
 }
 

@@ -60,7 +60,7 @@ struct Bundle {
 struct Handover {
     std::vector<ValueForm> forms;
     /// For each tensor, its position among the plan's inputs followed by its outputs. An input is passed on as it is.
-    std::vector<Index> origins;
+    Indices origins;
     Index plan_inputs = 0;
 
     ZANT_NOINLINE void collect(const Tensor* inputs, const Tensor* outputs, Bundle& bundle) const {

@@ -25,9 +25,6 @@ namespace zant::inline ZANT_TARGET::detail {
 
 class ConstantStore {
 public:
-    /// Smaller tensors are always in memory.
-    static constexpr Index large_bytes = 32 << 10;
-
     /// Held while a plan is made.
     [[nodiscard]] std::mutex& mutex() { return mutex_; }
 
@@ -123,7 +120,9 @@ public:
     /// again. `unpacker` may be null. Nobody may hold a pointer to their elements.
     ZANT_COLD void release(const Tensor& weights, std::unique_ptr<Filler> unpacker = nullptr) {
         TensorMemory* const own = memory_of(weights);
-        if (own == nullptr || own->capacity() < large_bytes || own->releases_left_ == 0 || !own->is_present()) return;
+        if (own == nullptr || own->capacity() < TensorMemory::large_bytes || own->releases_left_ == 0 ||
+            !own->is_present())
+            return;
         if (!own->filler_) own->filler_ = std::move(unpacker);
         if (!own->filler_) return;
         --own->releases_left_;

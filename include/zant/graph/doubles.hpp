@@ -18,24 +18,24 @@ struct DoubleMapNode : Primitive {
     }
 
     ZANT_COLD void emit(Emitter& emitter, const Node& node) const override {
-        const std::vector<Placed> tensors = place_map(emitter, node);
+        const SmallVector<Placed> tensors = place_map(emitter, node);
         DoubleMapKernel kernel{{tensors[0].shape().product()}, operation, function, {}, std::ssize(tensors)};
         for (Index t = 0; t < kernel.tensors; ++t) kernel.types[t] = tensors[t].type;
         emitter.emit_over(kernel, {order_of(tensors[0].layout)}, tensors, {});
     }
 
     /// The result of an elementwise node, in the axis order of its operands, and then those operands.
-    ZANT_COLD static std::vector<Placed> place_map(Emitter& emitter, const Node& node) {
+    ZANT_COLD static SmallVector<Placed> place_map(Emitter& emitter, const Node& node) {
         const Dims order = order_of_operands(emitter, node.inputs, emitter.graph()[node.output()].shape);
-        std::vector<Placed> tensors{emitter.placement().choose(node.output(), order, Fit::any)};
+        SmallVector<Placed> tensors{emitter.placement().choose(node.output(), order, Fit::any)};
         for (const ValueId id : node.inputs) tensors.push_back(emitter.input(id));
         return tensors;
     }
 };
 
 /// function(operation(operands...)), computed in float64 and converted to `result`. Checks that the operands broadcast.
-ZANT_COLD inline ValueId double_map(Builder& builder, Operation operation, const std::vector<ValueId>& operands,
-                                    ElementType result, DoubleFunction function = DoubleFunction::none) {
+ZANT_COLD inline ValueId double_map(Builder& builder, Operation operation, const ValueIds& operands, ElementType result,
+                                    DoubleFunction function = DoubleFunction::none) {
     DoubleMapNode node;
     node.operation = operation;
     node.function = function;

@@ -15,9 +15,9 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
-ZANT_COLD inline WiredStage wire_stage(const Graph& graph, const std::vector<Index>& members, const Plan& plan) {
+ZANT_COLD inline WiredStage wire_stage(const Graph& graph, const Indices& members, const Plan& plan) {
     WiredStage stage;
-    const auto position_of = [](const std::vector<Index>& list, Index entry) {
+    const auto position_of = [](const Indices& list, Index entry) {
         return std::find(list.begin(), list.end(), entry) - list.begin();
     };
     for (const Index member : members) {
@@ -47,7 +47,7 @@ ZANT_COLD inline WiredStage wire_stage(const Graph& graph, const std::vector<Ind
 }
 
 /// The order for the result of elementwise operators. Constants have no say, since they are small or repeat.
-ZANT_COLD inline Dims order_of_operands(Emitter& emitter, const std::vector<ValueId>& operands, const Shape& result) {
+ZANT_COLD inline Dims order_of_operands(Emitter& emitter, const ValueIds& operands, const Shape& result) {
     std::vector<Layout> layouts;
     for (const ValueId id : operands) {
         if (!emitter.graph()[id].constant) layouts.push_back(emitter.input(id).layout);
@@ -77,23 +77,22 @@ ZANT_COLD inline void emit_view(Emitter& emitter, const Node& node, const ViewNo
     emitter.placement().set(node.output(), place);
 }
 
-ZANT_COLD inline void emit_stage(Emitter& emitter, const std::vector<Index>& members, const Catalog& catalog,
-                                 Plan& plan) {
+ZANT_COLD inline void emit_stage(Emitter& emitter, const Indices& members, const Catalog& catalog, Plan& plan) {
     const Graph& graph = emitter.graph();
     const Node& head = graph.nodes[members[0]];
-    std::vector<Index> sources;
+    Indices sources;
     for (const Index member : members)
         sources.insert(sources.end(), graph.nodes[member].sources.begin(), graph.nodes[member].sources.end());
     WiredStage stage = wire_stage(graph, members, plan);
     const auto is_exact = [&](Index member) { return graph[graph.nodes[member].output()].must_be_exact; };
     if (std::none_of(members.begin(), members.end(), is_exact)) stage.chain.rewrite(catalog);
-    const std::vector<ValueId> operands = stage.arguments;
+    const ValueIds operands = stage.arguments;
     emitter.begin(std::move(stage), sources);
     const std::size_t steps_before = plan.steps.size();
     if (const auto* view = head.as<ViewNode>()) {
         emit_view(emitter, head, *view);
     } else if (const auto* concat = head.as<ConcatNode>()) {
-        std::vector<Placed> pieces;
+        SmallVector<Placed> pieces;
         pieces.reserve(head.inputs.size());
         for (const ValueId id : head.inputs) pieces.push_back(emitter.input(id));
         emitter.placement().join(head.output(), concat->axis, pieces, copier(emitter));
@@ -110,12 +109,12 @@ ZANT_COLD inline void emit_stage(Emitter& emitter, const std::vector<Index>& mem
 ZANT_COLD inline void emit_graph(const Graph& graph, const PlanningContext& context, Plan& plan) {
     const LoadOptions& options = context.options;
     Emitter emitter{graph, context, plan};
-    for (const std::vector<Index>& members : StageFinder::find(graph, options.fuse)) {
+    for (const Indices& members : StageFinder::find(graph, options.fuse)) {
         if (members.empty()) continue;
         try {
             emit_stage(emitter, members, *context.catalog, plan);
         } catch (const Error& error) {
-            const std::vector<Index>& sources = graph.nodes[members[0]].sources;
+            const Indices& sources = graph.nodes[members[0]].sources;
             fail(sources.empty() ? "" : plan.label(sources[0]) + ": ", error.what());
         }
     }

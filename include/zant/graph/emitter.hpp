@@ -45,7 +45,7 @@ struct ValueGraph {
 /// A stage's nodes as a chain, and the values that the chain's arguments stand for.
 struct WiredStage {
     RuntimeChain chain;
-    std::vector<ValueId> arguments;
+    ValueIds arguments;
     StepLabel label;
     ValueId result = no_value;
 };
@@ -80,7 +80,7 @@ public:
     [[nodiscard]] Placement<ValueGraph>& placement() { return placement_; }
 
     /// The stage that `emit` completes, and the ONNX nodes that its steps are listed with.
-    void begin(WiredStage stage, std::vector<Index> sources) {
+    void begin(WiredStage stage, Indices sources) {
         stage_ = std::move(stage);
         sources_ = std::move(sources);
     }
@@ -128,7 +128,7 @@ public:
         const auto lowered =
             lower(anchor, operands, plan_->target,
                   LoweringOptions<walker_kernels>{options_->winograd && !result.must_be_exact, !result.must_be_exact});
-        std::vector<Placed> inputs = inputs_of(node, lowered.input_order, lowered.takes_strided_operands);
+        SmallVector<Placed> inputs = inputs_of(node, lowered.input_order, lowered.takes_strided_operands);
         visit_kernel(lowered.choice, lowered.choice.chosen, [&](const auto& kernel) {
             if constexpr (requires { kernel.packed_floats(); }) {
                 if (lowered.packs) inputs[1] = packed(kernel, inputs[1]);
@@ -138,10 +138,10 @@ public:
     }
 
     /// The step that ends the stage: `kernel`, which produces the node's result as `traversal` says, and then the tail.
-    ZANT_COLD void emit(const AnyKernel& kernel, const Traversal& traversal, const std::vector<Placed>& inputs) {
+    ZANT_COLD void emit(const AnyKernel& kernel, const Traversal& traversal, const SmallVector<Placed>& inputs) {
         auto step = std::make_unique<PlannedStep>();
         const Bindings bindings = step->tail.assign(stage_.chain, kernel.type->takes_activation, *catalog_);
-        std::vector<Placed> tensors{
+        SmallVector<Placed> tensors{
             placement_.choose(stage_.result, traversal.order, kernel.type->writes_once ? Fit::any : Fit::exact)};
         for (Index i = step->tail.anchored ? 1 : 0; i < bindings.count; ++i) {
             tensors.push_back(input(stage_.arguments[bindings.operands[i].index]));
@@ -153,15 +153,15 @@ public:
     }
 
     /// A step without a tail, whose grid is `tensors`, the result first; `inputs` may be written too.
-    ZANT_COLD void emit_over(const AnyKernel& kernel, const Traversal& traversal, const std::vector<Placed>& tensors,
-                             const std::vector<Placed>& inputs, std::string_view name = {}) {
+    ZANT_COLD void emit_over(const AnyKernel& kernel, const Traversal& traversal, const SmallVector<Placed>& tensors,
+                             const SmallVector<Placed>& inputs, std::string_view name = {}) {
         auto step = std::make_unique<PlannedStep>();
         step->label = name.empty() ? stage_.label : StepLabel{std::string{name}};
         add(std::move(step), kernel, traversal, tensors, inputs, false);
     }
 
     /// The same for a kernel that addresses its dense result itself.
-    ZANT_COLD void emit_into(const AnyKernel& kernel, const Placed& result, const std::vector<Placed>& inputs,
+    ZANT_COLD void emit_into(const AnyKernel& kernel, const Placed& result, const SmallVector<Placed>& inputs,
                              std::string_view name = {}) {
         emit_over(kernel, {order_of(result.layout)}, {result}, inputs, name);
     }
@@ -175,7 +175,7 @@ public:
     }
 
     /// Lists nodes that need no step under the step that is next.
-    void note(const std::vector<Index>& sources) { unlisted_.insert(unlisted_.end(), sources.begin(), sources.end()); }
+    void note(const Indices& sources) { unlisted_.insert(unlisted_.end(), sources.begin(), sources.end()); }
 
     /// Lists what is left under the last step, plans the arena, and gives the steps their addresses.
     ZANT_COLD void finish() {
@@ -254,15 +254,15 @@ private:
     }
 
     /// An anchor's inputs, each in a layout that its kernel can read.
-    ZANT_COLD std::vector<Placed> inputs_of(const Node& node, const std::optional<Dims>& order, bool may_be_strided) {
-        std::vector<Placed> inputs{order ? input(node.inputs[0], *order) : input(node.inputs[0])};
+    ZANT_COLD SmallVector<Placed> inputs_of(const Node& node, const std::optional<Dims>& order, bool may_be_strided) {
+        SmallVector<Placed> inputs{order ? input(node.inputs[0], *order) : input(node.inputs[0])};
         for (Index i = 1; i < std::ssize(node.inputs); ++i)
             inputs.push_back(i == 1 || may_be_strided ? input(node.inputs[i]) : row_major_input(node.inputs[i]));
         return inputs;
     }
 
     ZANT_COLD void add(std::unique_ptr<PlannedStep> step, const AnyKernel& kernel, const Traversal& traversal,
-                       std::vector<Placed> tensors, const std::vector<Placed>& inputs, bool has_tail) {
+                       SmallVector<Placed> tensors, const SmallVector<Placed>& inputs, bool has_tail) {
         if (tensors[0].shape().product() == 0) return;
         const Index operands = std::ssize(tensors) - 1;
         step->grid = grid_of(traversal, tensors, 1 + operands, has_tail);
@@ -270,7 +270,7 @@ private:
         note_step(placement_.storages(), std::ssize(plan_->steps), tensors, kernel.type->writes_once ? operands : 0);
         for (const Placed& tensor : tensors) refer(*step, tensor);
 
-        step->kernel.reserve(kernel.bytes);
+        step->kernel.resize(ceil_div(kernel.bytes, sizeof(std::max_align_t)));
         std::memcpy(step->kernel.data(), kernel.parameters, kernel.bytes);
         step->kernel_type = kernel.type;
         const Tail& tail = step->tail;
@@ -303,7 +303,7 @@ private:
     /// Until `finish`, an address has a storage for its index.
     ZANT_COLD void refer(PlannedStep& step, const Placed& tensor) {
         if (!tensor) {
-            step.tensors.emplace_back();
+            step.tensors.push_back({});
             return;
         }
         const Storage& storage = placement_.storages()[tensor.storage];
@@ -319,8 +319,8 @@ private:
     Placement<ValueGraph> placement_;
     std::vector<Tensor> constants_;
     WiredStage stage_;
-    std::vector<Index> sources_;
-    std::vector<Index> unlisted_;
+    Indices sources_;
+    Indices unlisted_;
 };
 
 template <class... Kernels>

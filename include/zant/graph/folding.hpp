@@ -15,7 +15,7 @@ public:
         context_.options.winograd = false;
         context_.is_folding = true;
         alone_.nodes.push_back({node.primitive, node.inputs, node.outputs, {}});
-        for (std::vector<ValueId>* list : {&alone_.nodes[0].inputs, &alone_.nodes[0].outputs}) {
+        for (ValueIds* list : {&alone_.nodes[0].inputs, &alone_.nodes[0].outputs}) {
             for (ValueId& id : *list) {
                 if (id == no_value) continue;
                 alone_.values.push_back({graph[id].type, graph[id].shape, graph[id].constant});
@@ -69,7 +69,7 @@ ZANT_COLD inline void fold_node(Graph& graph, const Node& node, const PlanningCo
     if (result.constant) return;
 
     ConstantStore::Missing missing = store.missing();
-    if (checked_bytes(result.type, result.shape) < ConstantStore::large_bytes) {
+    if (checked_bytes(result.type, result.shape) < TensorMemory::large_bytes) {
         compute();
     } else {
         auto folding = std::make_unique<Folding>(graph, node, context);

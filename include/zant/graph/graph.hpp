@@ -11,6 +11,7 @@
 #include "catalog.hpp"
 #include "data_types.hpp"
 #include "recipe.hpp"
+#include "small_vector.hpp"
 #include "tensor.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
@@ -18,6 +19,7 @@ namespace zant::inline ZANT_TARGET::detail {
 using ValueId = Index;
 /// An absent optional input or output.
 inline constexpr ValueId no_value = -1;
+using ValueIds = SmallVector<ValueId>;
 
 /// How integers of `type` stand for real numbers. The two values are scalars, or broadcast to the tensor.
 struct Quantization {
@@ -32,7 +34,7 @@ struct Quantized {
     Quantization parameters;
     /// The DequantizeLinear and other ONNX nodes that a step makes needless by reading `integers` directly. The plan
     /// lists them with that step.
-    std::vector<Index> sources;
+    Indices sources;
 };
 
 struct Value {
@@ -92,10 +94,10 @@ inline char type_tag = 0;
 
 struct Node {
     std::shared_ptr<Primitive> primitive;
-    std::vector<ValueId> inputs;
-    std::vector<ValueId> outputs;
+    ValueIds inputs;
+    ValueIds outputs;
     /// The ONNX nodes that it came from, by their place in `Plan::sources`.
-    std::vector<Index> sources;
+    Indices sources;
     /// How many elementwise nodes have been folded into its weights.
     Index folds = 0;
 
@@ -146,7 +148,7 @@ struct ViewNode : Primitive {
 struct ConcatNode : Primitive {
     Index axis = 0;
     /// Where each input begins along the axis.
-    std::vector<Index> starts;
+    Indices starts;
 
     bool describe(Recipe& recipe) const override {
         recipe.add(axis);
@@ -176,13 +178,13 @@ struct Graph {
     std::vector<Value> values;
     /// In an order in which they can run.
     std::vector<Node> nodes;
-    std::vector<ValueId> inputs;
-    std::vector<ValueId> outputs;
+    ValueIds inputs;
+    ValueIds outputs;
     /// For each input that is a part of a larger buffer, that buffer's shape; see growing_caches.hpp.
     std::vector<Shape> input_rooms;
     /// For each value: its readers, and its position among `outputs` or -1. Only `prune` updates these two.
     Uses uses;
-    std::vector<Index> output_position;
+    Indices output_position;
 
     [[nodiscard]] const Value& operator[](ValueId id) const { return values[id]; }
 

@@ -21,12 +21,12 @@ public:
     /// The same for one int64 that the node itself has just computed. A node may ask for one.
     virtual Index require_count(ValueId id) = 0;
     /// Leaves the node's results to runs of a subgraph between this plan and the next. It does not return.
-    virtual void call(SubgraphCall made, const SourceGraph& graph, const std::vector<ValueId>& operands) = 0;
+    virtual void call(SubgraphCall made, const SourceGraph& graph, const ValueIds& operands) = 0;
     virtual Sequences& sequences() = 0;
     /// Declines a subgraph that has an operator or a tensor which zant lacks.
     virtual void check(const SourceGraph& graph) const = 0;
     /// Translates a subgraph without inputs in place, and returns its outputs.
-    virtual std::vector<ValueId> inline_graph(const SourceGraph& graph) = 0;
+    virtual ValueIds inline_graph(const SourceGraph& graph) = 0;
 
     Scope() = default;
     Scope(const Scope&) = delete;
@@ -38,7 +38,7 @@ public:
 
 class Import {
 public:
-    Import(Builder& target, Scope& surroundings, const SourceNode& source, std::vector<ValueId> inputs)
+    Import(Builder& target, Scope& surroundings, const SourceNode& source, ValueIds inputs)
         : builder{target},
           scope{surroundings},
           node{source},
@@ -64,9 +64,9 @@ public:
 
     [[nodiscard]] Graph& graph() const { return builder.graph(); }
     [[nodiscard]] std::int64_t opset() const { return node.opset; }
-    [[nodiscard]] const std::vector<ValueId>& inputs() const { return inputs_; }
-    [[nodiscard]] const std::vector<ValueId>& outputs() const { return outputs_; }
-    [[nodiscard]] std::vector<ValueId> take_outputs() { return std::move(outputs_); }
+    [[nodiscard]] const ValueIds& inputs() const { return inputs_; }
+    [[nodiscard]] const ValueIds& outputs() const { return outputs_; }
+    [[nodiscard]] ValueIds take_outputs() { return std::move(outputs_); }
     [[nodiscard]] bool has_input(Index position) const {
         return position < std::ssize(inputs_) && inputs_[position] != no_value;
     }
@@ -102,7 +102,7 @@ public:
     }
 
     /// The elements of an integer input that the plan depends on; see `Scope::require_known`.
-    [[nodiscard]] ZANT_COLD std::vector<std::int64_t> known_integers(Index position) const {
+    [[nodiscard]] ZANT_COLD SmallVector<std::int64_t> known_integers(Index position) const {
         if (type(position) != ElementType::int64 && type(position) != ElementType::int32) {
             fail("input ", position, " is ", type(position), ", but must be int64 or int32");
         }
@@ -154,7 +154,7 @@ public:
     }
 
     /// A list attribute; empty if it is absent.
-    [[nodiscard]] ZANT_COLD std::vector<std::int64_t> integers(std::string_view name) const {
+    [[nodiscard]] ZANT_COLD SmallVector<std::int64_t> integers(std::string_view name) const {
         if (find(name) == nullptr) return {};
         if (!attribute(name).floats.empty() || !attribute(name).strings.empty())
             fail("the attribute ", name, " must hold integers");
@@ -162,15 +162,15 @@ public:
     }
 
     /// A list that was an attribute until opset `since`, and is an optional input from then on.
-    [[nodiscard]] ZANT_COLD std::vector<std::int64_t> integers(std::string_view name, Index position,
+    [[nodiscard]] ZANT_COLD SmallVector<std::int64_t> integers(std::string_view name, Index position,
                                                                std::int64_t since) const {
         if (opset() < since) return integers(name);
-        return has_input(position) ? known_integers(position) : std::vector<std::int64_t>{};
+        return has_input(position) ? known_integers(position) : SmallVector<std::int64_t>{};
     }
 
 private:
-    mutable std::vector<ValueId> inputs_;
-    std::vector<ValueId> outputs_;
+    mutable ValueIds inputs_;
+    ValueIds outputs_;
 };
 
 /// An ONNX operator. `translate` checks the node and writes it in primitives.
@@ -182,7 +182,7 @@ struct OperatorEntry {
     std::string_view domain{};
 };
 
-ZANT_COLD inline Dims to_dims(const std::vector<std::int64_t>& values) {
+ZANT_COLD inline Dims to_dims(const SmallVector<std::int64_t>& values) {
     Dims dims;
     for (const std::int64_t value : values) dims.push_back(static_cast<Index>(value));
     return dims;
@@ -203,7 +203,7 @@ inline Index checked_axis(std::int64_t axis, const Shape& shape) {
 }
 
 /// Distinct axes of a tensor with `rank` axes, counted from the front, in the order given.
-ZANT_COLD inline Dims checked_axes(const std::vector<std::int64_t>& axes, Index rank) {
+ZANT_COLD inline Dims checked_axes(const SmallVector<std::int64_t>& axes, Index rank) {
     Dims result;
     for (const std::int64_t axis : axes) {
         if (axis < -rank || axis >= rank) fail("axis ", axis, " is out of range for ", rank, " axes");

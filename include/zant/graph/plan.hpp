@@ -20,24 +20,25 @@ namespace zant::inline ZANT_TARGET::detail {
 struct StepLabel {
     /// The name of its first node, unless that is elementwise.
     std::string anchor;
-    std::vector<const Operator*> operators{};
+    SmallVector<const Operator*> operators{};
 };
 
 /// A step as the walker holds it. It points into itself, so it never moves.
 struct PlannedStep {
     Launch launch;
-    std::vector<Address> tensors;
+    SmallVector<Address> tensors;
     Needs needs;
     Grid grid;
     Tail tail;
 
-    Buffer kernel;
+    /// The bytes of the kernel's struct.
+    std::vector<std::max_align_t> kernel;
     const KernelType* kernel_type = nullptr;
     /// The bytes that it reads and writes.
     Index traffic = 0;
 
     StepLabel label;
-    std::vector<Index> sources;
+    Indices sources;
     ElementType type = ElementType::float32;
     Layout result;
     /// The ONNX tensor that the result is; empty if it is a part of one, or lies inside a node.
@@ -56,7 +57,7 @@ struct PlannedStep {
     [[nodiscard]] std::string rewritten() const { return after_anchor(tail.type_names); }
 
 private:
-    [[nodiscard]] ZANT_COLD std::string after_anchor(const std::vector<std::string_view>& names) const {
+    [[nodiscard]] ZANT_COLD std::string after_anchor(std::span<const std::string_view> names) const {
         std::string list = label.anchor;
         for (const std::string_view part : names) list += text(list.empty() ? "" : ", ", part);
         return list;

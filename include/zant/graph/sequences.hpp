@@ -20,7 +20,7 @@ public:
         return {lists_[list_of_.at(id)].data(), static_cast<std::size_t>(length(id))};
     }
 
-    ZANT_COLD ValueId add(std::vector<ValueId> values) {
+    ZANT_COLD ValueId add(ValueIds values) {
         lists_.push_back(std::move(values));
         return whole(std::ssize(lists_) - 1);
     }
@@ -45,7 +45,7 @@ private:
     }
 
     Graph* graph_;
-    std::vector<std::vector<ValueId>> lists_;
+    std::vector<ValueIds> lists_;
     std::unordered_map<ValueId, Index> list_of_;
 };
 

@@ -86,7 +86,7 @@ public:
 
     /// The defined names that the `deferred` nodes, those from `next` on, or the outputs read, and that a later
     /// translation would not find among the initializers.
-    ZANT_COLD std::vector<Slot> still_needed(const std::vector<Index>& deferred, Index next) {
+    ZANT_COLD std::vector<Slot> still_needed(const Indices& deferred, Index next) {
         const auto await = [&](Slot own) {
             if (own >= 0 && entries_[own].id != undefined) entries_[own].is_awaited = true;
         };

@@ -39,10 +39,10 @@ struct Remainder {
     /// How many plans of this graph come before.
     Index depth = 0;
     /// The nodes are `deferred`, and all from `next` on.
-    std::vector<Index> deferred;
+    Indices deferred;
     Index next = 0;
     /// The name of each value in the bundle that it is run on, or -1.
-    std::vector<Index> slots;
+    Indices slots;
     std::vector<Constant> constants;
 };
 
@@ -62,7 +62,7 @@ struct SubgraphCall {
     bool obeys_condition = false;
     /// The carried sequences to which the body only appends. It is given an empty one in their place, so that its plan
     /// does not depend on their length.
-    std::vector<Index> growing;
+    Indices growing;
     std::vector<ScanAxis> scanned;
     std::vector<ScanAxis> stacked;
 

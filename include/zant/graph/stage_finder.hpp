@@ -16,15 +16,15 @@ inline bool may_join(const Node& first, const Node& second, bool fuse) {
 class StageFinder {
 public:
     /// For each node that ends a step, the nodes of that step in order; for the others, nothing.
-    ZANT_COLD static std::vector<std::vector<Index>> find(const Graph& graph, bool fuse) {
+    ZANT_COLD static std::vector<Indices> find(const Graph& graph, bool fuse) {
         StageFinder finder{graph, fuse};
-        std::vector<std::vector<Index>> stages(graph.nodes.size());
+        std::vector<Indices> stages(graph.nodes.size());
         // Anchors choose first: their tails cost no pass over memory.
         for (const bool anchors : {true, false}) {
             for (Index head = 0; head < std::ssize(graph.nodes); ++head) {
                 const Node& node = graph.nodes[head];
                 if (!node.is_alive() || finder.taken_[head] != 0 || node.primitive->is_anchor != anchors) continue;
-                std::vector<Index> stage{head};
+                Indices stage{head};
                 if (anchors || node.as<ElementwiseNode>() != nullptr) finder.grow(stage);
                 for (const Index member : stage) finder.taken_[member] = 1;
                 const Index last = stage.back();
@@ -39,15 +39,15 @@ private:
 
     StageFinder(const Graph& graph, bool fuse) : graph_{&graph}, fuse_{fuse}, taken_(graph.nodes.size()) {}
 
-    static bool has(const std::vector<Index>& list, Index entry) {
+    static bool has(const Indices& list, Index entry) {
         return std::find(list.begin(), list.end(), entry) != list.end();
     }
 
     /// Takes readers in the graph's order, and keeps the longest prefix of which only the last value is read outside.
     /// No outside operand can then depend on the chain, so the step can run where its last node stands.
-    ZANT_COLD void grow(std::vector<Index>& stage) const {
+    ZANT_COLD void grow(Indices& stage) const {
         const Node& head = graph_->nodes[stage[0]];
-        std::vector<Index> kept = stage;
+        Indices kept = stage;
         while (stage.size() < longest) {
             const Index next = first_outside_reader(stage, std::ssize(stage));
             if (next < 0 || !can_join(next, head)) break;
@@ -90,9 +90,9 @@ private:
     }
 
     /// Also takes in the branches that only the newest member reads, as the two squares of a * a + b * b.
-    ZANT_COLD void adopt_operands(std::vector<Index>& stage, const Node& head) const {
+    ZANT_COLD void adopt_operands(Indices& stage, const Node& head) const {
         for (const ValueId id : graph_->nodes[stage.back()].inputs) {
-            std::vector<Index> branch;
+            Indices branch;
             Index room = Index{longest} - std::ssize(stage);
             if (collect_branch(id, stage, head, branch, room))
                 stage.insert(stage.end() - 1, branch.begin(), branch.end());
@@ -100,8 +100,8 @@ private:
     }
 
     /// Appends the nodes that compute `id` for one reader. One that continues an earlier chain is better left to that.
-    ZANT_COLD bool collect_branch(ValueId id, const std::vector<Index>& stage, const Node& head,
-                                  std::vector<Index>& branch, Index& room) const {
+    ZANT_COLD bool collect_branch(ValueId id, const Indices& stage, const Node& head, Indices& branch,
+                                  Index& room) const {
         const Index producer = (*graph_)[id].producer;
         if (producer < stage[0] || has(stage, producer) || !graph_->is_private(id) || !can_join(producer, head) ||
             --room < 0) {
@@ -130,7 +130,7 @@ private:
     }
 
     /// The first node outside the stage that reads a result of its first `count` members, or -1.
-    [[nodiscard]] Index first_outside_reader(const std::vector<Index>& stage, Index count) const {
+    [[nodiscard]] Index first_outside_reader(const Indices& stage, Index count) const {
         Index first = -1;
         for (Index i = 0; i < count; ++i) {
             for (const Graph::Use& use : graph_->uses[graph_->nodes[stage[i]].output()]) {
@@ -142,7 +142,7 @@ private:
         return first;
     }
 
-    [[nodiscard]] bool is_closed(const std::vector<Index>& stage) const {
+    [[nodiscard]] bool is_closed(const Indices& stage) const {
         const auto is_output = [&](Index member) {
             return graph_->output_position[graph_->nodes[member].output()] >= 0;
         };
@@ -150,8 +150,8 @@ private:
                first_outside_reader(stage, std::ssize(stage) - 1) < 0;
     }
 
-    [[nodiscard]] Index count_operands(const std::vector<Index>& stage) const {
-        std::vector<ValueId> operands;
+    [[nodiscard]] Index count_operands(const Indices& stage) const {
+        ValueIds operands;
         for (const Index member : stage) {
             if (graph_->nodes[member].primitive->is_anchor) continue;
             for (const ValueId id : graph_->nodes[member].inputs) {

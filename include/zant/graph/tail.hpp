@@ -5,13 +5,14 @@
 #include <vector>
 
 #include "catalog.hpp"
+#include "small_vector.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
 /// A chain at run time. After an anchor, link 0 stands for it and has no operator.
 struct RuntimeChain {
-    std::vector<Link> links;
-    std::vector<Instance> instances;
+    SmallVector<Link, 3> links;
+    SmallVector<Instance, 3> instances;
 
     [[nodiscard]] Index size() const { return size_of(links); }
 
@@ -40,11 +41,11 @@ struct Tail {
     Instance in_registers;
     /// What follows the activation, wired as `Chain::pass` expects.
     RuntimeChain rest;
-    std::vector<Pass> passes;
+    SmallVector<Pass, 1> passes;
     Index temporaries = 0;
-    std::vector<Attributes> objects;
+    SmallVector<Attributes, 2> objects;
     /// Of the operator that runs in registers, and of each pass's `Chain`.
-    std::vector<std::string_view> type_names;
+    SmallVector<std::string_view, 2> type_names;
 
     /// Splits a rewritten chain, and returns what the arguments of `rest` are in it.
     ZANT_COLD Bindings assign(const RuntimeChain& chain, bool takes_activation, const Catalog& catalog) {
@@ -69,8 +70,8 @@ private:
     /// Covers `rest` with the longest loops of the catalog, and gives their results buffers.
     ZANT_COLD void compose(const Catalog& catalog) {
         objects.resize(rest.links.size());
-        std::vector<Index> buffer_of(rest.links.size());
-        std::vector<Index> busy_until;
+        Indices buffer_of(rest.links.size());
+        Indices busy_until;
         for (Index position = 0; position < rest.size();) {
             Bindings inputs;
             const Loop& loop = longest_loop(catalog, position, inputs);
@@ -104,7 +105,7 @@ private:
         return *best;
     }
 
-    [[nodiscard]] Slot slot_of(const Operand& operand, const std::vector<Index>& buffer_of) const {
+    [[nodiscard]] Slot slot_of(const Operand& operand, const Indices& buffer_of) const {
         const auto narrow = [](Index index) { return static_cast<std::uint8_t>(index); };
         if (operand.is(Operand::Kind::constant)) return {Slot::Kind::literal, 0, operand.value};
         if (operand.is(Operand::Kind::result)) return {Slot::Kind::temporary, narrow(buffer_of[operand.index])};

@@ -23,12 +23,20 @@ struct Filler {
 /// With a `Filler`, the elements need not be present: reading them produces them.
 class TensorMemory {
 public:
-    explicit TensorMemory(Index bytes) : bytes_{bytes}, buffer_{bytes}, is_present_{true} {}
+    /// Only elements of this size are worth dropping from memory, or computing late.
+    static constexpr Index large_bytes = 32 << 10;
+    /// Room beyond such elements, so that the memory of released weights can take packed ones, which are a little
+    /// longer.
+    static constexpr Index slack_bytes = 64;
+
+    explicit TensorMemory(Index bytes) : bytes_{bytes}, is_present_{true} {
+        if (bytes > small_bytes) buffer_.reserve(bytes < large_bytes ? bytes : bytes + slack_bytes);
+    }
     TensorMemory(Index bytes, std::unique_ptr<Filler> filler) : bytes_{bytes}, filler_{std::move(filler)} {}
 
     [[nodiscard]] std::byte* data() {
         if (!is_present()) fill();
-        return buffer_.data();
+        return bytes_ > small_bytes ? buffer_.data() : small_;
     }
 
     [[nodiscard]] Index capacity() const { return bytes_; }
@@ -41,11 +49,15 @@ private:
     ZANT_COLD ZANT_NOINLINE void fill() {
         const std::lock_guard lock{mutex_};
         if (is_present()) return;
-        buffer_.reserve(bytes_);
-        filler_->fill(buffer_.data());
+        if (bytes_ > small_bytes) buffer_.reserve(bytes_);
+        filler_->fill(bytes_ > small_bytes ? buffer_.data() : small_);
         is_present_.store(true, std::memory_order_release);
     }
 
+    /// Scalars and shapes, of which planning makes many, need no memory of their own.
+    static constexpr Index small_bytes = 48;
+
+    alignas(std::max_align_t) std::byte small_[small_bytes];
     Index bytes_;
     Buffer buffer_;
     std::unique_ptr<Filler> filler_;

@@ -90,7 +90,7 @@ public:
         return static_cast<Index>(load_as<std::int64_t>(require_known(id).bytes().data()));
     }
 
-    ZANT_COLD void call(SubgraphCall made, const SourceGraph& graph, const std::vector<ValueId>& operands) override {
+    ZANT_COLD void call(SubgraphCall made, const SourceGraph& graph, const ValueIds& operands) override {
         if (!scopes_.empty()) interrupt(Interruption::cut_in_branch);
         add_call(std::move(made), graph, operands);
         interrupt(Interruption::called);
@@ -100,7 +100,7 @@ public:
 
     ZANT_COLD void check(const SourceGraph& graph) const override { check_support(graph, builder_->catalog()); }
 
-    ZANT_COLD std::vector<ValueId> inline_graph(const SourceGraph& graph) override {
+    ZANT_COLD ValueIds inline_graph(const SourceGraph& graph) override {
         check(graph);
         if (!graph.inputs.empty()) fail("a branch takes no inputs");
         if (scopes_.empty()) {
@@ -111,15 +111,15 @@ public:
         for (const SourceInitializer& entry : graph.initializers)
             scopes_.back()[entry.name] = builder_->constant(entry.tensor, entry.precision);
         for (const SourceNode& node : graph.nodes) {
-            std::vector<ValueId> inputs;
+            ValueIds inputs;
             inputs.reserve(node.inputs.size());
             for (const std::string& name : node.inputs) inputs.push_back(name.empty() ? no_value : lookup(name));
-            const std::vector<ValueId> results = translate_node(node, std::move(inputs));
+            const ValueIds results = translate_node(node, std::move(inputs));
             for (std::size_t i = 0; i < results.size(); ++i) {
                 if (results[i] != no_value) scopes_.back()[node.outputs[i]] = results[i];
             }
         }
-        std::vector<ValueId> outputs;
+        ValueIds outputs;
         outputs.reserve(graph.outputs.size());
         for (const Port& port : graph.outputs) outputs.push_back(lookup(port.name));
         scopes_.pop_back();
@@ -189,11 +189,11 @@ private:
         }
         names_->forget(position);
         position_ = position;
-        std::vector<ValueId> inputs;
+        ValueIds inputs;
         inputs.reserve(node.inputs.size());
         for (const SourceValues::Slot slot : names_->inputs(position)) inputs.push_back(names_->value(slot));
         try {
-            const std::vector<ValueId> results = translate_node(node, std::move(inputs));
+            const ValueIds results = translate_node(node, std::move(inputs));
             for (std::size_t i = 0; i < results.size(); ++i) {
                 if (results[i] != no_value) names_->define(names_->outputs(position)[i], results[i]);
             }
@@ -212,7 +212,7 @@ private:
     }
 
     /// Returns the node's results, with `no_value` for those that it does not name.
-    ZANT_COLD std::vector<ValueId> translate_node(const SourceNode& node, std::vector<ValueId> inputs) try {
+    ZANT_COLD ValueIds translate_node(const SourceNode& node, ValueIds inputs) try {
         while (!inputs.empty() && inputs.back() == no_value) inputs.pop_back();
         builder_->set_source(std::ssize(result_->plan.sources), node.must_be_exact);
         result_->plan.sources.push_back({node.name, node.op_type, node.outputs});
@@ -263,7 +263,7 @@ private:
         hand(id, handover);
     }
 
-    ZANT_COLD void add_call(SubgraphCall made, const SourceGraph& graph, const std::vector<ValueId>& operands) {
+    ZANT_COLD void add_call(SubgraphCall made, const SourceGraph& graph, const ValueIds& operands) {
         const auto body = std::make_shared<Remainder>();
         body->graph = &graph;
         SourceValues::Slot slot = 0;
@@ -303,7 +303,7 @@ private:
     std::unordered_map<ValueId, Index> origins_;
     /// The node that is being translated, those that wait for a later plan, and the first that has not been looked at.
     Index position_ = 0;
-    std::vector<Index> deferred_;
+    Indices deferred_;
     Index next_ = 0;
     /// The names of the branches that are being translated, the innermost last.
     std::vector<std::unordered_map<std::string_view, ValueId>> scopes_;

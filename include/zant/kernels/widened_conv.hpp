@@ -117,8 +117,9 @@ struct WidenedConvKernel {
             for (Index k = 0; k < conv.window.channels; ++k) {
                 const Index half = 2 * (weights_at + wide.offset(output) + k / 2 * panel_width) + k % 2;
                 const Index byte = 4 * (weights_at + panels.offset(output) + k / 4 * panels.stride(output)) + k % 4;
-                const auto stored = chosen == Packing::widened ? static_cast<std::uint8_t>(load_as<std::int16_t>(bytes, half))
-                                                               : load_as<std::uint8_t>(bytes, byte);
+                const auto stored = chosen == Packing::widened
+                                        ? static_cast<std::uint8_t>(load_as<std::int16_t>(bytes, half))
+                                        : load_as<std::uint8_t>(bytes, byte);
                 weight(k, output) = static_cast<std::uint8_t>(narrow.form.shifted(stored));
             }
             if (chosen != Packing::quads) continue;

@@ -14,7 +14,7 @@ class ChainMisses {
 public:
     ZANT_COLD static void find(const Inspection& inspection, std::vector<NearMiss>& misses) {
         ChainMisses finder{inspection, misses};
-        for (const std::vector<Index>& stage : StageFinder::find(inspection.graph(), true)) {
+        for (const Indices& stage : StageFinder::find(inspection.graph(), true)) {
             if (stage.empty() || inspection.graph().nodes[stage.back()].sources.empty()) continue;
             finder.explain_start(stage);
             if (stage.size() > 1) finder.explain_rules(stage);
@@ -36,7 +36,7 @@ private:
     }
 
     /// An elementwise step is a pass over memory that the step before could have saved.
-    ZANT_COLD void explain_start(const std::vector<Index>& stage) {
+    ZANT_COLD void explain_start(const Indices& stage) {
         const Node& head = graph_->nodes[stage[0]];
         if (head.sources.empty() || (!head.as<ElementwiseNode>() && !head.as<TypedMapNode>())) return;
         ValueId operand = no_value;
@@ -51,7 +51,7 @@ private:
         misses_->push_back({head.sources[0], "fused with " + inspection_->label(origin), obstacle(stage, operand)});
     }
 
-    [[nodiscard]] ZANT_COLD std::string obstacle(const std::vector<Index>& stage, ValueId operand) const {
+    [[nodiscard]] ZANT_COLD std::string obstacle(const Indices& stage, ValueId operand) const {
         const Node& head = graph_->nodes[stage[0]];
         const Node& producer = graph_->node_of(operand);
         const Shape& shape = (*graph_)[head.output()].shape;
@@ -66,7 +66,7 @@ private:
         return "together they have more operators or tensors than one step takes";
     }
 
-    ZANT_COLD void explain_rules(const std::vector<Index>& stage) {
+    ZANT_COLD void explain_rules(const Indices& stage) {
         const Catalog& catalog = inspection_->program().catalog();
         RuntimeChain chain = wire_stage(*graph_, stage, inspection_->plan()).chain;
         chain.rewrite(catalog);

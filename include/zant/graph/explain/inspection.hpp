@@ -45,9 +45,10 @@ public:
 
     /// The ONNX nodes that a step computes. The plan also lists views with a step, since they have none of their own;
     /// those are left out here.
-    [[nodiscard]] ZANT_COLD std::vector<Index> chain(Index step) const {
-        std::vector<Index> sources = plan().steps[step]->sources;
-        std::erase_if(sources, [&](Index source) { return computes_[source] == 0; });
+    [[nodiscard]] ZANT_COLD Indices chain(Index step) const {
+        Indices sources = plan().steps[step]->sources;
+        const auto is_idle = [&](Index source) { return computes_[source] == 0; };
+        sources.erase(std::remove_if(sources.begin(), sources.end(), is_idle), sources.end());
         return sources;
     }
 
@@ -66,7 +67,7 @@ public:
     }
 
     /// Why a value has to reach memory even if `readers` were fused with its producer; or "".
-    [[nodiscard]] ZANT_COLD std::string escape_of(ValueId id, const std::vector<Index>& readers) const {
+    [[nodiscard]] ZANT_COLD std::string escape_of(ValueId id, const Indices& readers) const {
         if (graph_.output_position[id] >= 0) return label(id) + " is an output of the graph";
         for (const Graph::Use& use : graph_.uses[id]) {
             if (std::find(readers.begin(), readers.end(), use.node) == readers.end())
@@ -82,7 +83,7 @@ private:
     Graph graph_;
     std::shared_ptr<const Specialization> specialization_;
     std::vector<char> computes_;
-    std::vector<Index> steps_;
+    Indices steps_;
 };
 
 }  // namespace zant::inline ZANT_TARGET::detail

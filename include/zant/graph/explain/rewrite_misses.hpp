@@ -32,8 +32,7 @@ private:
     static constexpr Index deepest = 6;
 
     /// `pattern` has the nodes that do not count as other readers of a value.
-    ZANT_COLD void add(Index source, std::string missed, const Obstacle& obstacle,
-                       const std::vector<Index>& pattern = {}) {
+    ZANT_COLD void add(Index source, std::string missed, const Obstacle& obstacle, const Indices& pattern = {}) {
         if (!obstacle) return;
         std::string reason = obstacle.reason;
         const auto fill = [&](std::string_view placeholder, const auto& words) {
@@ -56,12 +55,12 @@ private:
 
     /// The nodes from that of `id` back to a `T`, across elementwise nodes and, if asked, views; or nothing.
     template <class T>
-    [[nodiscard]] ZANT_COLD std::vector<Index> path_to(ValueId id, bool crosses_views, Index depth = deepest) const {
+    [[nodiscard]] ZANT_COLD Indices path_to(ValueId id, bool crosses_views, Index depth = deepest) const {
         if (graph.producer<T>(id) != nullptr) return {graph[id].producer};
         if (depth == 0 || !(graph.producer<ElementwiseNode>(id) || (crosses_views && graph.producer<ViewNode>(id))))
             return {};
         for (const ValueId input : graph.node_of(id).inputs) {
-            std::vector<Index> path = path_to<T>(input, crosses_views, depth - 1);
+            Indices path = path_to<T>(input, crosses_views, depth - 1);
             if (path.empty()) continue;
             path.insert(path.begin(), graph[id].producer);
             return path;
@@ -94,7 +93,7 @@ private:
         const ValueId x = node.inputs[side];
         // Other arithmetic after an activation was never meant to be folded.
         const bool looks_further = is_from(node, "BatchNormalization") && node.as<ElementwiseNode>()->is<MulAdd>();
-        std::vector<Index> path = path_to<ConvNode>(x, false, looks_further ? deepest : 0);
+        Indices path = path_to<ConvNode>(x, false, looks_further ? deepest : 0);
         if (path.empty()) path = path_to<MatMulNode>(x, false, looks_further ? deepest : 0);
         // `ChainMisses` reports what keeps the node out of the anchor's step altogether.
         if (path.empty() || !graph.is_private(x) || graph[x].shape != graph[node.output()].shape) return;
@@ -106,7 +105,7 @@ private:
         const auto* softmax = graph.producer<SoftmaxNode>(last.inputs[0]);
         if (softmax == nullptr || softmax->kernel.logarithm) return;
         const Node& middle = graph.node_of(last.inputs[0]);
-        std::vector<Index> path = path_to<MatMulNode>(middle.inputs[0], true);
+        Indices path = path_to<MatMulNode>(middle.inputs[0], true);
         if (path.empty()) return;
         path.insert(path.begin(), {graph[last.output()].producer, graph[last.inputs[0]].producer});
         add(Inspection::last_source(middle), "fused with its products as Attention",
@@ -125,7 +124,7 @@ private:
             root = inverted;
         }
         if (reader.operand<Sqrt>(root) == no_value) return;
-        const std::vector<Index> path = path_to<ReduceNode>(root, true);
+        const Indices path = path_to<ReduceNode>(root, true);
         if (path.empty() || graph[y].shape != graph[graph.nodes[path.back()].inputs[0]].shape) return;
         add(Inspection::last_source(node), "the end of one normalization",
             reader.normalization_obstacle(y, numerator, reader.root_of_variance(root, false)));

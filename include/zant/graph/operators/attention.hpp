@@ -17,7 +17,7 @@ struct AttentionNode : AnchorNode<AttentionAnchor> {
     AttentionNode() : AnchorNode{{}, Attention::label} {}
 
     /// Appends a mask, of which there is room for two. For `batch`, see `first_mask_batch`.
-    ZANT_COLD void add_mask(std::vector<ValueId>& inputs, ValueId id, AttentionMask mask, const Dims& batch = {}) {
+    ZANT_COLD void add_mask(ValueIds& inputs, ValueId id, AttentionMask mask, const Dims& batch = {}) {
         options.has_second_mask = inputs[first_mask] != no_value;
         inputs[options.has_second_mask ? last_mask : first_mask] = id;
         (options.has_second_mask ? options.second_mask : options.first_mask) = mask;
@@ -51,8 +51,7 @@ ZANT_COLD inline ValueId join_heads(Import& in, ValueId y) {
 }
 
 /// Gives `node` a float attn_mask to add, and one condition for a bool attn_mask and nonpad_kv_seqlen.
-ZANT_COLD inline void import_attention_masks(Import& in, const Shape& scores, AttentionNode& node,
-                                             std::vector<ValueId>& inputs) {
+ZANT_COLD inline void import_attention_masks(Import& in, const Shape& scores, AttentionNode& node, ValueIds& inputs) {
     const std::size_t first_node = in.graph().nodes.size();
     ValueId allowed = no_value;
     if (in.has_input(3)) {
@@ -87,7 +86,7 @@ ZANT_COLD inline void import_attention_masks(Import& in, const Shape& scores, At
 }
 
 /// The kernel never stores its scores, so a model that asks for them computes them again, up to the stage `mode`.
-ZANT_COLD inline ValueId spell_scores(Builder& builder, const AttentionNode& node, const std::vector<ValueId>& inputs,
+ZANT_COLD inline ValueId spell_scores(Builder& builder, const AttentionNode& node, const ValueIds& inputs,
                                       const Shape& shape, std::int64_t mode) {
     const Shape keys = builder.shape(inputs[AttentionNode::keys]);
     const ValueId grouped = reshape(builder, inputs[0], {keys[0], keys[1], node.group * shape[2], keys[3]});
@@ -124,7 +123,7 @@ ZANT_COLD inline void import_attention(Import& in) {
         if (in.shape(position + 3).size() != 4) fail("the cache is ", in.shape(position + 3), ", but needs four axes");
         return concat(in, {in.float_input(position + 3), latest}, 2);
     };
-    std::vector<ValueId> inputs{split_heads(in, 0, "q_num_heads"), cached(1), no_value, cached(2), no_value};
+    ValueIds inputs{split_heads(in, 0, "q_num_heads"), cached(1), no_value, cached(2), no_value};
     const Shape q = in.builder.shape(inputs[AttentionNode::queries]);
     const Shape k = in.builder.shape(inputs[AttentionNode::keys]);
     const Shape v = in.builder.shape(inputs[AttentionNode::values]);

@@ -72,7 +72,7 @@ ZANT_COLD inline ValueId scatter_into_zeros(Builder& builder, ValueId updates, V
 }
 
 /// The window of MaxUnpool or Col2Im, which undo a window as a pool has it.
-ZANT_COLD inline PoolAttributes read_window(const Import& in, const std::vector<std::int64_t>& kernel) {
+ZANT_COLD inline PoolAttributes read_window(const Import& in, const SmallVector<std::int64_t>& kernel) {
     return {to_dims(kernel), to_dims(in.integers("strides")), to_dims(in.integers("pads")),
             to_dims(in.integers("dilations"))};
 }

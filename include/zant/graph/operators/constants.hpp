@@ -29,7 +29,7 @@ ZANT_COLD inline void import_shape(Import& in) {
     };
     const std::int64_t start = resolve(in.integer("start", 0));
     const std::int64_t end = std::max(start, resolve(in.integer("end", shape.size())));
-    const std::vector<std::int64_t> sizes(shape.begin() + start, shape.begin() + end);
+    const SmallVector<std::int64_t> sizes(shape.begin() + start, shape.begin() + end);
     in.output(in.builder.constant({sizes.size()}, sizes.data()));
 }
 

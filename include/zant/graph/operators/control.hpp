@@ -21,7 +21,7 @@ ZANT_COLD inline void import_if(Import& in) {
     if (branch.outputs.size() != in.node.outputs.size()) {
         fail(name, " has ", branch.outputs.size(), " outputs, but the node has ", in.node.outputs.size());
     }
-    const std::vector<ValueId> outputs = in.scope.inline_graph(branch);
+    const ValueIds outputs = in.scope.inline_graph(branch);
     for (Index i = 0; i < std::ssize(outputs); ++i) in.output(outputs[i], i);
 }
 

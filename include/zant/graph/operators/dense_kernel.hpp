@@ -28,7 +28,7 @@ struct DenseKernelNode : Primitive {
     }
 
     ZANT_COLD void emit(Emitter& emitter, const Node& node) const override {
-        std::vector<Placed> inputs;
+        SmallVector<Placed> inputs;
         inputs.reserve(node.inputs.size());
         for (const ValueId id : node.inputs) inputs.push_back(emitter.row_major_input(id));
         AnyKernel own = kernel;

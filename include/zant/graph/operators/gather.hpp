@@ -51,7 +51,7 @@ struct Progression {
     Index start = 0;
     Dims steps;
 
-    ZANT_COLD static std::optional<Progression> find(const std::vector<Index>& indices, const Shape& shape) {
+    ZANT_COLD static std::optional<Progression> find(const Indices& indices, const Shape& shape) {
         if (indices.empty()) return std::nullopt;
         Progression result{indices[0], dense(shape).strides};
         for (Index axis = 0; axis < shape.size(); ++axis) {
@@ -108,11 +108,11 @@ struct GatherNode : Primitive {
 
 /// The indices, checked against `sizes` and counted from the front; empty if they are not constant. They come in tuples
 /// with one index for each of `sizes`.
-ZANT_COLD inline std::vector<Index> constant_indices(const Builder& builder, ValueId indices, const Dims& sizes) {
+ZANT_COLD inline Indices constant_indices(const Builder& builder, ValueId indices, const Dims& sizes) {
     if (const ElementType type = builder.type(indices); type != ElementType::int64 && type != ElementType::int32)
         fail("the indices are ", type, ", but must be int64 or int32");
     const Tensor& tensor = builder.graph()[indices].constant;
-    std::vector<Index> result(tensor.size());
+    Indices result(tensor.size());
     for (Index i = 0; i < std::ssize(result); ++i) {
         const std::int64_t index = load_integer(tensor.type(), static_cast<const std::byte*>(tensor.data()), i);
         const Index size = sizes[i % sizes.size()];
@@ -124,7 +124,7 @@ ZANT_COLD inline std::vector<Index> constant_indices(const Builder& builder, Val
 
 /// Checks the indices.
 ZANT_COLD inline ValueId gather(Builder& builder, ValueId data, ValueId indices, const IndexedAxes& axes) {
-    const std::vector<Index> known = constant_indices(builder, indices, permuted(builder.shape(data), axes.chosen));
+    const Indices known = constant_indices(builder, indices, permuted(builder.shape(data), axes.chosen));
     const Shape shape = axes.shape(builder.shape(data), builder.shape(indices));
     checked_bytes(builder.type(data), shape);
     if (builder.shape(data).product() == 0 && shape.product() > 0) {
@@ -144,7 +144,7 @@ ZANT_COLD inline ValueId gather(Builder& builder, ValueId data, ValueId indices,
     axes.append(axis, 0, -1);
     axes.append(builder.rank(indices), -1, 0);
     axes.append(from.size() - axis - 1, axis + 1, -1);
-    const std::vector<Index> known = constant_indices(builder, indices, {from[axis]});
+    const Indices known = constant_indices(builder, indices, {from[axis]});
     const Index step = known.size() > 1 ? known[1] - known[0] : 1;
     bool is_even = !known.empty() && step != 0;
     for (std::size_t i = 1; i < known.size(); ++i) is_even = is_even && known[i] - known[i - 1] == step;

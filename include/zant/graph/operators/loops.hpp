@@ -82,8 +82,7 @@ ZANT_COLD inline void import_loop(Import& in) {
     call.obeys_condition = in.has_input(1) || !in.has_input(0);
     const SourceGraph& body = checked_body(in, 1 + call.carried, call.carried, 1);
     call.stacked.resize(body.outputs.size() - call.carried);
-    std::vector<ValueId> operands{typed_scalar(in, ElementType::int64, INT64_MAX),
-                                  typed_scalar(in, ElementType::boolean, 1)};
+    ValueIds operands{typed_scalar(in, ElementType::int64, INT64_MAX), typed_scalar(in, ElementType::boolean, 1)};
     for (const Index i : {0, 1}) {
         if (!in.has_input(i)) continue;
         static_cast<void>(scalar_input(in, i, in.builder.type(operands[i])));
@@ -99,8 +98,8 @@ ZANT_COLD inline void import_loop(Import& in) {
 
 /// From the attributes that begin with `prefix`.
 ZANT_COLD inline std::vector<ScanAxis> scan_axes(const Import& in, const char* prefix, std::size_t count) {
-    const std::vector<std::int64_t> axes = in.integers(text(prefix, "axes"));
-    const std::vector<std::int64_t> directions = in.integers(text(prefix, "directions"));
+    const SmallVector<std::int64_t> axes = in.integers(text(prefix, "axes"));
+    const SmallVector<std::int64_t> directions = in.integers(text(prefix, "directions"));
     if ((!axes.empty() && axes.size() != count) || (!directions.empty() && directions.size() != count))
         fail(prefix, "axes and ", prefix, "directions must each have ", count, " entries");
     std::vector<ScanAxis> result(count);

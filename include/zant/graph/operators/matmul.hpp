@@ -16,7 +16,7 @@ ZANT_COLD inline ValueId float16_matmul(Builder& builder, ValueId a, ValueId b, 
     const auto scaled = [&](ValueId id, float factor) {
         return factor == 1 ? id : apply<Mul>(builder, {id, builder.scalar(factor)});
     };
-    const std::vector<ValueId> factors{attributes.transA ? transpose(builder, a, {1, 0}) : a, b};
+    const ValueIds factors{attributes.transA ? transpose(builder, a, {1, 0}) : a, b};
     const AnchorNode<Float16ProductAnchor> product{{attributes.transB}, "Float16MatMul"};
     const ValueId y = scaled(builder.add(product, factors, ElementType::float32, result), attributes.alpha);
     return c == no_value || attributes.beta == 0 ? y : apply<Add>(builder, {y, scaled(c, attributes.beta)});
@@ -53,7 +53,7 @@ ZANT_COLD inline ValueId integer_matmul(Builder& builder, ValueId a, ValueId b) 
     const Shape shape = checked(product_shape, builder.shape(a), builder.shape(b));
     const ElementType type = builder.type(a);
     const ElementType wide = type == ElementType::int64 ? type : ElementType::int32;
-    const std::vector<ValueId> factors{cast(builder, a, wide), cast(builder, b, wide)};
+    const ValueIds factors{cast(builder, a, wide), cast(builder, b, wide)};
     return cast(builder, builder.add(WrappingProductNode{}, factors, wide, shape), type);
 }
 

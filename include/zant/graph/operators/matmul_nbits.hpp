@@ -17,7 +17,7 @@ struct Int4ProductNode : Primitive {
         const OperandLayouts operands{.x = x.layout, .result = emitter.graph()[node.output()].shape};
         const auto lowered = lower(anchor, operands, portable_target, LoweringOptions{});
         const Int4ProductKernel& kernel = lowered.choice.parameters;
-        std::vector<Placed> inputs{x, emitter.packed(kernel, emitter.row_major_input(node.inputs[1])), {}, {}};
+        SmallVector<Placed> inputs{x, emitter.packed(kernel, emitter.row_major_input(node.inputs[1])), {}, {}};
         for (Index i = 2; i < 4 && node.input(i) != no_value; ++i)
             inputs[i] = emitter.packed(kernel.parameter_packer(), emitter.row_major_input(node.inputs[i]));
         emitter.emit(kernel, lowered.traversal, inputs);

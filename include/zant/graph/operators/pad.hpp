@@ -54,7 +54,7 @@ ZANT_COLD inline ValueId read_pad_value(Import& in) {
 ZANT_COLD inline void import_pad(Import& in) {
     const Shape from = in.shape(0);
     const auto mode = static_cast<PadMode>(in.choice("mode", {"constant", "reflect", "edge", "wrap"}));
-    const std::vector<std::int64_t> pads = in.opset() < 11 ? in.attribute("pads").ints : in.known_integers(1);
+    const SmallVector<std::int64_t> pads = in.opset() < 11 ? in.attribute("pads").ints : in.known_integers(1);
     const Dims axes = in.has_input(3) ? checked_axes(in.known_integers(3), from.size()) : row_major_order(from.size());
     if (std::ssize(pads) != 2 * axes.size())
         fail("pads has ", pads.size(), " values, but ", axes.size(), " axes of ", from, " need ", 2 * axes.size());

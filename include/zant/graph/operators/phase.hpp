@@ -47,7 +47,7 @@ ZANT_COLD inline ValueId phase_condition(Builder& builder, ValueId condition, Va
     const auto* test = graph.producer<TypedMapNode>(condition);
     if (!is_part_of_spectrum(graph, imaginary) || test == nullptr || test->operation != Operation::less)
         return condition;
-    const std::vector<ValueId> sides = graph.node_of(condition).inputs;
+    const ValueIds sides = graph.node_of(condition).inputs;
     if (graph.scalar(sides[0]) != 0.0F || sides[1] != imaginary) return condition;
     return compare(builder, Operation::less_or_equal, sides[0], sides[1]);
 }

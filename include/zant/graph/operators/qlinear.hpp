@@ -37,7 +37,7 @@ ZANT_COLD void import_qlinear_binary(Import& in) {
 }
 
 ZANT_COLD inline void import_qlinear_concat(Import& in) {
-    std::vector<ValueId> pieces{real_input(in, 2)};
+    ValueIds pieces{real_input(in, 2)};
     for (Index position = 5; position < std::ssize(in.inputs()); position += 3)
         pieces.push_back(real_input(in, position));
     output_bytes(in, concat(in, pieces, checked_axis(in.integer("axis"), in.shape(2))), 0, 2);
@@ -72,7 +72,7 @@ ZANT_COLD inline void import_qlinear_where(Import& in) {
 
 /// Dequantizes the weights and runs in floats. ONNX Runtime also rounds the input and the state to bytes.
 ZANT_COLD inline void import_quantized_lstm(Import& in) {
-    std::vector<ValueId> inputs = in.inputs();
+    ValueIds inputs = in.inputs();
     for (const Index position : {1, 2}) {
         const Shape shape = in.shape(position);
         if (shape.size() != 3) fail("input ", position, " is ", shape, ", but must have three axes");

@@ -166,7 +166,7 @@ ZANT_COLD inline ValueId product_of_bytes(Builder& builder, const Quantized& a, 
                 builder, narrow(builder, all, 0, offset_of(position, batch, matrices.strides, batch.size()), 1), one);
             return x;
         };
-        std::vector<ValueId> products(batch.product());
+        ValueIds products(batch.product());
         for (Index i = 0; i < batch.product(); ++i)
             products[i] = multiply_bytes(builder, matrix(a, left, i), matrix(b, right, i), {is_real});
         return reshape(builder, concat(builder, products, 0), result);

@@ -149,15 +149,15 @@ ZANT_COLD inline void import_recurrent(Import& in) {
     const ValueId weights = shaped_input(in, 2, "R", recurrent_shapes(kernel, in.shape(0)[2]).recurrence);
     ValueId extras = shaped_input(in, 7, "P", {kernel.directions, 3 * kernel.hidden});
     const ValueId projections = project_inputs(in, swapped(in.input(0)), kernel, extras);
-    const std::vector<ValueId> inputs{projections,
-                                      weights,
-                                      extras,
-                                      shaped_input(in, 4, "sequence_lens", {kernel.sequences}, ElementType::int32),
-                                      swapped(shaped_input(in, 5, "initial_h", given_state)),
-                                      swapped(shaped_input(in, 6, "initial_c", given_state))};
+    const ValueIds inputs{projections,
+                          weights,
+                          extras,
+                          shaped_input(in, 4, "sequence_lens", {kernel.sequences}, ElementType::int32),
+                          swapped(shaped_input(in, 5, "initial_h", given_state)),
+                          swapped(shaped_input(in, 6, "initial_c", given_state))};
     std::vector<TensorType> results(kernel.cell >= Cell::lstm ? 3 : 2, {ElementType::float32, state});
     results[0].shape = concatenated({kernel.steps}, state);
-    const std::vector<ValueId> outputs = in.builder.add_node(Builder::make_primitive(node), inputs, results);
+    const ValueIds outputs = in.builder.add_node(Builder::make_primitive(node), inputs, results);
     in.output(batch_first ? transpose(in, outputs[0], {2, 0, 1, 3}) : outputs[0]);
     for (Index i = 1; i < std::ssize(outputs); ++i) in.output(swapped(outputs[i]), i);
 }

@@ -9,7 +9,7 @@ namespace zant::inline ZANT_TARGET::detail {
 
 /// Adds a kernel that takes its first input and gives its result channels-last. `shape` is the result's, in ONNX's
 /// order.
-ZANT_COLD inline ValueId sample_image(Builder& builder, const DenseKernelNode& node, std::vector<ValueId> inputs,
+ZANT_COLD inline ValueId sample_image(Builder& builder, const DenseKernelNode& node, ValueIds inputs,
                                       const Shape& shape) {
     const Shape image = builder.shape(inputs[0]);
     checked_bytes(ElementType::float32, shape);

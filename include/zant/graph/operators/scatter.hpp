@@ -36,7 +36,7 @@ struct Region {
 };
 
 /// If the tuples, of `length` indices each, list the elements of a region in row-major order, returns that region.
-ZANT_COLD inline std::optional<Region> find_region(const std::vector<Index>& tuples, Index length, const Shape& shape) {
+ZANT_COLD inline std::optional<Region> find_region(const Indices& tuples, Index length, const Shape& shape) {
     if (tuples.empty()) return std::nullopt;
     const Index count = std::ssize(tuples) / length;
     Region region{Dims::filled(shape.size(), 0), shape};
@@ -83,7 +83,7 @@ ZANT_COLD inline void import_scatter(Import& in, const IndexedAxes& axes, bool h
     if (const Shape wanted = axes.shape(shape, in.shape(1)); in.shape(2) != wanted) {
         fail("the updates are ", in.shape(2), ", but must be ", wanted);
     }
-    const std::vector<Index> known = constant_indices(in, in.input(1), permuted(shape, axes.chosen));
+    const Indices known = constant_indices(in, in.input(1), permuted(shape, axes.chosen));
     const bool replaces_slices = has_tuples && node.reduction == Operation::identity;
     if (in.shape(2).product() == 0) {
         in.output(in.input(0));

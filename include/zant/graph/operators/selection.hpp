@@ -27,7 +27,7 @@ ZANT_COLD inline void import_non_zero(Import& in) {
         return;
     }
     const auto column = [&](const Dims& numbers) {
-        const std::vector<std::int64_t> wide(numbers.begin(), numbers.end());
+        const SmallVector<std::int64_t> wide(numbers.begin(), numbers.end());
         return in.builder.constant({shape.size(), 1}, wide.data());
     };
     ValueId coordinates = reshape(in, positions, {1, result[1]});

@@ -42,7 +42,7 @@ ZANT_COLD inline void import_sequence_insert(Import& in) {
         in.output(in.scope.sequences().appended(in.input(0), in.input(1)));
         return;
     }
-    std::vector<ValueId> elements(old.begin(), old.end());
+    ValueIds elements(old.begin(), old.end());
     elements.insert(elements.begin() + sequence_position(in, 2, std::ssize(old), std::ssize(old) + 1), in.input(1));
     in.output(in.scope.sequences().add(std::move(elements)));
 }
@@ -51,7 +51,7 @@ ZANT_COLD inline void import_sequence_erase(Import& in) {
     const std::span<const ValueId> old = sequence_input(in);
     const Index length = std::ssize(old);
     if (length == 0) fail("the sequence is empty");
-    std::vector<ValueId> elements(old.begin(), old.end());
+    ValueIds elements(old.begin(), old.end());
     elements.erase(elements.begin() + (in.has_input(1) ? sequence_position(in, 1, length, length) : length - 1));
     in.output(in.scope.sequences().add(std::move(elements)));
 }
@@ -66,11 +66,11 @@ ZANT_COLD inline void import_split_to_sequence(Import& in) {
     const Index axis = checked_axis(in.integer("axis", 0), shape);
     if (in.has_input(1) && in.shape(1).size() > 1) fail("split is ", in.shape(1), ", but must be a scalar or a list");
     const bool is_listed = in.has_input(1) && in.shape(1).size() == 1;
-    const std::vector<std::int64_t> sizes = in.has_input(1) ? in.known_integers(1) : std::vector<std::int64_t>(1, 1);
+    const SmallVector<std::int64_t> sizes = in.has_input(1) ? in.known_integers(1) : SmallVector<std::int64_t>(1, 1);
     if (!is_listed && sizes[0] < 1) fail("split is ", sizes[0], ", but must be positive");
     const bool drops_axis = !in.has_input(1) && !in.flag("keepdims", true);
     const Shape without_axis = concatenated(part(shape, 0, axis), part(shape, axis + 1, shape.size()));
-    std::vector<ValueId> elements;
+    ValueIds elements;
     Index start = 0;
     while (is_listed ? elements.size() < sizes.size() : start < shape[axis]) {
         const std::int64_t left = shape[axis] - start;
@@ -92,7 +92,7 @@ ZANT_COLD inline void import_concat_from_sequence(Import& in) {
     if (elements.empty()) fail("the sequence is empty, so the result has no shape");
     const bool adds_axis = in.flag("new_axis");
     const Index axis = checked_axes({in.integer("axis")}, in.builder.rank(elements[0]) + (adds_axis ? 1 : 0))[0];
-    std::vector<ValueId> pieces(elements.begin(), elements.end());
+    ValueIds pieces(elements.begin(), elements.end());
     for (ValueId& piece : pieces) {
         const Shape shape = in.builder.shape(piece);
         if (!adds_axis || axis > shape.size()) continue;

@@ -43,14 +43,14 @@ struct Suppression {
     bool is_centered = false;
 
     /// The boxes that one class keeps, the best first. One whose score is NaN is never kept.
-    [[nodiscard]] std::vector<Index> select(const float* boxes, const float* scores, Index count) const {
-        std::vector<Index> candidates;
+    [[nodiscard]] Indices select(const float* boxes, const float* scores, Index count) const {
+        Indices candidates;
         for (Index i = 0; i < count; ++i) {
             if (score_threshold ? scores[i] > *score_threshold : scores[i] == scores[i]) candidates.push_back(i);
         }
         const auto is_worse = [&](Index a, Index b) { return scores[a] != scores[b] ? scores[a] < scores[b] : a > b; };
         std::make_heap(candidates.begin(), candidates.end(), is_worse);
-        std::vector<Index> kept;
+        Indices kept;
         for (; !candidates.empty() && std::ssize(kept) < most_per_class; candidates.pop_back()) {
             std::pop_heap(candidates.begin(), candidates.end(), is_worse);
             const Corners box = Corners::of(boxes + 4 * candidates.back(), is_centered);
@@ -88,7 +88,7 @@ ZANT_COLD inline void import_non_max_suppression(Import& in) {
     const Tensor scores = in.scope.require_known(in.float_input(1));
     const Index classes = shape[1];
     const Index count = shape[2];
-    std::vector<std::int64_t> selected;
+    SmallVector<std::int64_t> selected;
     for (Index line = 0; line * count < scores.size(); ++line) {
         const Index image = line / classes;
         for (const Index box :

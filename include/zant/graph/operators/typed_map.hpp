@@ -16,7 +16,7 @@ struct TypedMapNode : Primitive {
     }
 
     ZANT_COLD void emit(Emitter& emitter, const Node& node) const override {
-        const std::vector<Placed> tensors = DoubleMapNode::place_map(emitter, node);
+        const SmallVector<Placed> tensors = DoubleMapNode::place_map(emitter, node);
         TypedMapKernel kernel{{tensors[0].shape().product()}, operation, ElementType::int32, {}, std::ssize(tensors)};
         for (Index t = 0; t < kernel.tensors; ++t) {
             const ElementType own = kernel.types[t] = tensors[t].type;
@@ -36,7 +36,7 @@ struct TypedMapNode : Primitive {
 };
 
 /// Checks that the operands broadcast. Integers of different types may mix, and float64 with any type.
-ZANT_COLD inline ValueId typed_map(Builder& builder, Operation operation, const std::vector<ValueId>& operands,
+ZANT_COLD inline ValueId typed_map(Builder& builder, Operation operation, const ValueIds& operands,
                                    ElementType result) {
     const auto is_double = [&](ValueId id) { return builder.type(id) == float64_type; };
     if (result == float64_type || operation == Operation::real_power ||
@@ -76,7 +76,7 @@ ZANT_COLD inline ValueId cast(Builder& builder, ValueId x, ElementType type) {
     const Node comparison = graph.node_of(x);
     const ValueId result = typed_map(builder, source->operation, comparison.inputs, type);
     if (graph[result].producer >= 0) {
-        std::vector<Index>& sources = graph.node_of(result).sources;
+        Indices& sources = graph.node_of(result).sources;
         sources.insert(sources.begin(), comparison.sources.begin(), comparison.sources.end());
     }
     return result;

@@ -57,7 +57,7 @@ ZANT_COLD inline void import_squeeze(Import& in) {
 
 ZANT_COLD inline void import_unsqueeze(Import& in) {
     const Shape from = in.shape(0);
-    const std::vector<std::int64_t> given = in.integers("axes", 1, 13);
+    const SmallVector<std::int64_t> given = in.integers("axes", 1, 13);
     const Index rank = from.size() + std::ssize(given);
     const Dims axes = checked_axes(given, rank);
     Shape shape;
@@ -75,9 +75,9 @@ ZANT_COLD inline void import_transpose(Import& in) {
 
 ZANT_COLD inline void import_slice(Import& in) {
     Shape shape = in.shape(0);
-    const std::vector<std::int64_t> firsts = in.opset() < 10 ? in.attribute("starts").ints : in.known_integers(1);
-    const std::vector<std::int64_t> ends = in.opset() < 10 ? in.attribute("ends").ints : in.known_integers(2);
-    const std::vector<std::int64_t> strides = in.integers("steps", 4, 10);
+    const SmallVector<std::int64_t> firsts = in.opset() < 10 ? in.attribute("starts").ints : in.known_integers(1);
+    const SmallVector<std::int64_t> ends = in.opset() < 10 ? in.attribute("ends").ints : in.known_integers(2);
+    const SmallVector<std::int64_t> strides = in.integers("steps", 4, 10);
     Dims axes = checked_axes(in.integers("axes", 3, 10), shape.size());
     if (axes.empty()) axes = row_major_order(lesser(std::ssize(firsts), shape.size()));
     if (std::ssize(firsts) != axes.size() || ends.size() != firsts.size() ||
@@ -108,7 +108,7 @@ ZANT_COLD inline void import_split(Import& in) {
     const Shape from = in.shape(0);
     const Index axis = checked_axis(in.integer("axis", 0), from);
     const Index parts = std::ssize(in.node.outputs);
-    std::vector<std::int64_t> sizes = in.integers("split", 1, 13);
+    SmallVector<std::int64_t> sizes = in.integers("split", 1, 13);
     if (sizes.empty() && parts > 0) {
         if (in.integer("num_outputs", parts) != parts) fail("num_outputs is not the number of outputs, ", parts);
         if (in.opset() < 18 && from[axis] % parts != 0)

@@ -22,9 +22,9 @@ ZANT_COLD inline std::optional<std::int64_t> integer_scalar(const Graph& graph, 
 inline constexpr Index most_copied_sources = 64;
 
 /// Adds ONNX nodes to those that the plan lists with the node that computes `id`, if there is such a node.
-ZANT_COLD inline void add_sources(Graph& graph, ValueId id, const std::vector<Index>& sources) {
+ZANT_COLD inline void add_sources(Graph& graph, ValueId id, const Indices& sources) {
     if (graph[id].producer < 0) return;
-    std::vector<Index>& own = graph.node_of(id).sources;
+    Indices& own = graph.node_of(id).sources;
     own.insert(own.end(), sources.end() - lesser(std::ssize(sources), most_copied_sources), sources.end());
 }
 

@@ -34,7 +34,7 @@ ZANT_COLD inline void infer_origin(Builder& builder, ValueId id) {
     if (graph[id].origin || (concatenation == nullptr && (op == nullptr || !op->is<Relu>()))) return;
     const Node node = graph.node_of(id);
     const std::shared_ptr<const Quantized> first = graph[node.inputs[0]].origin;
-    std::vector<ValueId> pieces;
+    ValueIds pieces;
     for (const ValueId input : node.inputs) {
         const Quantized* piece = graph[input].origin.get();
         if (piece == nullptr || !is_byte(piece->parameters.type) ||
@@ -85,7 +85,7 @@ ZANT_COLD inline bool import_anchor_on_bytes(Import& in) {
     Quantized weights = *in.graph()[in.input(1)].origin;
     const ValueId bias = in.optional_input(2);
     if (bias != no_value && in.graph()[bias].origin) {
-        const std::vector<Index>& sources = in.graph()[bias].origin->sources;
+        const Indices& sources = in.graph()[bias].origin->sources;
         weights.sources.insert(weights.sources.end(), sources.begin(), sources.end());
     }
     if (op.op_type == "Conv") {

@@ -111,8 +111,8 @@ ZANT_COLD inline ValueId scaled_weights(Builder& builder, const Node& anchor, co
     } else if (conv != nullptr || anchor.as<MatMulNode>()->attributes.transB) {
         grouped = {1, 1, channels, shape.product() / channels};
     }
-    const std::vector<ValueId> operands{reshape(builder, anchor.inputs[1], grouped),
-                                        reshape(builder, factors, {grouped[0], 1, grouped[2], 1})};
+    const ValueIds operands{reshape(builder, anchor.inputs[1], grouped),
+                            reshape(builder, factors, {grouped[0], 1, grouped[2], 1})};
     return reshape(builder, elementwise(builder, op, operands), shape);
 }
 
@@ -131,7 +131,7 @@ ZANT_COLD inline Node folded_anchor(Builder& builder, const AffineFold& fold) {
     if (auto* product = anchor.as<MatMulNode>(); product != nullptr && product->attributes.beta != 1)
         bias = apply<Mul>(builder, {per_channel(bias), builder.scalar(std::exchange(product->attributes.beta, 1))});
     // The follower, applied to the bias in the place of the anchor's result, gives the new bias.
-    std::vector<ValueId> operands = fold.follower.inputs;
+    ValueIds operands = fold.follower.inputs;
     operands[fold.side] = bias;
     for (ValueId& id : operands) id = per_channel(id);
     bias = elementwise(builder, fold.op().instance, operands);

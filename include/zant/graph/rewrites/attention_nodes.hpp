@@ -35,9 +35,9 @@ public:
     /// Why the nodes cannot become one anchor. If there is no reason, the other members describe that anchor.
     Obstacle obstacle;
     AttentionNode anchor;
-    std::vector<ValueId> inputs;
+    ValueIds inputs;
     /// From the first product to the second.
-    std::vector<Index> nodes;
+    Indices nodes;
 
 private:
     static constexpr std::size_t most_nodes = 14;

@@ -14,14 +14,14 @@ struct AttentionFactor {
     bool is_transposed = false;
     Index group = 1;
     /// The results of those nodes, the last first.
-    std::vector<ValueId> skipped{};
+    ValueIds skipped{};
 };
 
 /// Steps over a product or quotient with a constant, which nothing else reads.
 ZANT_COLD inline bool skip_scale(Graph& graph, AttentionFactor& factor) {
     const auto* op = graph.producer<ElementwiseNode>(factor.id);
     if (op == nullptr || !graph.is_private(factor.id) || !(op->is<Mul>() || op->is<Div>())) return false;
-    const std::vector<ValueId>& inputs = graph.node_of(factor.id).inputs;
+    const ValueIds& inputs = graph.node_of(factor.id).inputs;
     const Index side = op->is<Mul>() && graph.scalar(inputs[0]) ? 1 : 0;
     const float number = graph.scalar(inputs[1 - side]).value_or(0);
     const float scale = op->is<Mul>() ? factor.scale * number : factor.scale / number;

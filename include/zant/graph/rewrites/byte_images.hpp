@@ -23,7 +23,7 @@ public:
     ZANT_COLD void fuse(Node& conv) {
         // More nodes than any exporter's preprocessing has.
         constexpr std::size_t longest = 12;
-        std::vector<ValueId> path{conv.inputs[0]};
+        ValueIds path{conv.inputs[0]};
         while ((*graph_)[path.back()].type == ElementType::float32) {
             const ValueId id = path.back();
             if (path.size() > longest || (*graph_)[id].producer < 0 || !graph_->is_private(id)) return;

@@ -86,9 +86,9 @@ private:
     /// For a pattern whose scale and bias are mixed into it. The normalization replaces the node that computes `inner`,
     /// which only `y` reads, and `tail`, which applies the scale and bias, replaces the node of `y`.
     ZANT_COLD void replace_both(ValueId inner, ValueId y, const Variance& variance, const Instance& tail,
-                                std::vector<ValueId> operands) {
+                                ValueIds operands) {
         operands.insert(operands.begin(), variance.squares.input);
-        std::vector<Index> sources = sources_up_to(y, operands);
+        Indices sources = sources_up_to(y, operands);
         operands[0] = builder_->value(ElementType::float32, builder_->shape(y));
         graph_->values[operands[0]].producer = (*graph_)[inner].producer;
         graph_->node_of(inner) = normalization(variance, operands[0], std::move(sources));
@@ -98,8 +98,7 @@ private:
         graph_->node_of(y).inputs = std::move(operands);
     }
 
-    [[nodiscard]] ZANT_COLD Node normalization(const Variance& variance, ValueId result,
-                                               std::vector<Index> sources) const {
+    [[nodiscard]] ZANT_COLD Node normalization(const Variance& variance, ValueId result, Indices sources) const {
         const Moment& squares = variance.squares;
         const Shape& shape = (*graph_)[squares.input].shape;
         const bool is_spatial = shape.size() > 3 && squares.kept == reduced_shape(shape, axes_from(2, shape), true);
@@ -116,8 +115,8 @@ private:
     }
 
     /// The ONNX nodes between a pattern's operands and its result `y`, in order.
-    [[nodiscard]] ZANT_COLD std::vector<Index> sources_up_to(ValueId y, std::vector<ValueId> seen) const {
-        std::vector<Index> sources;
+    [[nodiscard]] ZANT_COLD Indices sources_up_to(ValueId y, ValueIds seen) const {
+        Indices sources;
         std::size_t next = seen.size();
         for (seen.push_back(y); next < seen.size(); ++next) {
             if ((*graph_)[seen[next]].producer < 0) continue;

@@ -21,8 +21,8 @@ ZANT_COLD inline void rejoin_splits(Builder& builder) {
     for (Node& node : graph.nodes) {
         auto* concat = node.as<ConcatNode>();
         if (concat == nullptr) continue;
-        std::vector<ValueId> inputs;
-        std::vector<Index> starts;
+        ValueIds inputs;
+        Indices starts;
         for (std::size_t first = 0, end = 0; first < node.inputs.size(); first = end) {
             const ValueId whole = whole_of(graph, node.inputs[first], concat->axis, 0);
             Index covered = 0;

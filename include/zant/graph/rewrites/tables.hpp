@@ -45,9 +45,9 @@ public:
         look_up(last, input_, evaluate(last, every_byte(*builder_, builder_->type(input_))));
         // The ONNX nodes of the tables that this one replaces. Along a chain of tables that list grows without bound,
         // so it is moved on, and only its recent end is merged with the new entries.
-        std::vector<Index> sources;
+        Indices sources;
         for (const ValueId table : tables_) {
-            std::vector<Index>& own = graph_->node_of(table).sources;
+            Indices& own = graph_->node_of(table).sources;
             if (std::ssize(own) > most_copied_sources && sources.empty()) sources = std::exchange(own, {own.back()});
             sources_.insert(sources_.end(), own.end() - lesser(std::ssize(own), most_copied_sources), own.end());
         }
@@ -82,7 +82,7 @@ private:
     }
 
     ZANT_COLD ValueId evaluate(const Node& node, ValueId all) {
-        std::vector<ValueId> operands;
+        ValueIds operands;
         for (const ValueId id : node.inputs) {
             if (graph_->scalar(id)) {
                 operands.push_back(reshape(*builder_, id, {}));
@@ -98,8 +98,8 @@ private:
     Builder* builder_;
     Graph* graph_;
     ValueId input_ = no_value;
-    std::vector<Index> sources_;
-    std::vector<ValueId> tables_;
+    Indices sources_;
+    ValueIds tables_;
     /// How many more nodes the search may visit, so that it stays linear where nodes read one value twice.
     Index budget_ = 32;
 };
@@ -116,7 +116,7 @@ ZANT_COLD inline void tabulate_typed(Builder& builder, Node& node) {
                      [&](ValueId id) { return graph[id].constant.size() == 1; })) {
         return;
     }
-    std::vector<ValueId> operands{every_byte(builder, builder.type(x))};
+    ValueIds operands{every_byte(builder, builder.type(x))};
     for (Index i = 1; i < std::ssize(node.inputs); ++i) operands.push_back(reshape(builder, node.inputs[i], {}));
     look_up(node, x, builder.add_node(node.primitive, operands, {{builder.type(node.output()), {256}}})[0]);
 }

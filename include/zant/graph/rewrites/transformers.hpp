@@ -48,7 +48,7 @@ ZANT_COLD inline void fuse_rotary(Graph& graph, ValueId y) {
         const Index axis = shape.size() - 1;
         const Index half = concat->starts[1];
         if (graph[swapped].shape != shape || concat->axis != axis || shape[axis] != 2 * half) continue;
-        const std::vector<ValueId>& halves = graph.node_of(swapped).inputs;
+        const ValueIds& halves = graph.node_of(swapped).inputs;
         const ValueId second = reader.operand<Neg>(halves[0]);
         const ValueId x = whole_of(graph, halves[1], axis, 0);
         if (x == no_value || whole_of(graph, second, axis, half) != x || graph[x].shape != shape) continue;

@@ -11,7 +11,7 @@ ZANT_COLD inline void drop_unread_borders(Builder& builder) {
     for (const Node& node : graph.nodes) {
         auto* pool = node.as<PoolNode>();
         if (pool == nullptr || !builder.options().fuse) continue;
-        std::vector<ValueId> images{node.inputs[0]};
+        ValueIds images{node.inputs[0]};
         while (graph.is_private(images.back()) && graph.producer<ElementwiseNode>(images.back()) != nullptr &&
                graph.node_of(images.back()).inputs.size() == 1) {
             images.push_back(graph.node_of(images.back()).inputs[0]);
