@@ -19,7 +19,8 @@
 #define ZANT_INLINE [[gnu::always_inline]] inline
 #define ZANT_LAMBDA_INLINE __attribute__((always_inline))
 #define ZANT_NOINLINE [[gnu::noinline]]
-/// For code that runs once per plan: it is optimized for size, which shortens the user's build.
+/// For code that runs once per plan: it is optimized for size, which shortens the user's build. The planner's
+/// core has only ZANT_NOINLINE, since a model whose sizes change is planned on most calls.
 #define ZANT_COLD [[gnu::cold]]
 
 /// Unrolls a loop with a constant count whole, so that the arrays it indexes become registers.

@@ -32,7 +32,7 @@ public:
     [[nodiscard]] Index source() const { return source_; }
 
     /// In a plan for all sizes, notes how the current ONNX node depends on them; see varying_tensors.hpp.
-    ZANT_COLD void note_varying(const ValueIds& inputs, const std::vector<std::string>& outputs) {
+    ZANT_NOINLINE void note_varying(const ValueIds& inputs, const std::vector<std::string>& outputs) {
         if (context_->varying == nullptr) return;
         using Change = VaryingTensors::Change;
         for (const std::string& name : outputs) varying_.sizes |= context_->varying->of(name) == Change::whole;
@@ -51,7 +51,7 @@ public:
     [[nodiscard]] bool has_varying_sizes() const { return varying_.sizes; }
 
     /// Computes a value after all, if it follows from constants and a plan for all sizes has left it to steps.
-    ZANT_COLD void catch_up(ValueId id) {
+    ZANT_NOINLINE void catch_up(ValueId id) {
         if (context_->varying == nullptr || !(*graph_)[id].is_fixed) return;
         for (ValueIds open{id}; !open.empty();) {
             const Index producer = (*graph_)[open.back()].producer;
@@ -68,7 +68,7 @@ public:
     }
 
     /// A view of a constant that does not count as one, so that nothing is folded from it.
-    ZANT_COLD ValueId unfoldable(ValueId constant) {
+    ZANT_NOINLINE ValueId unfoldable(ValueId constant) {
         const ValueId view = value(type(constant), shape(constant));
         graph_->values[view].is_fixed = true;
         graph_->values[view].precision = (*graph_)[constant].precision;
@@ -76,14 +76,14 @@ public:
         return view;
     }
 
-    ZANT_COLD ValueId value(ElementType type, const Shape& shape) {
+    ZANT_NOINLINE ValueId value(ElementType type, const Shape& shape) {
         check_size(checked_bytes(type, shape), "a tensor of ", shape);
         graph_->values.push_back({type, shape, {}});
         graph_->values.back().must_be_exact = must_be_exact_;
         return std::ssize(graph_->values) - 1;
     }
 
-    ZANT_COLD ValueId constant(const Tensor& tensor, Precision precision = Precision::full) {
+    ZANT_NOINLINE ValueId constant(const Tensor& tensor, Precision precision = Precision::full) {
         graph_->values.push_back({.type = tensor.type(),
                                   .shape = tensor.shape(),
                                   .constant = tensor,
@@ -93,13 +93,13 @@ public:
     }
 
     /// Memory for a constant that is about to be computed, counted against the limit.
-    ZANT_COLD Tensor allocate(ElementType type, const Shape& shape) {
+    ZANT_NOINLINE Tensor allocate(ElementType type, const Shape& shape) {
         count_constant(type, shape);
         return {type, shape};
     }
 
     template <class T>
-    ZANT_COLD ValueId constant(const Shape& shape, const T* elements) {
+    ZANT_NOINLINE ValueId constant(const Shape& shape, const T* elements) {
         const Tensor tensor = allocate(element_type_of<T>(), shape);
         std::copy_n(elements, tensor.size(), tensor.values<T>().data());
         return constant(tensor);
@@ -114,15 +114,15 @@ public:
     }
 
     template <class P>
-    ZANT_COLD static std::shared_ptr<Primitive> make_primitive(const P& primitive) {
+    ZANT_NOINLINE static std::shared_ptr<Primitive> make_primitive(const P& primitive) {
         // Converted to the base first, so that all primitives use one instantiation of shared_ptr's control block.
         std::unique_ptr<Primitive> copy{new P{primitive}};  // NOLINT(modernize-make-unique)
         copy->type = &type_tag<P>;
         return copy;
     }
 
-    ZANT_COLD ValueIds add_node(std::shared_ptr<Primitive> primitive, ValueIds inputs,
-                                const SmallVector<TensorType, 1>& results) {
+    ZANT_NOINLINE ValueIds add_node(std::shared_ptr<Primitive> primitive, ValueIds inputs,
+                                    const SmallVector<TensorType, 1>& results) {
         Node node{std::move(primitive), std::move(inputs), {}, {}};
         if (source_ >= 0) node.sources.push_back(source_);
         const bool is_random = node.primitive->is_random;
@@ -151,7 +151,7 @@ public:
     }
 
     /// Replaces a node whose inputs have since become constant by its results.
-    ZANT_COLD void compute_now(Index position) {
+    ZANT_NOINLINE void compute_now(Index position) {
         const Node node = std::exchange(graph_->nodes[position], {});
         for (const ValueId id : node.outputs) graph_->values[id].producer = -1;
         fold(node);
@@ -170,7 +170,7 @@ private:
         bool constants = false;
     };
 
-    ZANT_COLD void append(Node node) {
+    ZANT_NOINLINE void append(Node node) {
         if (std::ssize(graph_->nodes) >= primitives_per_node * options().limits.nodes)
             fail("the model expands past Limits::nodes");
         for (const ValueId id : node.outputs) graph_->values[id].producer = std::ssize(graph_->nodes);
@@ -202,7 +202,7 @@ private:
         return elements <= greater(small_elements, most_growth * given);
     }
 
-    ZANT_COLD void fold(const Node& node) {
+    ZANT_NOINLINE void fold(const Node& node) {
         if (const auto* view = node.as<ViewNode>(); view != nullptr && view->kind == ViewNode::Kind::reshape) {
             graph_->values[node.output()].constant = (*graph_)[node.inputs[0]].constant.reshaped(shape(node.output()));
             return;
@@ -222,16 +222,16 @@ private:
 // The primitives that operators are written in. The caller has checked their arguments, unless a comment says that they
 // check them.
 
-ZANT_COLD inline ValueId add_view(Builder& builder, ValueId input, const ViewNode& view, const Shape& shape) {
+ZANT_NOINLINE inline ValueId add_view(Builder& builder, ValueId input, const ViewNode& view, const Shape& shape) {
     return builder.add(view, {input}, builder.type(input), shape);
 }
 
-ZANT_COLD inline ValueId reshape(Builder& builder, ValueId input, const Shape& shape) {
+ZANT_NOINLINE inline ValueId reshape(Builder& builder, ValueId input, const Shape& shape) {
     if (shape == builder.shape(input)) return input;
     return add_view(builder, input, ViewNode{}, shape);
 }
 
-ZANT_COLD inline ValueId transpose(Builder& builder, ValueId input, const Dims& permutation) {
+ZANT_NOINLINE inline ValueId transpose(Builder& builder, ValueId input, const Dims& permutation) {
     if (permutation == row_major_order(permutation.size())) return input;
     ViewNode view;
     view.kind = ViewNode::Kind::transpose;
@@ -239,7 +239,7 @@ ZANT_COLD inline ValueId transpose(Builder& builder, ValueId input, const Dims& 
     return add_view(builder, input, view, permuted(builder.shape(input), permutation));
 }
 
-ZANT_COLD inline ValueId expand(Builder& builder, ValueId input, const Shape& shape) {
+ZANT_NOINLINE inline ValueId expand(Builder& builder, ValueId input, const Shape& shape) {
     checked_bytes(builder.type(input), shape);
     if (shape.product() == builder.shape(input).product()) return reshape(builder, input, shape);
     ViewNode view;
@@ -247,8 +247,8 @@ ZANT_COLD inline ValueId expand(Builder& builder, ValueId input, const Shape& sh
     return add_view(builder, input, view, shape);
 }
 
-ZANT_COLD inline ValueId slice(Builder& builder, ValueId input, const Dims& starts, const Dims& steps,
-                               const Shape& shape) {
+ZANT_NOINLINE inline ValueId slice(Builder& builder, ValueId input, const Dims& starts, const Dims& steps,
+                                   const Shape& shape) {
     if (shape == builder.shape(input) && steps == Dims::filled(shape.size(), 1)) return input;
     ViewNode view;
     view.kind = ViewNode::Kind::slice;
@@ -258,7 +258,8 @@ ZANT_COLD inline ValueId slice(Builder& builder, ValueId input, const Dims& star
 }
 
 /// `size` elements along `axis`, `step` apart from `start` on.
-ZANT_COLD inline ValueId narrow(Builder& builder, ValueId input, Index axis, Index start, Index size, Index step = 1) {
+ZANT_NOINLINE inline ValueId narrow(Builder& builder, ValueId input, Index axis, Index start, Index size,
+                                    Index step = 1) {
     Shape shape = builder.shape(input);
     Dims starts = Dims::filled(shape.size(), 0);
     Dims steps = Dims::filled(shape.size(), 1);
@@ -269,7 +270,7 @@ ZANT_COLD inline ValueId narrow(Builder& builder, ValueId input, Index axis, Ind
 }
 
 /// Checks the shapes and types.
-ZANT_COLD inline ValueId concat(Builder& builder, const ValueIds& inputs, Index axis) {
+ZANT_NOINLINE inline ValueId concat(Builder& builder, const ValueIds& inputs, Index axis) {
     Shape shape = builder.shape(inputs[0]);
     const ElementType type = builder.type(inputs[0]);
     ConcatNode node;
@@ -294,7 +295,7 @@ ZANT_COLD inline ValueId concat(Builder& builder, const ValueIds& inputs, Index 
 }
 
 /// Checks that the operands broadcast.
-ZANT_COLD inline Shape broadcast_shape(const Builder& builder, const ValueIds& operands) {
+ZANT_NOINLINE inline Shape broadcast_shape(const Builder& builder, const ValueIds& operands) {
     Shape shape;
     for (const ValueId id : operands) {
         const std::optional<Shape> wider = broadcast_shapes(shape, builder.shape(id));
@@ -305,7 +306,7 @@ ZANT_COLD inline Shape broadcast_shape(const Builder& builder, const ValueIds& o
 }
 
 /// Checks that the operands are floats and broadcast.
-ZANT_COLD inline ValueId elementwise(Builder& builder, const Instance& instance, const ValueIds& operands) {
+ZANT_NOINLINE inline ValueId elementwise(Builder& builder, const Instance& instance, const ValueIds& operands) {
     for (const ValueId id : operands) {
         if (builder.type(id) != ElementType::float32) fail("an input is ", builder.type(id), ", but must be float32");
     }

@@ -38,7 +38,7 @@ public:
         own->releases_left_ = most_releases;
     }
 
-    ZANT_COLD void adopt_all(const SourceGraph& graph) {
+    ZANT_NOINLINE void adopt_all(const SourceGraph& graph) {
         for (const SourceInitializer& initializer : graph.initializers) adopt(initializer.tensor);
         for (const SourceNode& node : graph.nodes) {
             for (const SourceAttribute& attribute : node.attributes) {
@@ -57,7 +57,7 @@ public:
     }
 
     /// Adds an operand, which may be absent.
-    ZANT_COLD void add(const Tensor& operand) {
+    ZANT_NOINLINE void add(const Tensor& operand) {
         // Shorter than a serial number would take to find.
         constexpr Index spelled_bytes = 64;
         recipe_.add(static_cast<bool>(operand), operand.type(), operand.shape());
@@ -71,7 +71,7 @@ public:
     }
 
     /// The result of the recipe, or no tensor.
-    ZANT_COLD Tensor find() {
+    ZANT_NOINLINE Tensor find() {
         const auto found = entries_.find(recipe_.bytes());
         if (found == entries_.end()) return {};
         found->second.last_use = plans_;
@@ -84,16 +84,16 @@ public:
         std::vector<Tensor> operands;
     };
 
-    [[nodiscard]] ZANT_COLD Missing missing() const { return {recipe_.bytes(), operands_}; }
+    [[nodiscard]] ZANT_NOINLINE Missing missing() const { return {recipe_.bytes(), operands_}; }
 
-    ZANT_COLD void keep(Missing missing, const Tensor& result) {
+    ZANT_NOINLINE void keep(Missing missing, const Tensor& result) {
         adopt(result);
         Entry& entry = entries_[std::move(missing.recipe)] = {result, std::move(missing.operands), plans_};
         if (memory_of(result)->filler() != nullptr) operands_of_[memory_of(result)->serial_] = &entry.operands;
     }
 
     /// A tensor with these bytes that has a serial number: one that is known already, or else `tensor`.
-    ZANT_COLD Tensor identified(const Tensor& tensor) {
+    ZANT_NOINLINE Tensor identified(const Tensor& tensor) {
         if (const TensorMemory* own = memory_of(tensor); own != nullptr && own->serial_ != 0) return tensor;
         const std::string_view bytes = bytes_of(tensor);
         const std::size_t hash = std::hash<std::string_view>{}(bytes);
@@ -109,7 +109,7 @@ public:
     }
 
     /// A tensor that steps read. It stays in memory, since they run without the mutex.
-    ZANT_COLD Tensor pinned(const Tensor& tensor) {
+    ZANT_NOINLINE Tensor pinned(const Tensor& tensor) {
         Tensor own = identified(tensor);
         static_cast<void>(own.data());
         memory_of(own)->releases_left_ = 0;
@@ -118,7 +118,7 @@ public:
 
     /// Drops weights that have been packed from memory, and what they were folded from, as far as they can be had
     /// again. `unpacker` may be null. Nobody may hold a pointer to their elements.
-    ZANT_COLD void release(const Tensor& weights, std::unique_ptr<Filler> unpacker = nullptr) {
+    ZANT_NOINLINE void release(const Tensor& weights, std::unique_ptr<Filler> unpacker = nullptr) {
         TensorMemory* const own = memory_of(weights);
         if (own == nullptr || own->capacity() < TensorMemory::large_bytes || own->releases_left_ == 0 ||
             !own->is_present())
@@ -135,7 +135,7 @@ public:
     }
 
     /// Memory for packed weights. That of released ones is taken if it fits, since fresh pages are slow to come by.
-    ZANT_COLD Tensor allocate(Index floats) {
+    ZANT_NOINLINE Tensor allocate(Index floats) {
         for (auto buffer = spare_.begin(); buffer != spare_.end(); ++buffer) {
             const Index excess = buffer->size() - floats * float_bytes;
             if (excess < 0 || excess > TensorMemory::slack_bytes) continue;
@@ -152,7 +152,7 @@ public:
     void free_spare_memory() { spare_.clear(); }
 
     /// Ends a plan. From time to time it forgets what no plan holds, and none of the latest has asked for.
-    ZANT_COLD void sweep() {
+    ZANT_NOINLINE void sweep() {
         constexpr Index latest = 8;
         if (++plans_ % latest != 0) return;
         const auto is_stale = [&](const auto& pair) {

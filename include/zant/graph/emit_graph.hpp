@@ -15,7 +15,7 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
-ZANT_COLD inline WiredStage wire_stage(const Graph& graph, const Indices& members, const Plan& plan) {
+ZANT_NOINLINE inline WiredStage wire_stage(const Graph& graph, const Indices& members, const Plan& plan) {
     WiredStage stage;
     const auto position_of = [](const Indices& list, Index entry) {
         return std::find(list.begin(), list.end(), entry) - list.begin();
@@ -47,7 +47,7 @@ ZANT_COLD inline WiredStage wire_stage(const Graph& graph, const Indices& member
 }
 
 /// The order for the result of elementwise operators. Constants have no say, since they are small or repeat.
-ZANT_COLD inline Dims order_of_operands(Emitter& emitter, const ValueIds& operands, const Shape& result) {
+ZANT_NOINLINE inline Dims order_of_operands(Emitter& emitter, const ValueIds& operands, const Shape& result) {
     std::vector<Layout> layouts;
     for (const ValueId id : operands) {
         if (!emitter.graph()[id].constant) layouts.push_back(emitter.input(id).layout);
@@ -60,7 +60,7 @@ inline auto copier(Emitter& emitter) {
     return [&emitter](const Placed& source, const Placed& target) { emitter.copy(source, target); };
 }
 
-ZANT_COLD inline void emit_view(Emitter& emitter, const Node& node, const ViewNode& view) {
+ZANT_NOINLINE inline void emit_view(Emitter& emitter, const Node& node, const ViewNode& view) {
     Placed place = emitter.input(node.inputs[0]);
     const Shape& shape = emitter.graph()[node.output()].shape;
     switch (view.kind) {
@@ -77,7 +77,7 @@ ZANT_COLD inline void emit_view(Emitter& emitter, const Node& node, const ViewNo
     emitter.placement().set(node.output(), place);
 }
 
-ZANT_COLD inline void emit_stage(Emitter& emitter, const Indices& members, const Catalog& catalog, Plan& plan) {
+ZANT_NOINLINE inline void emit_stage(Emitter& emitter, const Indices& members, const Catalog& catalog, Plan& plan) {
     const Graph& graph = emitter.graph();
     const Node& head = graph.nodes[members[0]];
     Indices sources;
@@ -106,7 +106,7 @@ ZANT_COLD inline void emit_stage(Emitter& emitter, const Indices& members, const
 }
 
 /// `plan` arrives with its sources, and `graph` pruned.
-ZANT_COLD inline void emit_graph(const Graph& graph, const PlanningContext& context, Plan& plan) {
+ZANT_NOINLINE inline void emit_graph(const Graph& graph, const PlanningContext& context, Plan& plan) {
     const LoadOptions& options = context.options;
     Emitter emitter{graph, context, plan};
     for (const Indices& members : StageFinder::find(graph, options.fuse)) {

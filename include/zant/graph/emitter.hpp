@@ -29,7 +29,7 @@ struct ValueGraph {
     [[nodiscard]] Index output_position(ValueId id) const { return graph->output_position[id]; }
     [[nodiscard]] Index reader_count(ValueId id) const { return std::ssize(graph->uses[id]); }
 
-    [[nodiscard]] ZANT_COLD Rearrangement reader(ValueId id, Index position) const {
+    [[nodiscard]] ZANT_NOINLINE Rearrangement reader(ValueId id, Index position) const {
         using Kind = Rearrangement::Kind;
         const Graph::Use use = graph->uses[id][position];
         const Node& node = graph->nodes[use.node];
@@ -63,7 +63,7 @@ struct PlanningContext {
 
 class Emitter {
 public:
-    ZANT_COLD Emitter(const Graph& graph, const PlanningContext& context, Plan& plan)
+    ZANT_NOINLINE Emitter(const Graph& graph, const PlanningContext& context, Plan& plan)
         : graph_{&graph},
           context_{&context},
           catalog_{context.catalog},
@@ -86,14 +86,14 @@ public:
     }
 
     /// A value as it lies, with any strides.
-    ZANT_COLD Placed input(ValueId id) {
+    ZANT_NOINLINE Placed input(ValueId id) {
         if (id == no_value) return {};
         if (!placement_.of(id)) placement_.set(id, constant((*graph_)[id].constant));
         return placement_.of(id);
     }
 
     /// A value that is dense in `order`, by way of a copy if need be.
-    ZANT_COLD Placed input(ValueId id, const Dims& order) {
+    ZANT_NOINLINE Placed input(ValueId id, const Dims& order) {
         const Placed source = input(id);
         if (is_dense(source.layout, order)) return source;
         const Placed target = placement_.temporary(source.type, dense(source.shape(), order));
@@ -112,7 +112,7 @@ public:
 
     /// Weights in the form that `kernel` reads: packed once for the model if they are constant, or else by a step.
     template <class Kernel>
-    ZANT_COLD Placed packed(const Kernel& kernel, const Placed& weights) {
+    ZANT_NOINLINE Placed packed(const Kernel& kernel, const Placed& weights) {
         if (placement_.storages()[weights.storage].space == Address::Space::constant)
             return packed_constant(Packer{kernel}, weights);
         const Placed target = placement_.temporary(ElementType::float32, dense({kernel.packed_floats()}));
@@ -122,7 +122,7 @@ public:
 
     /// Ends the stage with the kernel that the lowering chooses for `anchor`. The node's inputs are the kernel's.
     template <class Anchor>
-    ZANT_COLD void emit_anchor(const Anchor& anchor, const Node& node) {
+    ZANT_NOINLINE void emit_anchor(const Anchor& anchor, const Node& node) {
         const Value& result = (*graph_)[node.output()];
         const OperandLayouts operands = operands_of(node);
         const auto lowered =
@@ -138,7 +138,7 @@ public:
     }
 
     /// The step that ends the stage: `kernel`, which produces the node's result as `traversal` says, and then the tail.
-    ZANT_COLD void emit(const AnyKernel& kernel, const Traversal& traversal, const SmallVector<Placed>& inputs) {
+    ZANT_NOINLINE void emit(const AnyKernel& kernel, const Traversal& traversal, const SmallVector<Placed>& inputs) {
         auto step = std::make_unique<PlannedStep>();
         const Bindings bindings = step->tail.assign(stage_.chain, kernel.type->takes_activation, *catalog_);
         SmallVector<Placed> tensors{
@@ -153,21 +153,22 @@ public:
     }
 
     /// A step without a tail, whose grid is `tensors`, the result first; `inputs` may be written too.
-    ZANT_COLD void emit_over(const AnyKernel& kernel, const Traversal& traversal, const SmallVector<Placed>& tensors,
-                             const SmallVector<Placed>& inputs, std::string_view name = {}) {
+    ZANT_NOINLINE void emit_over(const AnyKernel& kernel, const Traversal& traversal,
+                                 const SmallVector<Placed>& tensors, const SmallVector<Placed>& inputs,
+                                 std::string_view name = {}) {
         auto step = std::make_unique<PlannedStep>();
         step->label = name.empty() ? stage_.label : StepLabel{std::string{name}};
         add(std::move(step), kernel, traversal, tensors, inputs, false);
     }
 
     /// The same for a kernel that addresses its dense result itself.
-    ZANT_COLD void emit_into(const AnyKernel& kernel, const Placed& result, const SmallVector<Placed>& inputs,
-                             std::string_view name = {}) {
+    ZANT_NOINLINE void emit_into(const AnyKernel& kernel, const Placed& result, const SmallVector<Placed>& inputs,
+                                 std::string_view name = {}) {
         emit_over(kernel, {order_of(result.layout)}, {result}, inputs, name);
     }
 
     /// `source` broadcasts to `target`.
-    ZANT_COLD void copy(const Placed& source, const Placed& target) {
+    ZANT_NOINLINE void copy(const Placed& source, const Placed& target) {
         if (source.is_at(target)) return;
         const CopyKernel kernel{{target.shape().product()}, size_of(target.type)};
         emit_over(kernel, CopyKernel::traversal(target.layout, expanded(source.layout, target.shape())),
@@ -178,7 +179,7 @@ public:
     void note(const Indices& sources) { unlisted_.insert(unlisted_.end(), sources.begin(), sources.end()); }
 
     /// Lists what is left under the last step, plans the arena, and gives the steps their addresses.
-    ZANT_COLD void finish() {
+    ZANT_NOINLINE void finish() {
         if (!plan_->steps.empty())
             plan_->steps.back()->sources.insert(plan_->steps.back()->sources.end(), unlisted_.begin(), unlisted_.end());
         const std::span<Storage> storages = placement_.storages();
@@ -209,7 +210,7 @@ public:
 
 private:
     /// Also finds out whether an output appends to it, and lets that happen in place if the input has the room.
-    ZANT_COLD void add_input(Index position) {
+    ZANT_NOINLINE void add_input(Index position) {
         const Graph& graph = *graph_;
         const ValueId id = graph.inputs[position];
         const Shape& room = graph.input_rooms[position];
@@ -228,20 +229,20 @@ private:
         }
     }
 
-    ZANT_COLD Placed constant(const Tensor& tensor) {
+    ZANT_NOINLINE Placed constant(const Tensor& tensor) {
         constants_.push_back(tensor);
         return placement_.add(Address::Space::constant, std::ssize(constants_) - 1, tensor.type(),
                               dense(tensor.shape()));
     }
 
-    ZANT_COLD Placed packed_constant(const Packer& packer, const Placed& weights) {
+    ZANT_NOINLINE Placed packed_constant(const Packer& packer, const Placed& weights) {
         const Storage storage = placement_.storages()[weights.storage];
         const bool is_whole = weights.bytes() == storage.bytes && is_dense(weights.layout, order_of(weights.layout));
         return constant(pack_once(*context_->store, packer, constants_[storage.index],
                                   weights.offset * size_of(weights.type), is_whole && !context_->is_folding));
     }
 
-    ZANT_COLD OperandLayouts operands_of(const Node& node) {
+    ZANT_NOINLINE OperandLayouts operands_of(const Node& node) {
         const Placed x = input(node.inputs[0]);
         const Placed addend = input(node.input(2));
         return {x.layout,
@@ -254,15 +255,16 @@ private:
     }
 
     /// An anchor's inputs, each in a layout that its kernel can read.
-    ZANT_COLD SmallVector<Placed> inputs_of(const Node& node, const std::optional<Dims>& order, bool may_be_strided) {
+    ZANT_NOINLINE SmallVector<Placed> inputs_of(const Node& node, const std::optional<Dims>& order,
+                                                bool may_be_strided) {
         SmallVector<Placed> inputs{order ? input(node.inputs[0], *order) : input(node.inputs[0])};
         for (Index i = 1; i < std::ssize(node.inputs); ++i)
             inputs.push_back(i == 1 || may_be_strided ? input(node.inputs[i]) : row_major_input(node.inputs[i]));
         return inputs;
     }
 
-    ZANT_COLD void add(std::unique_ptr<PlannedStep> step, const AnyKernel& kernel, const Traversal& traversal,
-                       SmallVector<Placed> tensors, const SmallVector<Placed>& inputs, bool has_tail) {
+    ZANT_NOINLINE void add(std::unique_ptr<PlannedStep> step, const AnyKernel& kernel, const Traversal& traversal,
+                           SmallVector<Placed> tensors, const SmallVector<Placed>& inputs, bool has_tail) {
         if (tensors[0].shape().product() == 0) return;
         const Index operands = std::ssize(tensors) - 1;
         step->grid = grid_of(traversal, tensors, 1 + operands, has_tail);
@@ -301,7 +303,7 @@ private:
     }
 
     /// Until `finish`, an address has a storage for its index.
-    ZANT_COLD void refer(PlannedStep& step, const Placed& tensor) {
+    ZANT_NOINLINE void refer(PlannedStep& step, const Placed& tensor) {
         if (!tensor) {
             step.tensors.push_back({});
             return;
@@ -337,7 +339,9 @@ struct AnchorNode : Primitive, Anchor {
         writes_once = all_write_once(KernelsOf<Anchor>{});
     }
 
-    ZANT_COLD void emit(Emitter& emitter, const Node& node) const override { emitter.emit_anchor<Anchor>(*this, node); }
+    ZANT_NOINLINE void emit(Emitter& emitter, const Node& node) const override {
+        emitter.emit_anchor<Anchor>(*this, node);
+    }
 };
 
 }  // namespace zant::inline ZANT_TARGET::detail

@@ -11,7 +11,7 @@ namespace zant::inline ZANT_TARGET::detail {
 /// A graph that has only that node.
 class Folding final : public Filler {
 public:
-    ZANT_COLD Folding(const Graph& graph, const Node& node, const PlanningContext& context) : context_{context} {
+    ZANT_NOINLINE Folding(const Graph& graph, const Node& node, const PlanningContext& context) : context_{context} {
         context_.options.winograd = false;
         context_.is_folding = true;
         alone_.nodes.push_back({node.primitive, node.inputs, node.outputs, {}});
@@ -26,7 +26,7 @@ public:
         alone_.prune();
     }
 
-    ZANT_COLD void run(const Tensor* results) const {
+    ZANT_NOINLINE void run(const Tensor* results) const {
         Plan plan;
         emit_graph(alone_, context_, plan);
         const Buffer arena{plan.arena_bytes()};
@@ -35,7 +35,7 @@ public:
         bound.run(nullptr, results, {});
     }
 
-    ZANT_COLD void fill(std::byte* elements) const override {
+    ZANT_NOINLINE void fill(std::byte* elements) const override {
         // A plan takes only the address of an output.
         const Tensor result = Tensor::borrow(reinterpret_cast<std::uint8_t*>(elements), {});
         run(&result);
@@ -47,7 +47,7 @@ private:
 };
 
 /// Makes the node's results constants. Those of a primitive that describes itself are computed once for the model.
-ZANT_COLD inline void fold_node(Graph& graph, const Node& node, const PlanningContext& context) {
+ZANT_NOINLINE inline void fold_node(Graph& graph, const Node& node, const PlanningContext& context) {
     const auto compute = [&] {
         const Folding folding{graph, node, context};
         std::vector<Tensor> results;

@@ -203,7 +203,7 @@ struct Graph {
     [[nodiscard]] const Node& node_of(ValueId id) const { return nodes[values[id].producer]; }
 
     /// The node that computes `id` takes over the place and the result of `follower`, its only reader.
-    ZANT_COLD void absorb_follower(ValueId id, Node& follower) {
+    ZANT_NOINLINE void absorb_follower(ValueId id, Node& follower) {
         Node merged = std::exchange(node_of(id), {});
         merged.outputs = follower.outputs;
         for (const Index source : follower.sources) {

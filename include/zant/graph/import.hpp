@@ -53,7 +53,7 @@ public:
     operator Builder&() const { return builder; }
 
     /// The same node on other inputs.
-    [[nodiscard]] ZANT_COLD Import with_input(Index position, ValueId id) const {
+    [[nodiscard]] ZANT_NOINLINE Import with_input(Index position, ValueId id) const {
         Import copy = *this;
         copy.inputs_.resize(greater(std::ssize(inputs_), position + 1), no_value);
         copy.inputs_[position] = id;
@@ -71,13 +71,13 @@ public:
         return position < std::ssize(inputs_) && inputs_[position] != no_value;
     }
 
-    [[nodiscard]] ZANT_COLD ValueId input(Index position) const {
+    [[nodiscard]] ZANT_NOINLINE ValueId input(Index position) const {
         if (!has_input(position)) fail("input ", position, " is missing");
         return inputs_[position];
     }
 
     /// Converts between float32 and float64, so an operator that asks for float32 runs on a narrowed float64 input.
-    [[nodiscard]] ZANT_COLD ValueId input(Index position, ElementType wanted) const {
+    [[nodiscard]] ZANT_NOINLINE ValueId input(Index position, ElementType wanted) const {
         if (type(position) != wanted && is_real(type(position)) && is_real(wanted))
             inputs_[position] = double_map(builder, DoubleFunction::none, inputs_[position], wanted);
         if (type(position) != wanted) fail("input ", position, " is ", type(position), ", but must be ", wanted);
@@ -102,7 +102,7 @@ public:
     }
 
     /// The elements of an integer input that the plan depends on; see `Scope::require_known`.
-    [[nodiscard]] ZANT_COLD SmallVector<std::int64_t> known_integers(Index position) const {
+    [[nodiscard]] ZANT_NOINLINE SmallVector<std::int64_t> known_integers(Index position) const {
         if (type(position) != ElementType::int64 && type(position) != ElementType::int32) {
             fail("input ", position, " is ", type(position), ", but must be int64 or int32");
         }
@@ -112,20 +112,20 @@ public:
         return {tensor.values<std::int32_t>().begin(), tensor.values<std::int32_t>().end()};
     }
 
-    [[nodiscard]] ZANT_COLD const SourceAttribute* find(std::string_view name) const {
+    [[nodiscard]] ZANT_NOINLINE const SourceAttribute* find(std::string_view name) const {
         for (const SourceAttribute& attribute : node.attributes) {
             if (attribute.name == name) return &attribute;
         }
         return nullptr;
     }
 
-    [[nodiscard]] ZANT_COLD const SourceAttribute& attribute(std::string_view name) const {
+    [[nodiscard]] ZANT_NOINLINE const SourceAttribute& attribute(std::string_view name) const {
         const SourceAttribute* found = find(name);
         if (found == nullptr) fail("the attribute ", name, " is missing");
         return *found;
     }
 
-    [[nodiscard]] ZANT_COLD std::int64_t integer(std::string_view name) const {
+    [[nodiscard]] ZANT_NOINLINE std::int64_t integer(std::string_view name) const {
         if (attribute(name).ints.size() != 1) fail("the attribute ", name, " must be one integer");
         return attribute(name).ints[0];
     }
@@ -137,14 +137,15 @@ public:
         return integer(name, fallback ? 1 : 0) != 0;
     }
 
-    [[nodiscard]] ZANT_COLD float real(std::string_view name, float fallback) const {
+    [[nodiscard]] ZANT_NOINLINE float real(std::string_view name, float fallback) const {
         if (find(name) == nullptr) return fallback;
         if (attribute(name).floats.size() != 1) fail("the attribute ", name, " must be one float");
         return attribute(name).floats[0];
     }
 
     /// The position of a string attribute among `choices`, the first of which is its default.
-    [[nodiscard]] ZANT_COLD Index choice(std::string_view name, std::initializer_list<std::string_view> choices) const {
+    [[nodiscard]] ZANT_NOINLINE Index choice(std::string_view name,
+                                             std::initializer_list<std::string_view> choices) const {
         if (find(name) == nullptr) return 0;
         if (attribute(name).strings.size() != 1) fail("the attribute ", name, " must be one string");
         const std::string& given = attribute(name).strings[0];
@@ -154,7 +155,7 @@ public:
     }
 
     /// A list attribute; empty if it is absent.
-    [[nodiscard]] ZANT_COLD SmallVector<std::int64_t> integers(std::string_view name) const {
+    [[nodiscard]] ZANT_NOINLINE SmallVector<std::int64_t> integers(std::string_view name) const {
         if (find(name) == nullptr) return {};
         if (!attribute(name).floats.empty() || !attribute(name).strings.empty())
             fail("the attribute ", name, " must hold integers");
@@ -162,8 +163,8 @@ public:
     }
 
     /// A list that was an attribute until opset `since`, and is an optional input from then on.
-    [[nodiscard]] ZANT_COLD SmallVector<std::int64_t> integers(std::string_view name, Index position,
-                                                               std::int64_t since) const {
+    [[nodiscard]] ZANT_NOINLINE SmallVector<std::int64_t> integers(std::string_view name, Index position,
+                                                                   std::int64_t since) const {
         if (opset() < since) return integers(name);
         return has_input(position) ? known_integers(position) : SmallVector<std::int64_t>{};
     }
@@ -182,7 +183,7 @@ struct OperatorEntry {
     std::string_view domain{};
 };
 
-ZANT_COLD inline Dims to_dims(const SmallVector<std::int64_t>& values) {
+ZANT_NOINLINE inline Dims to_dims(const SmallVector<std::int64_t>& values) {
     Dims dims;
     for (const std::int64_t value : values) dims.push_back(static_cast<Index>(value));
     return dims;
@@ -190,7 +191,7 @@ ZANT_COLD inline Dims to_dims(const SmallVector<std::int64_t>& values) {
 
 /// Calls one of the shape rules of ops/, which report to a `Fault` so that they can run in the compiler, and throws.
 template <class Rule, class... Arguments>
-ZANT_COLD auto checked(Rule rule, const Arguments&... arguments) {
+ZANT_NOINLINE auto checked(Rule rule, const Arguments&... arguments) {
     Fault fault;
     const auto result = rule(arguments..., fault);
     fault.raise_if_any();
@@ -203,7 +204,7 @@ inline Index checked_axis(std::int64_t axis, const Shape& shape) {
 }
 
 /// Distinct axes of a tensor with `rank` axes, counted from the front, in the order given.
-ZANT_COLD inline Dims checked_axes(const SmallVector<std::int64_t>& axes, Index rank) {
+ZANT_NOINLINE inline Dims checked_axes(const SmallVector<std::int64_t>& axes, Index rank) {
     Dims result;
     for (const std::int64_t axis : axes) {
         if (axis < -rank || axis >= rank) fail("axis ", axis, " is out of range for ", rank, " axes");

@@ -9,7 +9,7 @@
 namespace zant::inline ZANT_TARGET::detail {
 
 /// The input whose float type the node's float results have, or `no_value` if the node chooses their type itself.
-ZANT_COLD inline ValueId typing_input(const Import& in) {
+ZANT_NOINLINE inline ValueId typing_input(const Import& in) {
     if (is_one_of(in.node.op_type, {"Cast", "CastLike", "EyeLike"}) || in.integer("output_dtype", 0) != 0)
         return no_value;
     if (in.node.op_type.starts_with("Random") || in.node.op_type == "MelWeightMatrix") return no_value;
@@ -20,7 +20,7 @@ ZANT_COLD inline ValueId typing_input(const Import& in) {
 }
 
 /// Whether an input is a float64 that has only the digits of float32. Declines a node that would round or compare it.
-ZANT_COLD inline bool reads_approximation(const Import& in) {
+ZANT_NOINLINE inline bool reads_approximation(const Import& in) {
     const bool is_cast_like = in.node.op_type == "CastLike";
     for (Index i = 0; i < (is_cast_like ? 1 : std::ssize(in.inputs())); ++i) {
         if (!in.has_input(i) || in.graph()[in.input(i)].precision != Precision::approximate) continue;
@@ -32,7 +32,7 @@ ZANT_COLD inline bool reads_approximation(const Import& in) {
 }
 
 /// Whether the node can take input `position` as float16, so that large weights need not be widened.
-ZANT_COLD inline bool reads_float16(const Import& in, Index position) {
+ZANT_NOINLINE inline bool reads_float16(const Import& in, Index position) {
     const std::string_view op = in.node.op_type;
     if (op == "FusedMatMul" && in.node.domain == "com.microsoft") return position == 1 && in.shape(1).size() == 2;
     if (!in.node.domain.empty() || in.builder.catalog().find({}, op) != nullptr) return false;
@@ -41,7 +41,7 @@ ZANT_COLD inline bool reads_float16(const Import& in, Index position) {
 }
 
 /// A result in the type of input 0 only has that input's elements in another order, and keeps its precision.
-ZANT_COLD inline void keep_narrow_type(const Import& in) {
+ZANT_NOINLINE inline void keep_narrow_type(const Import& in) {
     if (!in.has_input(0) || !in.wants_output(0) || in.outputs()[0] == no_value) return;
     const Value& x = in.graph()[in.input(0)];
     Value& y = in.graph().values[in.outputs()[0]];
@@ -51,7 +51,7 @@ ZANT_COLD inline void keep_narrow_type(const Import& in) {
 
 /// Widens the inputs of float16 that the node cannot take. A Concat that appends to such a tensor, as a decoder does to
 /// its cache, narrows the new elements instead.
-ZANT_COLD inline void adapt_float16_inputs(Import& in) {
+ZANT_NOINLINE inline void adapt_float16_inputs(Import& in) {
     const bool appends = in.has_input(0) && in.type(0) == ElementType::float16 && in.node.op_type == "Concat" &&
                          in.node.domain.empty() && in.graph()[in.input(0)].precision == Precision::float16;
     for (Index i = 0; i < std::ssize(in.inputs()); ++i) {
@@ -64,7 +64,7 @@ ZANT_COLD inline void adapt_float16_inputs(Import& in) {
     }
 }
 
-ZANT_COLD inline void translate_with_precision(Import& in) {
+ZANT_NOINLINE inline void translate_with_precision(Import& in) {
     Graph& graph = in.graph();
     adapt_float16_inputs(in);
     const ValueId like = typing_input(in);
@@ -90,7 +90,7 @@ ZANT_COLD inline void translate_with_precision(Import& in) {
 }
 
 /// A value in the type in which the caller gets it.
-ZANT_COLD inline ValueId as_output(Builder& builder, ValueId id, const Port& port) {
+ZANT_NOINLINE inline ValueId as_output(Builder& builder, ValueId id, const Port& port) {
     const Precision precision = builder.graph()[id].precision;
     const bool is_inferred = port.is_untyped && builder.options().float16_outputs && precision == Precision::float16;
     // A conversion is listed with the node whose result it converts.

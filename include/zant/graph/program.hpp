@@ -130,8 +130,8 @@ private:
         return result;
     }
 
-    ZANT_COLD void complete(Specialization& result, const SourceGraph& part, std::span<const InputFacts> inputs,
-                            Graph& graph) {
+    ZANT_NOINLINE void complete(Specialization& result, const SourceGraph& part, std::span<const InputFacts> inputs,
+                                Graph& graph) {
         result.plan.target = target_;
         result.plan.file = source_;
         Builder builder{graph, context_};

@@ -95,7 +95,7 @@ inline constexpr std::span<const OperatorEntry> operator_families[]{
     view_operators,            //
 };
 
-ZANT_COLD inline const OperatorEntry* find_operator(const SourceNode& node) {
+ZANT_NOINLINE inline const OperatorEntry* find_operator(const SourceNode& node) {
     static const auto by_name = [] {
         std::unordered_multimap<std::string_view, const OperatorEntry*> entries;
         for (const std::span<const OperatorEntry> family : operator_families) {
@@ -111,7 +111,7 @@ ZANT_COLD inline const OperatorEntry* find_operator(const SourceNode& node) {
 
 /// Translates one node. A standard operator with an entry above goes to that, since ONNX adds types and options to its
 /// formula. Other operators, and a user's replacement for a standard one, come straight from the vocabulary.
-ZANT_COLD inline void translate(Import& in) {
+ZANT_NOINLINE inline void translate(Import& in) {
     const Catalog::Named* named = in.builder.catalog().find(in.node.domain, in.node.op_type);
     const OperatorEntry* entry = find_operator(in.node);
     const bool is_users = named != nullptr && !named->defaults.op->link.op.starts_with("zant::");

@@ -17,7 +17,7 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
-ZANT_COLD inline void rewrite_graph(Builder& builder) {
+ZANT_NOINLINE inline void rewrite_graph(Builder& builder) {
     builder.set_source(-1);
     builder.graph().prune();
     for (const auto rewrite :

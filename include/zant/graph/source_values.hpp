@@ -21,7 +21,7 @@ public:
     using Slot = Index;
 
     /// `source` must outlive it. The first slots are those of its inputs, and the next those of its captures.
-    ZANT_COLD explicit SourceValues(const SourceGraph& source) : input_count_{std::ssize(source.inputs)} {
+    ZANT_NOINLINE explicit SourceValues(const SourceGraph& source) : input_count_{std::ssize(source.inputs)} {
         for (const Port& port : source.inputs) add(port.name);
         for (const std::string& name : source.captures) add(name);
         for (const SourceInitializer& stored : source.initializers) {
@@ -46,7 +46,7 @@ public:
     }
 
     /// Begins a translation, in which only the initializers are defined yet.
-    ZANT_COLD void begin(Builder& builder) {
+    ZANT_NOINLINE void begin(Builder& builder) {
         builder_ = &builder;
         for (const Slot own : defined_) {
             entries_[own].id = undefined;
@@ -55,13 +55,13 @@ public:
         defined_.clear();
     }
 
-    [[nodiscard]] ZANT_COLD Slot slot(std::string_view name) const {
+    [[nodiscard]] ZANT_NOINLINE Slot slot(std::string_view name) const {
         const auto found = slots_.find(name);
         return found != slots_.end() ? found->second : -1;
     }
 
     /// A name for what the node has one plan count for the next.
-    ZANT_COLD Slot count_slot(Index node) {
+    ZANT_NOINLINE Slot count_slot(Index node) {
         if (nodes_[node].count < 0) nodes_[node].count = add_slot();
         return nodes_[node].count;
     }
@@ -77,7 +77,7 @@ public:
     }
 
     /// Whether all that the node reads is defined.
-    [[nodiscard]] ZANT_COLD bool is_ready(Index node) const {
+    [[nodiscard]] ZANT_NOINLINE bool is_ready(Index node) const {
         for (const Slot own : reads(node)) {
             if (own >= 0 && !is_defined(own)) return false;
         }
@@ -86,7 +86,7 @@ public:
 
     /// The defined names that the `deferred` nodes, those from `next` on, or the outputs read, and that a later
     /// translation would not find among the initializers.
-    ZANT_COLD std::vector<Slot> still_needed(const Indices& deferred, Index next) {
+    ZANT_NOINLINE std::vector<Slot> still_needed(const Indices& deferred, Index next) {
         const auto await = [&](Slot own) {
             if (own >= 0 && entries_[own].id != undefined) entries_[own].is_awaited = true;
         };
@@ -104,7 +104,7 @@ public:
     }
 
     /// `no_value` for a name that is not defined.
-    ZANT_COLD ValueId value(Slot slot) {
+    ZANT_NOINLINE ValueId value(Slot slot) {
         if (!is_defined(slot)) return no_value;
         Entry& entry = entries_[slot];
         if (entry.id == undefined)
@@ -116,7 +116,7 @@ public:
         return entry.id;
     }
 
-    ZANT_COLD void define(Slot slot, ValueId id) {
+    ZANT_NOINLINE void define(Slot slot, ValueId id) {
         Entry& entry = entries_[slot];
         const Value& now = builder_->graph()[id];
         Value& last = last_[slot];
@@ -132,7 +132,7 @@ public:
     }
 
     /// Defines the node's results as they were, if its inputs are as they were. Returns whether it did.
-    ZANT_COLD bool recall(Index node) {
+    ZANT_NOINLINE bool recall(Index node) {
         const NodeState& state = nodes_[node];
         if (state.folded_at < 0) return false;
         for (const Slot slot : inputs(node)) {
@@ -152,7 +152,7 @@ public:
     void forget(Index node) { nodes_[node].folded_at = -1; }
 
     /// Notes that its results are defined.
-    ZANT_COLD void remember(Index node) {
+    ZANT_NOINLINE void remember(Index node) {
         NodeState& state = nodes_[node];
         const auto are_constant = [&](std::span<const Slot> slots) {
             return std::ranges::all_of(slots, [&](Slot slot) { return slot < 0 || entries_[slot].is_constant; });
@@ -203,19 +203,19 @@ private:
         entries_[own].id = id;
     }
 
-    ZANT_COLD Slot add_slot() {
+    ZANT_NOINLINE Slot add_slot() {
         entries_.emplace_back();
         last_.emplace_back();
         return std::ssize(entries_) - 1;
     }
 
-    ZANT_COLD Slot add(std::string_view name) {
+    ZANT_NOINLINE Slot add(std::string_view name) {
         const auto [found, is_new] = slots_.try_emplace(name, std::ssize(entries_));
         return is_new ? add_slot() : found->second;
     }
 
     /// By the node that is added next.
-    ZANT_COLD void add_read(std::string_view name) {
+    ZANT_NOINLINE void add_read(std::string_view name) {
         links_.push_back(slot(name));
         if (links_.back() >= 0) entries_[links_.back()].last_reader = std::ssize(nodes_);
     }

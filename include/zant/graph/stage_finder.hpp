@@ -16,7 +16,7 @@ inline bool may_join(const Node& first, const Node& second, bool fuse) {
 class StageFinder {
 public:
     /// For each node that ends a step, the nodes of that step in order; for the others, nothing.
-    ZANT_COLD static std::vector<Indices> find(const Graph& graph, bool fuse) {
+    ZANT_NOINLINE static std::vector<Indices> find(const Graph& graph, bool fuse) {
         StageFinder finder{graph, fuse};
         std::vector<Indices> stages(graph.nodes.size());
         // Anchors choose first: their tails cost no pass over memory.
@@ -45,7 +45,7 @@ private:
 
     /// Takes readers in the graph's order, and keeps the longest prefix of which only the last value is read outside.
     /// No outside operand can then depend on the chain, so the step can run where its last node stands.
-    ZANT_COLD void grow(Indices& stage) const {
+    ZANT_NOINLINE void grow(Indices& stage) const {
         const Node& head = graph_->nodes[stage[0]];
         Indices kept = stage;
         while (stage.size() < longest) {
@@ -64,7 +64,7 @@ private:
 
     /// Whether a later anchor should take `next`, as in a sum of residual blocks. This stage would have to wait for
     /// that anchor, and keep both its input and its residual in memory where one result would do.
-    [[nodiscard]] ZANT_COLD bool is_better_left(Index next, const std::vector<Index>& stage) const {
+    [[nodiscard]] ZANT_NOINLINE bool is_better_left(Index next, const std::vector<Index>& stage) const {
         const Node& head = graph_->nodes[stage[0]];
         bool has_residual = false;
         for (std::size_t i = 1; i < stage.size() && head.primitive->is_anchor; ++i) {
@@ -79,7 +79,7 @@ private:
     }
 
     /// Whether a chain of at most `links` nodes leads to the end of `node` from an anchor that stands after `earlier`.
-    [[nodiscard]] ZANT_COLD bool follows_anchor(Index node, Index earlier, Index links) const {
+    [[nodiscard]] ZANT_NOINLINE bool follows_anchor(Index node, Index earlier, Index links) const {
         if (links == 0 || graph_->nodes[node].as<ElementwiseNode>() == nullptr) return false;
         for (const ValueId id : graph_->nodes[node].inputs) {
             const Index producer = (*graph_)[id].producer;
@@ -90,7 +90,7 @@ private:
     }
 
     /// Also takes in the branches that only the newest member reads, as the two squares of a * a + b * b.
-    ZANT_COLD void adopt_operands(Indices& stage, const Node& head) const {
+    ZANT_NOINLINE void adopt_operands(Indices& stage, const Node& head) const {
         for (const ValueId id : graph_->nodes[stage.back()].inputs) {
             Indices branch;
             Index room = Index{longest} - std::ssize(stage);
@@ -100,8 +100,8 @@ private:
     }
 
     /// Appends the nodes that compute `id` for one reader. One that continues an earlier chain is better left to that.
-    ZANT_COLD bool collect_branch(ValueId id, const Indices& stage, const Node& head, Indices& branch,
-                                  Index& room) const {
+    ZANT_NOINLINE bool collect_branch(ValueId id, const Indices& stage, const Node& head, Indices& branch,
+                                      Index& room) const {
         const Index producer = (*graph_)[id].producer;
         if (producer < stage[0] || has(stage, producer) || !graph_->is_private(id) || !can_join(producer, head) ||
             --room < 0) {

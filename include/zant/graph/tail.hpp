@@ -16,7 +16,7 @@ struct RuntimeChain {
 
     [[nodiscard]] Index size() const { return size_of(links); }
 
-    ZANT_COLD void rewrite(const Catalog& catalog) {
+    ZANT_NOINLINE void rewrite(const Catalog& catalog) {
         for (Index done = 0; done < most_rewrites; ++done) {
             const Match match = first_match(links, catalog.patterns);
             if (match.rule < 0) return;
@@ -48,7 +48,7 @@ struct Tail {
     SmallVector<std::string_view, 2> type_names;
 
     /// Splits a rewritten chain, and returns what the arguments of `rest` are in it.
-    ZANT_COLD Bindings assign(const RuntimeChain& chain, bool takes_activation, const Catalog& catalog) {
+    ZANT_NOINLINE Bindings assign(const RuntimeChain& chain, bool takes_activation, const Catalog& catalog) {
         anchored = chain.instances[0].op == nullptr;
         Index first = anchored ? 1 : 0;
         if (takes_activation && follows_anchor_alone(chain.links) && chain.instances[1].op->activation > 0) {
@@ -68,7 +68,7 @@ struct Tail {
 
 private:
     /// Covers `rest` with the longest loops of the catalog, and gives their results buffers.
-    ZANT_COLD void compose(const Catalog& catalog) {
+    ZANT_NOINLINE void compose(const Catalog& catalog) {
         objects.resize(rest.links.size());
         Indices buffer_of(rest.links.size());
         Indices busy_until;
@@ -91,7 +91,7 @@ private:
         }
     }
 
-    ZANT_COLD const Loop& longest_loop(const Catalog& catalog, Index position, Bindings& inputs) const {
+    ZANT_NOINLINE const Loop& longest_loop(const Catalog& catalog, Index position, Bindings& inputs) const {
         const Loop* best = &rest.instances[position].op->loop;
         const Link& link = rest.links[position];
         for (; inputs.count < link.arity; ++inputs.count) inputs.operands[inputs.count] = link.operands[inputs.count];

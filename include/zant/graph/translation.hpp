@@ -19,8 +19,8 @@ namespace zant::inline ZANT_TARGET::detail {
 class Translation final : public Scope {
 public:
     /// `names` belongs to `source`. `result` arrives with its `from`, its `forms` and its plan's `inputs` and `file`.
-    ZANT_COLD Translation(const SourceGraph& source, SourceValues& names, std::span<const InputFacts> inputs,
-                          Builder& builder, Specialization& result)
+    ZANT_NOINLINE Translation(const SourceGraph& source, SourceValues& names, std::span<const InputFacts> inputs,
+                              Builder& builder, Specialization& result)
         : source_{&source},
           names_{&names},
           inputs_{inputs},
@@ -176,7 +176,7 @@ private:
         return names_->value(names_->slot(name));
     }
 
-    ZANT_COLD void translate_or_defer(Index position) {
+    ZANT_NOINLINE void translate_or_defer(Index position) {
         const SourceNode& node = source_->nodes[position];
         if (names_->recall(position)) {
             // No step will name it, so the many plans that follow cuts save the memory.
@@ -212,7 +212,7 @@ private:
     }
 
     /// Returns the node's results, with `no_value` for those that it does not name.
-    ZANT_COLD ValueIds translate_node(const SourceNode& node, ValueIds inputs) try {
+    ZANT_NOINLINE ValueIds translate_node(const SourceNode& node, ValueIds inputs) try {
         while (!inputs.empty() && inputs.back() == no_value) inputs.pop_back();
         builder_->set_source(std::ssize(result_->plan.sources), node.must_be_exact);
         result_->plan.sources.push_back({node.name, node.op_type, node.outputs});

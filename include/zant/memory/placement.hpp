@@ -34,7 +34,7 @@ struct Rearrangement {
 template <class Graph>
 class Placement {
 public:
-    ZANT_COLD constexpr Placement(const Graph& graph, Index values) : graph_{graph}, places_(values, Placed{}) {}
+    ZANT_NOINLINE constexpr Placement(const Graph& graph, Index values) : graph_{graph}, places_(values, Placed{}) {}
 
     [[nodiscard]] constexpr std::span<Storage> storages() { return storages_; }
     [[nodiscard]] constexpr const Placed& output(Index position) const { return outputs_[position]; }
@@ -44,7 +44,7 @@ public:
     constexpr void set(Index value, const Placed& place) { places_[value] = place; }
 
     /// A new storage that holds one tensor, whose `layout` is dense.
-    ZANT_COLD constexpr Placed add(Address::Space space, Index index, ElementType type, const Layout& layout) {
+    ZANT_NOINLINE constexpr Placed add(Address::Space space, Index index, ElementType type, const Layout& layout) {
         const Placed place{std::ssize(storages_), 0, layout, type};
         storages_.push_back({space, index, place.bytes()});
         return place;
@@ -65,7 +65,7 @@ public:
     }
 
     /// Chooses where to compute a value, for a kernel that prefers it dense in `order`.
-    ZANT_COLD constexpr Placed choose(Index value, const Dims& order, Fit fit) {
+    ZANT_NOINLINE constexpr Placed choose(Index value, const Dims& order, Fit fit) {
         if (places_[value]) return places_[value];
         const Layout preferred = dense(graph_.shape(value), order);
         // Other readers would pay for a layout that suits only the destination.
@@ -83,7 +83,7 @@ public:
 
     /// Places `value`, which is `source` under another shape. Where strides cannot express that, it calls
     /// `copy(from, to)`, and the copy keeps the source's fastest axis if the new shape has that axis too.
-    ZANT_COLD constexpr void reshape(Index value, const Placed& source, auto copy) {
+    ZANT_NOINLINE constexpr void reshape(Index value, const Placed& source, auto copy) {
         // A shorter axis fills too little of a vector to be worth keeping.
         constexpr Index worth_keeping = 4;
         const Shape shape = graph_.shape(value);
@@ -113,7 +113,7 @@ public:
     }
 
     /// Places `value`, which is the pieces joined along `axis`, and calls `copy(from, to)` for each.
-    ZANT_COLD constexpr void join(Index value, Index axis, std::span<const Placed> pieces, auto copy) {
+    ZANT_NOINLINE constexpr void join(Index value, Index axis, std::span<const Placed> pieces, auto copy) {
         const Placed* largest = pieces.data();
         for (const Placed& piece : pieces) largest = piece.shape()[axis] > largest->shape()[axis] ? &piece : largest;
         const Placed whole = choose(value, order_of(largest->layout), Fit::any);
@@ -150,8 +150,8 @@ private:
 
     /// Looks through the readers of `value` for a place that saves a copy, and returns an absent one if there is none.
     /// With `keeps_inner_axis`, the place must have the same fastest axis as `preferred`.
-    ZANT_COLD constexpr Placed find_destination(Index value, const Layout& preferred, bool keeps_inner_axis,
-                                                Claims& claims) {
+    ZANT_NOINLINE constexpr Placed find_destination(Index value, const Layout& preferred, bool keeps_inner_axis,
+                                                    Claims& claims) {
         const auto is_acceptable = [&](const Placed& place) {
             return place && suits(place.layout, preferred, keeps_inner_axis ? Fit::same_inner_axis : Fit::any);
         };
@@ -170,15 +170,15 @@ private:
         return {};
     }
 
-    ZANT_COLD constexpr Placed claim_storage(Index value, const Layout& layout, Claims& claims) const {
+    ZANT_NOINLINE constexpr Placed claim_storage(Index value, const Layout& layout, Claims& claims) const {
         claims.new_storage = {std::ssize(storages_), 0, layout, graph_.type(value)};
         claims.places.push_back({value, claims.new_storage});
         return claims.new_storage;
     }
 
     /// Where a value must lie so that its `reader` needs no copy.
-    ZANT_COLD constexpr Placed destination_through(const Rearrangement& reader, const Layout& preferred,
-                                                   bool keeps_inner_axis, Claims& claims) {
+    ZANT_NOINLINE constexpr Placed destination_through(const Rearrangement& reader, const Layout& preferred,
+                                                       bool keeps_inner_axis, Claims& claims) {
         const Index next = reader.result;
         const Shape shape = graph_.shape(next);
         if (reader.kind == Rearrangement::Kind::concat) {

@@ -5,7 +5,7 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
-ZANT_COLD inline void import_constant(Import& in) {
+ZANT_NOINLINE inline void import_constant(Import& in) {
     if (in.node.attributes.size() != 1) fail("a Constant has exactly one attribute, not ", in.node.attributes.size());
     const SourceAttribute& attribute = in.node.attributes[0];
     const auto shape = [&](std::size_t count) {
@@ -22,7 +22,7 @@ ZANT_COLD inline void import_constant(Import& in) {
     }
 }
 
-ZANT_COLD inline void import_shape(Import& in) {
+ZANT_NOINLINE inline void import_shape(Import& in) {
     const Shape shape = in.shape(0);
     const auto resolve = [&](std::int64_t axis) {
         return std::clamp<std::int64_t>(axis < 0 ? axis + shape.size() : axis, 0, shape.size());

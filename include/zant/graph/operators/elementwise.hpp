@@ -7,7 +7,7 @@
 namespace zant::inline ZANT_TARGET::detail {
 
 /// Translates any operator of the vocabulary, by matching the node's attributes with its `attribute_names`.
-ZANT_COLD inline void import_from_vocabulary(Import& in, const Catalog::Named& named) {
+ZANT_NOINLINE inline void import_from_vocabulary(Import& in, const Catalog::Named& named) {
     Instance instance = named.defaults;
     for (const SourceAttribute& attribute : in.node.attributes) {
         const auto known = std::find(named.attribute_names.begin(), named.attribute_names.end(), attribute.name);
@@ -23,7 +23,7 @@ ZANT_COLD inline void import_from_vocabulary(Import& in, const Catalog::Named& n
 }
 
 /// Translates the node if it is a function of one float64 that `DoubleMapKernel` has.
-ZANT_COLD inline bool import_double_function(Import& in) {
+ZANT_NOINLINE inline bool import_double_function(Import& in) {
     // In the order of `DoubleFunction`.
     constexpr std::string_view names[]{"Abs", "Sign", "Floor", "Ceil", "Round", "Sqrt", "Reciprocal",
                                        "Exp", "Log",  "Erf",   "Sin",  "Cos",   "Tanh", "Sigmoid"};
@@ -34,7 +34,7 @@ ZANT_COLD inline bool import_double_function(Import& in) {
     return true;
 }
 
-ZANT_COLD inline void import_typed_clip(Import& in) {
+ZANT_NOINLINE inline void import_typed_clip(Import& in) {
     if (in.opset() < 12 && in.type(0) != float64_type)
         fail("the input is ", in.type(0), ", but must be float32 before opset 12");
     ValueId x = numeric_input(in, 0);
@@ -44,7 +44,7 @@ ZANT_COLD inline void import_typed_clip(Import& in) {
 }
 
 /// Constant bounds become attributes, and so can run in a kernel's registers.
-ZANT_COLD inline void import_float_clip(Import& in) {
+ZANT_NOINLINE inline void import_float_clip(Import& in) {
     ValueId x = in.float_input(0);
     Clip clip{in.real("min", -unbounded), in.real("max", unbounded)};
     bool is_known = true;
@@ -64,12 +64,12 @@ ZANT_COLD inline void import_float_clip(Import& in) {
     }
 }
 
-ZANT_COLD inline void import_clip(Import& in) {
+ZANT_NOINLINE inline void import_clip(Import& in) {
     const bool in_floats = in.type(0) == ElementType::float32 || (in.type(0) == float64_type && in.opset() < 11);
     (in_floats ? import_float_clip : import_typed_clip)(in);
 }
 
-ZANT_COLD inline void import_gelu(Import& in) {
+ZANT_NOINLINE inline void import_gelu(Import& in) {
     const bool by_tanh = in.choice("approximate", {"none", "tanh"}) == 1;
     in.output(by_tanh ? apply<GeluTanh>(in, {in.float_input(0)}) : apply<Gelu>(in, {in.float_input(0)}));
 }

@@ -5,7 +5,7 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
-ZANT_COLD inline void import_reshape(Import& in) {
+ZANT_NOINLINE inline void import_reshape(Import& in) {
     const Shape from = in.shape(0);
     const Shape wanted = to_dims(in.known_integers(1));
     Shape shape = wanted;
@@ -37,14 +37,14 @@ ZANT_COLD inline void import_reshape(Import& in) {
     in.output(reshape(in, in.input(0), shape));
 }
 
-ZANT_COLD inline void import_flatten(Import& in) {
+ZANT_NOINLINE inline void import_flatten(Import& in) {
     const Shape from = in.shape(0);
     const std::int64_t given = in.integer("axis", 1);
     const Index axis = given == from.size() ? from.size() : checked_axis(given, from);
     in.output(reshape(in, in.input(0), {from.product(0, axis), from.product(axis, from.size())}));
 }
 
-ZANT_COLD inline void import_squeeze(Import& in) {
+ZANT_NOINLINE inline void import_squeeze(Import& in) {
     const Shape from = in.shape(0);
     const Dims axes = checked_axes(in.integers("axes", 1, 13), from.size());
     Shape shape;
@@ -55,7 +55,7 @@ ZANT_COLD inline void import_squeeze(Import& in) {
     in.output(reshape(in, in.input(0), shape));
 }
 
-ZANT_COLD inline void import_unsqueeze(Import& in) {
+ZANT_NOINLINE inline void import_unsqueeze(Import& in) {
     const Shape from = in.shape(0);
     const SmallVector<std::int64_t> given = in.integers("axes", 1, 13);
     const Index rank = from.size() + std::ssize(given);
@@ -65,7 +65,7 @@ ZANT_COLD inline void import_unsqueeze(Import& in) {
     in.output(reshape(in, in.input(0), shape));
 }
 
-ZANT_COLD inline void import_transpose(Import& in) {
+ZANT_NOINLINE inline void import_transpose(Import& in) {
     const Index rank = in.shape(0).size();
     Dims permutation = checked_axes(in.integers("perm"), rank);
     for (Index axis = rank - 1; axis >= 0 && in.find("perm") == nullptr; --axis) permutation.push_back(axis);
@@ -73,7 +73,7 @@ ZANT_COLD inline void import_transpose(Import& in) {
     in.output(transpose(in, in.input(0), permutation));
 }
 
-ZANT_COLD inline void import_slice(Import& in) {
+ZANT_NOINLINE inline void import_slice(Import& in) {
     Shape shape = in.shape(0);
     const SmallVector<std::int64_t> firsts = in.opset() < 10 ? in.attribute("starts").ints : in.known_integers(1);
     const SmallVector<std::int64_t> ends = in.opset() < 10 ? in.attribute("ends").ints : in.known_integers(2);
@@ -104,7 +104,7 @@ ZANT_COLD inline void import_slice(Import& in) {
     in.output(slice(in, in.input(0), starts, steps, shape));
 }
 
-ZANT_COLD inline void import_split(Import& in) {
+ZANT_NOINLINE inline void import_split(Import& in) {
     const Shape from = in.shape(0);
     const Index axis = checked_axis(in.integer("axis", 0), from);
     const Index parts = std::ssize(in.node.outputs);
@@ -127,12 +127,12 @@ ZANT_COLD inline void import_split(Import& in) {
     }
 }
 
-ZANT_COLD inline void import_concat(Import& in) {
+ZANT_NOINLINE inline void import_concat(Import& in) {
     for (Index i = 0; i < std::ssize(in.inputs()); ++i) static_cast<void>(in.input(i));
     in.output(concat(in, in.inputs(), checked_axis(in.integer("axis"), in.shape(0))));
 }
 
-ZANT_COLD inline void import_expand(Import& in) {
+ZANT_NOINLINE inline void import_expand(Import& in) {
     const Shape wanted = to_dims(in.known_integers(1));
     const std::optional<Shape> shape = broadcast_shapes(in.shape(0), wanted);
     if (!shape) fail("cannot expand ", in.shape(0), " to ", wanted);
