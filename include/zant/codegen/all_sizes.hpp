@@ -31,7 +31,7 @@ ZANT_COLD inline void check_compilable(const Specialization& planned) {
 class AllSizes {
 public:
     ZANT_COLD static Variants plan(const Program& model, const Target& target, const NamedSizes& sizes) {
-        // A plan takes up to a millisecond.
+        // At about a millisecond for each plan, these take minutes.
         constexpr Index most_combinations = Index{1} << 18;
         if (sizes.count() > most_combinations) {
             fail("these maxima allow ", sizes.count(), " combinations of sizes, but each is planned, and at most ",
