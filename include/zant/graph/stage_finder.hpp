@@ -64,7 +64,7 @@ private:
 
     /// Whether a later anchor should take `next`, as in a sum of residual blocks. This stage would have to wait for
     /// that anchor, and keep both its input and its residual in memory where one result would do.
-    [[nodiscard]] ZANT_NOINLINE bool is_better_left(Index next, const std::vector<Index>& stage) const {
+    [[nodiscard]] ZANT_NOINLINE bool is_better_left(Index next, const Indices& stage) const {
         const Node& head = graph_->nodes[stage[0]];
         bool has_residual = false;
         for (std::size_t i = 1; i < stage.size() && head.primitive->is_anchor; ++i) {
