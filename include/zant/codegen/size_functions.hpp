@@ -29,7 +29,7 @@ public:
             if (*next[kind] == row[column]) continue;
             const auto [split, is_new] = splits.try_emplace({kind, row[column]}, std::ssize(distinct_));
             if (is_new) {
-                distinct_.push_back(distinct_[kind]);
+                distinct_.emplace_back(distinct_[kind]);
                 next.emplace_back(row[column]);
             }
             kind = split->second;

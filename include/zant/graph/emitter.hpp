@@ -294,7 +294,7 @@ private:
         // Only the latest are searched for repeats, so that a step with very many nodes is still listed in linear time.
         constexpr Index latest = 32;
         for (const Index source : sources_) {
-            const auto end = step->sources.end();
+            Index* const end = step->sources.end();
             if (std::find(end - lesser(std::ssize(step->sources), latest), end, source) == end)
                 step->sources.push_back(source);
         }

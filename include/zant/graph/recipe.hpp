@@ -28,7 +28,7 @@ private:
     template <class T>
         requires std::is_scalar_v<T>
     ZANT_INLINE void add_one(T number) {
-        add_bytes(static_cast<const void*>(&number), sizeof(T));
+        add_bytes(static_cast<const void*>(&number), sizeof(T));  // NOLINT(bugprone-sizeof-expression)
     }
 
     void add_one(const Dims& dims) {

@@ -12,6 +12,7 @@
 
 namespace zant::inline ZANT_TARGET::detail {
 
+// NOLINTBEGIN(bugprone-sizeof-expression, bugprone-multi-level-implicit-pointer-conversion): T may be a pointer.
 /// Has the members of std::vector that the walker uses. The first `Inline` elements lie in the object.
 template <class T, std::size_t Inline = 4>
 class SmallVector {
@@ -34,8 +35,11 @@ public:
     ~SmallVector() { release(); }
 
     SmallVector& operator=(const SmallVector& other) {
-        return *this = SmallVector{other};
-    }  // NOLINT(*-assign*, cert-*)
+        if (this == &other) return *this;
+        clear();
+        insert(end(), other.begin(), other.end());
+        return *this;
+    }
 
     SmallVector& operator=(SmallVector&& other) noexcept {
         if (this == &other) return *this;
@@ -142,6 +146,7 @@ private:
     std::size_t capacity_ = Inline;
     alignas(T) std::byte storage_[Inline * sizeof(T)];
 };
+// NOLINTEND(bugprone-sizeof-expression, bugprone-multi-level-implicit-pointer-conversion)
 
 using Indices = SmallVector<Index>;
 

@@ -159,7 +159,7 @@ private:
             names_->define(slot, builder_->constant(tensor, precision));
         for (std::size_t i = 0; i < from.slots.size(); ++i) {
             const ValueForm& form = result_->forms[i];
-            const auto first = graph.inputs.begin() + form.first;
+            auto* const first = graph.inputs.begin() + form.first;
             for (Index k = 0; k < form.count; ++k) graph.values[first[k]].precision = form.precision;
             if (from.slots[i] >= 0)
                 names_->define(from.slots[i], form.is_sequence ? sequences_.add({first, first + form.count}) : *first);

@@ -282,8 +282,10 @@ struct TapwiseConvKernel {
     }
 
     /// A bundle of very few columns would leave its vectors empty. On planes they can run along the rows instead.
+    // NOLINTBEGIN(readability-non-const-parameter): the product writes through its `Rect`.
     ZANT_NOINLINE void add_thin_bundle(const auto* input, const Panels& matrix, const Meeting& down,
                                        const Meeting& across, Index channels, float* products, float* sums) const {
+        // NOLINTEND(readability-non-const-parameter)
         const Axis& height = conv.window.height;
         const Index row_step = row_pixels() * channels;
         const Index pixel_step = conv.window.width.spacing * channels;

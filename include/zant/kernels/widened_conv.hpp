@@ -20,7 +20,7 @@ struct WidenedConvKernel {
     /// The bytes that fill the widest vector once they are widened.
     static constexpr Index widening_step = 32;
 
-    enum class Packing : std::uint32_t {
+    enum class Packing : std::uint32_t {  // NOLINT(performance-enum-size): it is stored as a word.
         /// All weights are within `largest_small_weight`, and `narrow` runs in this kernel's place.
         small,
         widened,

@@ -122,7 +122,7 @@ private:
             if ((*graph_)[seen[next]].producer < 0) continue;
             const Node& node = graph_->node_of(seen[next]);
             for (const Index source : node.sources) {
-                const auto place = std::lower_bound(sources.begin(), sources.end(), source);
+                auto* const place = std::lower_bound(sources.begin(), sources.end(), source);
                 if (place == sources.end() || *place != source) sources.insert(place, source);
             }
             for (const ValueId id : node.inputs) {
