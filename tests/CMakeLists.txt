@@ -45,9 +45,9 @@ if(native IN_LIST ZANT_TEST_VARIANTS)
         target_link_libraries(${folder}_test PRIVATE zant_native)
     endforeach()
     # Most of the time for these two goes to optimizing the tests' own code. The kernels' tests, and the program that
-    # tests/cli runs, are optimized as users build them.
+    # tests/cli runs, are optimized as users build them. At -O1, GCC takes an empty std::optional for uninitialized.
     add_library(lightly_optimized INTERFACE)
-    target_compile_options(lightly_optimized INTERFACE $<IF:$<CXX_COMPILER_ID:GNU>,-O1,-O0>)
+    target_compile_options(lightly_optimized INTERFACE "$<IF:$<CXX_COMPILER_ID:GNU>,-O1;-Wno-maybe-uninitialized,-O0>")
     foreach(folder graph io)
         target_link_libraries(${folder}_test PRIVATE lightly_optimized)
     endforeach()

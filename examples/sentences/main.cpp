@@ -50,7 +50,8 @@ int main(int argc, char** argv) try {
     // As many as all-MiniLM-L6-v2 is meant to read.
     constexpr std::size_t most_tokens = 256;
     if (argc != 4) throw std::runtime_error{"usage: sentences MODEL.onnx vocab.txt QUERY < LINES"};
-    const std::unique_ptr<zant_session, void (*)(zant_session*)> session{checked(zant_load(argv[1], nullptr)), zant_free};
+    const std::unique_ptr<zant_session, void (*)(zant_session*)> session{checked(zant_load(argv[1], nullptr)),
+                                                                         zant_free};
     const WordPiece tokenizer{argv[2]};
     const std::vector<float> query = embed(session.get(), tokenizer.encode(argv[3], most_tokens));
     for (std::string line; read_line(std::cin, line);) {
