@@ -164,6 +164,21 @@ TEST_CASE("attention takes two masks, and batch axes that are split for one") {
     CHECK(!mentions(steps(scores * 2), "Attention"));
 }
 
+TEST_CASE("a soft cap before the mask is part of attention") {
+    for (const Index queries : {1, 20}) {
+        Heads net{5, queries, 30, 3, 2};
+        const Expr scores = matmul(net.q, net.k);
+        const Expr mask = net.input(Shape{queries, 30});
+        const auto squeezed = [&](const Expr& x) { return net.node("Tanh", {x}, fused::tanh(x.value)); };
+        const auto steps = [&](const Expr& x) { return net.check({matmul(softmax(x, -1), net.v)}); };
+        CHECK(steps(squeezed(scores * 4 / 3) * 3 + mask) == "Attention");
+        CHECK(steps(squeezed(scores * 2) / -0.25) == "Attention");
+        CHECK(steps(squeezed(scores)) == "Attention");
+        CHECK(!mentions(steps(squeezed(scores + mask) * 3), "Attention"));
+        CHECK(!mentions(steps(squeezed(squeezed(scores) * 3)), "Attention"));
+    }
+}
+
 TEST_CASE("only in a float16 model does attention take in the casts around its Softmax") {
     Net net;
     const auto to = [&](int type, const Expr& x) { return net.node("Cast", {x}, x.value, {{"to", type}}); };
@@ -308,6 +323,8 @@ TEST_CASE("TensorScatter writes each sample's update at its own place") {
     const Expr late = net.input(net.integers({4, 7}).value, ElementType::int64);
     check({4, 7}, late, "circular");
     net.declines("out of range", "TensorScatter", {cache, update, late});
+    const Expr early = net.input(net.integers({-1, 0}).value, ElementType::int64);
+    net.declines("out of range", "TensorScatter", {cache, update, early});
     net.declines("does not fit the cache", "TensorScatter", {update, cache});
     net.declines("must not be the batch's", "TensorScatter", {cache, cache}, {{"axis", 0}});
 }

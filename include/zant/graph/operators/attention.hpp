@@ -168,8 +168,14 @@ ZANT_COLD inline void import_tensor_scatter(Import& in) {
         if (in.shape(2) != Shape{shape[0]}) fail("write_indices is ", in.shape(2), ", but the batch is ", shape[0]);
         ValueId places = arithmetic(in, Operation::add, reshape(in, in.input(2, ElementType::int64), {shape[0], 1}),
                                     integer_range(in, ElementType::int64, length));
-        if (wraps)
-            places = arithmetic(in, Operation::modulo, places, typed_scalar(in, ElementType::int64, shape[axis]));
+        const ValueId end = typed_scalar(in, ElementType::int64, shape[axis]);
+        if (wraps) {
+            places = arithmetic(in, Operation::modulo, places, end);
+        } else {
+            // The scatter would count a negative place from the end, but reports one that is past it.
+            const ValueId zero = typed_scalar(in, ElementType::int64, 0);
+            places = where(in, compare(in, Operation::less, places, zero), end, places);
+        }
         ScatterNode node;
         node.axes.chosen = {axis};
         node.axes.append(1, 0, 0);

@@ -3,6 +3,7 @@
 //
 //     MatMul
 //     Mul or Div by constants
+//     Tanh, and Mul or Div by constants      optional: a soft cap
 //     up to two masks                        each an Add, or a Where between the scores and a number
 //     Softmax
 //     Where(IsNaN(weights), 0, weights)      optional
@@ -42,7 +43,7 @@ public:
 private:
     static constexpr std::size_t most_nodes = 14;
     static constexpr const char* other_nodes =
-        "only a constant scale and then up to two masks may stand between plain products";
+        "only a constant scale, a soft cap and then up to two masks may stand between plain products";
 
     static bool is_plain_product(const Node& node) {
         const auto* product = node.as<MatMulNode>();
@@ -105,12 +106,22 @@ private:
             const std::optional<float> fill = graph.scalar(node.inputs[3 - position]);
             return fill && take_mask(node.inputs[0], {position == 1 ? fills_where_false : fills_where_true, *fill});
         }
+        return inputs[AttentionNode::first_mask] == no_value && take_scale_or_cap(node, position);
+    }
+
+    /// b tanh(a x) is the soft cap b of the scores a b x, so a factor after the Tanh goes into both numbers.
+    ZANT_COLD bool take_scale_or_cap(const Node& node, Index position) {
+        float& cap = anchor.options.softcap;
+        if (is<Tanh>(node)) return std::exchange(cap, 1.0F) == 0;
         const bool scales = is<Mul>(node) || (is<Div>(node) && position == 0);
         if (!scales) return false;
-        const float factor = graph.scalar(node.inputs[1 - position]).value_or(0);
+        const float factor = graph_->scalar(node.inputs[1 - position]).value_or(0);
         has_scale_ = has_scale_ && AttentionFacts::is_moderate(factor);
-        if (has_scale_) anchor.scale = is<Mul>(node) ? anchor.scale * factor : anchor.scale / factor;
-        return inputs[AttentionNode::first_mask] == no_value;
+        if (!has_scale_) return true;
+        anchor.scale = is<Mul>(node) ? anchor.scale * factor : anchor.scale / factor;
+        if (cap == 0) return true;
+        cap = is<Mul>(node) ? cap * factor : cap / factor;
+        return AttentionFacts::is_moderate(cap);
     }
 
     ZANT_COLD bool take_mask(ValueId id, AttentionMask mask) {
