@@ -164,6 +164,37 @@ TEST_CASE("weights after a size that depends on the data are packed once") {
     CHECK(packed <= 1);
 }
 
+TEST_CASE("memory does not grow with the values that the plans after a cut depend on") {
+    // Each turn has a plan of its own, since the Range needs the counter.
+    OnnxBuilder body;
+    body.input("i", OnnxShape{}, ElementType::int64).input("c", OnnxShape{}, ElementType::boolean).input("a", {1});
+    body.node("Add", {"i", "one"}, {"end"}).node("Range", {"i", "end", "one"}, {"range"});
+    body.node("Cast", {"range"}, {"f"}, {{"to", 1}}).node("Neg", {"f"}, {"minus"}).node("Sub", {"a", "minus"}, {"b"});
+    body.node("Identity", {"c"}, {"goes_on"}).output("goes_on").output("b");
+    OnnxBuilder builder;
+    builder.input("turns", OnnxShape{}, ElementType::int64).input("x", {1}).output("y");
+    builder.initializer("one", make_tensor<std::int64_t>({}, {1}));
+    builder.node("Loop", {"turns", "", "x"}, {"y"}, {{"body", body}});
+    const OnnxModel model = load_onnx(builder.bytes());
+    const Tensor y = Session{model}.run({make_tensor<std::int64_t>({}, {600}), make_tensor<float>({1}, {0})})[0];
+    CHECK(y.values<float>()[0] == 600 * 599 / 2);
+    CHECK(store_of(model).size() < 600);
+}
+
+TEST_CASE("a long chain of large constants is computed without a deep recursion") {
+    constexpr Index links = 101;
+    const Array first = Random{1}.array({8192});
+    OnnxBuilder builder;
+    builder.initializer("c0", to_tensor(first)).output(detail::text("c", links));
+    for (Index i = 0; i < links; ++i) builder.node("Neg", {detail::text("c", i)}, {detail::text("c", i + 1)});
+    const OnnxModel model = load_onnx(builder.bytes());
+    const auto planned = detail::Introspection::specialize(model, {});
+    REQUIRE(planned->plan.constants.size() == 1);
+    const detail::Filler* const filler = detail::TensorAccess::memory(planned->plan.constants[0])->filler();
+    CHECK((filler == nullptr || filler->depth() < links / 2));
+    CHECK(mismatch(Session{model}.run(std::vector<Tensor>{})[0], first * fused::scalar(-1)) == "");
+}
+
 /// present = past with `x` appended to each of two heads, and y = the sum of each head of present.
 inline OnnxModel appending_model() {
     OnnxBuilder builder;
@@ -240,6 +271,22 @@ TEST_CASE("a session that has reserved allocates nothing for any size within the
     check_error([&] { session.reserve({{"new", 3}, {"past", 1}, {"old", 1}}, outputs); },
                 "no input has a size named \"old\"");
     check_error([&] { session.reserve({{"new", 1000}, {"past", 1000}}, outputs); }, "combinations");
+}
+
+TEST_CASE("a cache goes on growing after a reservation has failed halfway") {
+    OnnxBuilder builder;
+    builder.input("x", {1}).input("past", {"past"}).input("mask", {"mask"}).output("present").output("found");
+    builder.node("Concat", {"past", "x"}, {"present"}, {{"axis", 0}}).node("NonZero", {"mask"}, {"found"});
+    Session session{load_onnx(builder.bytes())};
+    const Tensor empty{ElementType::float32, {0}};
+    Tensor cache = empty;
+    for (int run = 0; run < 6; ++run) {
+        // Only an empty mask has a plan without a cut.
+        std::vector<Tensor> outputs;
+        if (run == 4) check_error([&] { session.reserve({{"past", 1}, {"mask", 1}}, outputs); }, "cannot be reserved");
+        cache = session.run({make_tensor<float>({1}, {static_cast<float>(run)}), cache, empty})[0];
+    }
+    CHECK(same_bits(cache, make_tensor<float>({6}, {0, 1, 2, 3, 4, 5})));
 }
 
 }  // namespace zant::test::nets

@@ -11,6 +11,7 @@
 //     dropped; read back from the packed ones if another packing is needed
 #pragma once
 
+#include <algorithm>
 #include <cstring>
 #include <functional>
 #include <mutex>
@@ -151,18 +152,26 @@ public:
 
     void free_spare_memory() { spare_.clear(); }
 
-    /// Ends a plan. From time to time it forgets what no plan holds, and none of the latest has asked for.
+    /// Counts a plan. From time to time it forgets what no plan holds, and none of the latest has asked for.
     ZANT_NOINLINE void sweep() {
         constexpr Index latest = 8;
         if (++plans_ % latest != 0) return;
-        const auto is_stale = [&](const auto& pair) {
-            const Entry& entry = pair.second;
-            if (entry.last_use >= plans_ - latest || TensorAccess::is_shared(entry.result)) return false;
-            operands_of_.erase(memory_of(entry.result)->serial_);
-            return true;
-        };
-        std::erase_if(entries_, is_stale);
-        std::erase_if(by_bytes_, is_stale);
+        const auto is_old = [&](const Entry& entry) { return entry.last_use < plans_ - latest; };
+        // A result holds its operands, whose serial numbers are lower. So from the highest on, whole chains go at once.
+        std::vector<std::pair<std::int64_t, const std::string*>> old;
+        for (const auto& [recipe, entry] : entries_) {
+            if (is_old(entry)) old.emplace_back(memory_of(entry.result)->serial_, &recipe);
+        }
+        std::sort(old.begin(), old.end(), [](const auto& a, const auto& b) { return a.first > b.first; });
+        for (const auto& [serial, recipe] : old) {
+            const auto found = entries_.find(*recipe);
+            if (TensorAccess::is_shared(found->second.result)) continue;
+            operands_of_.erase(serial);
+            entries_.erase(found);
+        }
+        std::erase_if(by_bytes_, [&](const auto& pair) {
+            return is_old(pair.second) && !TensorAccess::is_shared(pair.second.result);
+        });
     }
 
     /// How many constants it knows.

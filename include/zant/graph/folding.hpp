@@ -24,6 +24,11 @@ public:
         }
         alone_.outputs = alone_.nodes[0].outputs;
         alone_.prune();
+        for (const Value& value : alone_.values) {
+            const TensorMemory* const memory = TensorAccess::memory(value.constant);
+            if (memory != nullptr && memory->filler() != nullptr && memory->filler()->depth() >= depth_)
+                depth_ = memory->filler()->depth() + 1;
+        }
     }
 
     ZANT_NOINLINE void run(const Tensor* results) const {
@@ -41,9 +46,12 @@ public:
         run(&result);
     }
 
+    [[nodiscard]] int depth() const override { return depth_; }
+
 private:
     PlanningContext context_;
     Graph alone_;
+    int depth_ = 1;
 };
 
 /// Makes the node's results constants. Those of a primitive that describes itself are computed once for the model.
@@ -69,13 +77,19 @@ ZANT_NOINLINE inline void fold_node(Graph& graph, const Node& node, const Planni
     if (result.constant) return;
 
     ConstantStore::Missing missing = store.missing();
-    if (checked_bytes(result.type, result.shape) < TensorMemory::large_bytes) {
-        compute();
-    } else {
-        auto folding = std::make_unique<Folding>(graph, node, context);
-        result.constant = TensorAccess::deferred(result.type, result.shape, std::move(folding));
+    // Each link of a chain of late results takes room on the stack when the last one is read.
+    constexpr int most_depth = 24;
+    if (checked_bytes(result.type, result.shape) >= TensorMemory::large_bytes) {
+        if (auto folding = std::make_unique<Folding>(graph, node, context); folding->depth() <= most_depth) {
+            result.constant = TensorAccess::deferred(result.type, result.shape, std::move(folding));
+            store.keep(std::move(missing), result.constant);
+            return;
+        }
     }
+    compute();
     store.keep(std::move(missing), result.constant);
+    // If it were read back from its packed form, the two would keep each other in the store for good.
+    store.pinned(result.constant);
 }
 
 }  // namespace zant::inline ZANT_TARGET::detail

@@ -40,10 +40,11 @@ public:
         for (auto entry = cache.begin(); entry != cache.end(); ++entry) {
             if ((*entry)->serves(inputs)) return use(cache, entry);
         }
+        // Before the plan, since one that fails leaves constants behind too.
+        store_->sweep();
         Graph graph;
         std::shared_ptr<const Specialization> made = make(inputs, graph);
         keep(cache, made);
-        store_->sweep();
         return made;
     }
 
@@ -55,6 +56,10 @@ public:
         for (auto entry = cache.begin(); entry != cache.end(); ++entry) {
             if ((*entry)->serves(*from, values)) return use(cache, entry);
         }
+        // A sweep visits every constant, so several of these small plans count as one. That number must not grow with
+        // the store, or what they leave behind would put off its own removal.
+        constexpr std::size_t small_plans_per_plan = 8;
+        if (++small_plans_ % small_plans_per_plan == 0) store_->sweep();
         const auto made = std::make_shared<Specialization>();
         made->from = from;
         made->forms = values.forms;
@@ -66,12 +71,6 @@ public:
         Graph graph;
         complete(*made, *from->graph, inputs, graph);
         keep(cache, made);
-        // A sweep visits every constant, so it follows one of these small plans only as often as that stays cheap.
-        constexpr std::size_t constants_per_plan = 16;
-        if (++unswept_plans_ * constants_per_plan > store_->size()) {
-            unswept_plans_ = 0;
-            store_->sweep();
-        }
         return made;
     }
 
@@ -152,7 +151,7 @@ private:
     /// The size of the last graph, which the next will be near.
     std::size_t last_values_ = 0;
     std::size_t last_nodes_ = 0;
-    std::size_t unswept_plans_ = 0;
+    std::size_t small_plans_ = 0;
     std::unordered_map<const SourceGraph*, GraphPlans> graphs_;
 };
 

@@ -45,7 +45,10 @@ public:
     /// Plans for all inputs whose named sizes are within `maxima`, and makes `outputs` large enough for any of them.
     /// A run with such inputs and these `outputs` then allocates nothing.
     ZANT_COLD void reserve(std::vector<std::pair<std::string, Index>> maxima, std::vector<Tensor>& outputs) {
-        model_.with_origin([&] { reserved_.add(*model_.program_, std::move(maxima)); });
+        // A failure must leave the session as it was, since its caches may lie in buffers.
+        detail::ReservedPlans more = reserved_;
+        model_.with_origin([&] { more.add(*model_.program_, std::move(maxima)); });
+        reserved_ = std::move(more);
         current_ = nullptr;
         caches_ = {};
         for (const auto& [key, planned] : reserved_.all()) {

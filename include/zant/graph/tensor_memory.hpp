@@ -18,6 +18,9 @@ struct Filler {
     virtual ~Filler() = default;
 
     virtual void fill(std::byte* elements) const = 0;
+
+    /// How many fillers may be running at once, since one reads the tensors of others.
+    [[nodiscard]] virtual int depth() const { return 1; }
 };
 
 /// With a `Filler`, the elements need not be present: reading them produces them.
