@@ -5,14 +5,16 @@ add_test(NAME example_residual COMMAND residual ${PROJECT_SOURCE_DIR}/examples/r
 set_tests_properties(example_residual PROPERTIES PASS_REGULAR_EXPRESSION
                      "logits: -2.029 1.987 0.054 1.872 1.138 1.955 0.114 2.380 2.019 -0.154\nthe twin agrees")
 
-# These two hold the walker, and are quick to build only since they are not optimized here.
+# These two hold the walker, and are quick to build only since they have neither optimization nor vectors here.
 if(NOT TARGET detector)
     add_subdirectory(${PROJECT_SOURCE_DIR}/examples/detector detector)
+    target_compile_definitions(detector PRIVATE ZANT_NO_SIMD)
 endif()
 set_target_properties(detector PROPERTIES EXCLUDE_FROM_ALL OFF)
 add_python_test(example_detector DETECTOR $<TARGET_FILE:detector>)
 
 add_subdirectory(${PROJECT_SOURCE_DIR}/examples/extend extend)
+target_compile_definitions(extend PRIVATE ZANT_NO_SIMD)
 add_test(NAME example_extend COMMAND extend ${PROJECT_SOURCE_DIR}/examples/extend/softsign.onnx)
 # x W is (3, -2), and softsign twice is x / (1 + 2 |x|).
 set_tests_properties(example_extend PROPERTIES PASS_REGULAR_EXPRESSION

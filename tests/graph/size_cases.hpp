@@ -1,6 +1,9 @@
 // One session over many sizes: its results, what it computes only once, and the memory that it keeps.
 #pragma once
 
+#include <atomic>
+#include <thread>
+
 #include "allocations.hpp"
 #include "net_operators.hpp"
 
@@ -92,6 +95,33 @@ TEST_CASE("random graphs follow a sequence of shapes in one session") {
             for (std::size_t i = 0; i < outputs.size(); ++i) CHECK(mismatch(outputs[i], graph.outputs[i].value) == "");
         }
     }
+}
+
+TEST_CASE("threads that share a model may each meet new shapes") {
+    // Large images take Winograd's algorithm, so one thread reads weights back while the others run.
+    const auto build = [](Net& net, Index side) {
+        const Expr x = net.open_input(Random{static_cast<std::uint64_t>(side)}.array({1, 32, side, side}));
+        return relu(conv(x, net.constant(net.random.weights({32, 32, 3, 3}, 288)), 1));
+    };
+    std::vector<Net> nets(8);
+    std::vector<Expr> wanted;
+    wanted.reserve(nets.size());
+    for (Net& net : nets) wanted.push_back(build(net, std::ssize(wanted) + 1));
+    const OnnxModel model = load_onnx(nets[0].bytes({wanted[0]}), {.cached_plans = 1});
+    model.prepare({{1, 32, 1, 1}});
+    std::atomic<int> wrong = 0;
+    std::vector<std::thread> threads(4);
+    for (std::size_t t = 0; t < threads.size(); ++t) {
+        threads[t] = std::thread{[&, t] {
+            Session session{model};
+            for (std::size_t run = 0; run < 24; ++run) {
+                const std::size_t side = (run * (2 * t + 1)) % nets.size();
+                wrong += mismatch(session.run(nets[side].inputs())[0], wanted[side].value).empty() ? 0 : 1;
+            }
+        }};
+    }
+    for (std::thread& thread : threads) thread.join();
+    CHECK(wrong == 0);
 }
 
 inline const detail::ConstantStore& store_of(const OnnxModel& model) {

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "../ops/quantize.hpp"
+#include "../simd/math.hpp"
 #include "call.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
@@ -43,7 +43,7 @@ struct DynamicRangeKernel {
         // A tensor of zeros gets a scale of 1.
         const Floats step = (most - least) / opaque(255.0F);
         const Floats scale = select(step == 0, 1, step);
-        const Floats steps = QuantizeLinear{}(-least / scale);
+        const Floats steps = round(clamp(-least / scale, 0, 255));
         const float zero = first_lane(select(steps == steps, steps, 0));
         store_as(call.output<std::byte>(), 0, first_lane(scale));
         const auto zero_point = [&](Index position) { return static_cast<std::byte*>(call.inputs[position]); };
