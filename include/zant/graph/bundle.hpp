@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "data_types.hpp"
+#include "small_vector.hpp"
 #include "tensor.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
