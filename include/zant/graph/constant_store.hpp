@@ -147,6 +147,9 @@ public:
             spare_.erase(buffer);
             return tensor;
         }
+        // The largest weights decide the peak, so nothing is held back while they are packed.
+        const auto is_much_smaller = [&](const Buffer& buffer) { return 4 * buffer.size() < floats * float_bytes; };
+        if (std::all_of(spare_.begin(), spare_.end(), is_much_smaller)) spare_.clear();
         return {ElementType::float32, {floats}};
     }
 

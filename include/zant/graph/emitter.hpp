@@ -113,10 +113,11 @@ public:
     /// Weights in the form that `kernel` reads: packed once for the model if they are constant, or else by a step.
     template <class Kernel>
     ZANT_NOINLINE Placed packed(const Kernel& kernel, const Placed& weights) {
+        const PackKernel<Kernel> packing{kernel};
         if (placement_.storages()[weights.storage].space == Address::Space::constant)
-            return packed_constant(Packer{kernel}, weights);
+            return packed_constant(Packer{packing}, weights);
         const Placed target = placement_.temporary(ElementType::float32, dense({kernel.packed_floats()}));
-        emit_into(PackKernel<Kernel>{kernel}, target, {weights}, "Pack");
+        emit_into(packing, target, {weights}, "Pack");
         return target;
     }
 

@@ -5,36 +5,44 @@
 #include <cstdint>
 #include <memory>
 
+#include "../kernels/pack.hpp"
 #include "../kernels/panels.hpp"
 #include "constant_store.hpp"
 #include "erased_kernel.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// A kernel's `pack` with its type erased.
+/// Packs by the code of a `PackKernel`, and so on the instruction set that the steps run on.
+ZANT_COLD inline void run_packing(const KernelType& type, const void* kernel, const void* weights, float* to) {
+    void* const tensors[]{to, const_cast<void*>(weights)};
+    Call call{};
+    call.epilogue.tensors = tensors;
+    call.inputs = tensors + 1;
+    static_cast<Launch::Function>(type.functions[0])(kernel, nullptr, call, {0, 1});
+}
+
+/// Refers to a `PackKernel`, with its type erased.
 struct Packer {
     template <class Kernel>
-    ZANT_COLD explicit Packer(const Kernel& object)
-        : kernel{object}, floats{object.packed_floats()}, pack{[](const void* erased, const void* from, float* to) {
-              const Kernel& own = *static_cast<const Kernel*>(erased);
-              own.pack(static_cast<const float*>(from), to);
-              if constexpr (requires { own.used_floats(to); }) return own.used_floats(to);
-              return own.packed_floats();
-          }} {
-        const auto numbers = object.packing();
+    ZANT_COLD explicit Packer(const PackKernel<Kernel>& step) : kernel{step}, floats{step.kernel.packed_floats()} {
+        const auto numbers = step.kernel.packing();
         packing.add_bytes(static_cast<const void*>(&numbers), sizeof numbers);
-        if constexpr (requires { object.packing_only_moves(); }) only_moves = object.packing_only_moves();
+        if constexpr (requires { &Kernel::packing_only_moves; }) only_moves = step.kernel.packing_only_moves();
+        if constexpr (requires { &Kernel::used_floats; })
+            used_floats = [](const void* erased, const float* packed) {
+                return static_cast<const PackKernel<Kernel>*>(erased)->kernel.used_floats(packed);
+            };
         if constexpr (requires { &Kernel::unpack; })
             unpack = [](const void* erased, const float* from, void* to) {
-                static_cast<const Kernel*>(erased)->unpack(from, to);
+                static_cast<const PackKernel<Kernel>*>(erased)->kernel.unpack(from, to);
             };
     }
 
     AnyKernel kernel;
     Index floats;
-    /// Returns how many of the floats it has used.
-    Index (*pack)(const void* kernel, const void* weights, float* to);
-    /// The reverse, of a kernel whose weights are narrower than floats.
+    /// Of a kernel that may need fewer than `floats`, depending on the weights.
+    Index (*used_floats)(const void* kernel, const float* packed) = nullptr;
+    /// Of a kernel whose weights are narrower than floats.
     void (*unpack)(const void* kernel, const float* packed, void* weights) = nullptr;
     /// All that the packed bytes depend on, beside the weights.
     Recipe packing;
@@ -51,7 +59,7 @@ public:
 
     ZANT_COLD Unpacker(const Packer& packer, Tensor packed, Index count)
         : kernel_{packer.kernel.bytes},
-          pack_{packer.pack},
+          type_{packer.kernel.type},
           unpack_{packer.unpack},
           packed_{std::move(packed)},
           count_{count} {
@@ -67,7 +75,7 @@ public:
         for (Index i = 0; i < count_; ++i)
             weights[i] = std::bit_cast<float>(first_position + static_cast<std::uint32_t>(i));
         const Buffer positions{packed_.size() * float_bytes};
-        pack_(kernel_.data(), weights, positions.floats());
+        run_packing(*type_, kernel_.data(), weights, positions.floats());
         const std::span<const float> values = packed_.values<const float>();
         for (Index i = 0; i < std::ssize(values); ++i) {
             const auto position = std::bit_cast<std::uint32_t>(positions.floats()[i]);
@@ -78,7 +86,7 @@ public:
 
 private:
     Buffer kernel_;
-    decltype(Packer::pack) pack_;
+    const KernelType* type_;
     decltype(Packer::unpack) unpack_;
     Tensor packed_;
     Index count_;
@@ -96,9 +104,12 @@ ZANT_COLD inline Tensor pack_once(ConstantStore& store, const Packer& packer, co
 
     ConstantStore::Missing missing = store.missing();
     Tensor packed = store.allocate(packer.floats);
-    const Index used =
-        packer.pack(packer.kernel.parameters, weights.bytes().data() + offset, static_cast<float*>(packed.data()));
-    if (used < packer.floats) packed = Tensor::borrow(static_cast<const float*>(packed.data()), {used}).clone();
+    auto* const floats = static_cast<float*>(packed.data());
+    run_packing(*packer.kernel.type, packer.kernel.parameters, weights.bytes().data() + offset, floats);
+    if (packer.used_floats != nullptr) {
+        const Index used = packer.used_floats(packer.kernel.parameters, floats);
+        if (used < packer.floats) packed = Tensor::borrow(floats, {used}).clone();
+    }
     store.keep(std::move(missing), packed);
     if (!releases) return packed;
     const Index count = weights.size();

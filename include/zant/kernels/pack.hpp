@@ -1,4 +1,4 @@
-// Packs weights that arrive at run time, as a step of its own.
+// Packs weights as a step of its own: in each run if they arrive at run time, and otherwise once, while planning.
 #pragma once
 
 #include "call.hpp"
