@@ -46,7 +46,7 @@ NEAR_MISSES = [
     ("c = Conv(x, w) r = Relu(c) y = BatchNormalization(r, v, v, v, positive)", "y", "weights", '"r" (Relu) stands'),
     (ATTENTION.format("s = Softmax<axis = 2>(q)"), "s", "Attention", "last axis"),
     (ATTENTION.format("s = Softmax(q) z = Identity(s)"), "s", "Attention", '"s" is an output'),
-    (ATTENTION.format("t = Tanh(q) s = Softmax(t)"), "s", "Attention", "only a constant scale"),
+    (ATTENTION.format("t = Relu(q) s = Softmax(t)"), "s", "Attention", "only a constant scale"),
     ("q = MatMul(x, x) s = Softmax(q) y = MatMul(s, large)", "s", "Attention", '"y" (MatMul) has constant weights'),
     (NORM.format(0, "p", "x"), "y", "normalization", "is 1x4x4, not 1x4x4x1"),
     (NORM.format(1, "x", "x"), "y", "normalization", "not a mean or sum of squares"),
@@ -64,6 +64,7 @@ FUSED = [
     "f = Flatten(x) y = Relu(f)",
     QDQ + "y = Conv(d, k)",
     ATTENTION.format("h = Mul(q, two) s = Softmax(h)"),
+    ATTENTION.format("t = Tanh(q) s = Softmax(t)"),
     NORM.format(1, "p", "x"),
 ]
 
