@@ -1,6 +1,6 @@
 # Each target first installs the Debian or Ubuntu packages that it needs and does not find.
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
-LIBRARY_PACKAGES = g++ cmake ninja-build libxsimd-dev libprotozero-dev
+LIBRARY_PACKAGES = g++ cmake ninja-build libxsimd-dev libprotozero-dev libflatbuffers-dev
 PROGRAM_PACKAGES = libcli11-dev nlohmann-json3-dev zlib1g-dev
 CORTEX_M_PACKAGES = gcc-arm-none-eabi libnewlib-arm-none-eabi libstdc++-arm-none-eabi-dev qemu-system-arm
 TEST_PACKAGES = doctest-dev libonnx-testdata libstb-dev python3-onnx python3-pil libsndfile1-dev

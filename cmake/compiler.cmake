@@ -21,13 +21,15 @@ function(zant_find_installed_program result)
     endif()
 endfunction()
 
-# The target zant_compiler: `zant compile` alone, which needs no library but protozero.
+# The target zant_compiler: `zant compile` alone, which needs only protozero, and FlatBuffers for TFLite.
 function(zant_define_compiler)
     get_property(include_dir GLOBAL PROPERTY ZANT_INCLUDE_DIR)
     get_property(protozero_dir GLOBAL PROPERTY ZANT_PROTOZERO_DIR)
     if(NOT protozero_dir)
         message(FATAL_ERROR "zant_add_model needs protozero to build its compiler; or set ZANT_PROGRAM to a zant program")
     endif()
+    get_property(flatbuffers_dir GLOBAL PROPERTY ZANT_FLATBUFFERS_DIR)
+    set(folders ${include_dir} ${protozero_dir} ${flatbuffers_dir})
     set(source ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/compiler.cpp)
     set(flags -O1 -DZANT_NO_SIMD -fexceptions -frtti -w)
     if(NOT EXISTS ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/shapes.hpp)
@@ -37,7 +39,7 @@ function(zant_define_compiler)
 
     if(NOT CMAKE_CROSSCOMPILING)
         add_executable(zant_compiler EXCLUDE_FROM_ALL ${source})
-        target_include_directories(zant_compiler SYSTEM PRIVATE ${include_dir} ${protozero_dir})
+        target_include_directories(zant_compiler SYSTEM PRIVATE ${folders})
         target_compile_features(zant_compiler PRIVATE cxx_std_20)
         # Weights are folded and packed as in any other build of the program.
         target_compile_options(zant_compiler PRIVATE ${flags} -fno-fast-math)
@@ -55,8 +57,9 @@ function(zant_define_compiler)
         string(APPEND file .exe)
     endif()
     file(GLOB_RECURSE headers ${include_dir}/zant/*.hpp)
+    list(TRANSFORM folders PREPEND -I)
     add_custom_command(OUTPUT ${file}
-        COMMAND ${ZANT_HOST_CXX} -std=c++20 ${flags} -I${include_dir} -I${protozero_dir} ${source} -o ${file}
+        COMMAND ${ZANT_HOST_CXX} -std=c++20 ${flags} ${folders} ${source} -o ${file}
         DEPENDS ${source} ${headers}
         COMMENT "Building zant's model compiler for this machine" VERBATIM)
     add_custom_target(zant_compiler DEPENDS ${file})

@@ -1,4 +1,4 @@
-# xsimd and protozero. Only their headers are used, so none of their targets, options or tests enter the build.
+# xsimd, protozero and FlatBuffers. Only their headers are used, so none of their targets, options or tests enter the build.
 include_guard(GLOBAL)
 if(POLICY CMP0135)
     cmake_policy(SET CMP0135 NEW)
@@ -6,7 +6,7 @@ endif()
 
 option(ZANT_FETCH "Download xsimd and protozero where none is installed" ON)
 
-# Sets `result` to the folder that holds `name`/`header`, or to nothing.
+# Sets `result` to the folder that holds `name`/`header`, or to nothing. Without a `url` it fetches nothing.
 function(zant_find_headers result name header url sha256)
     string(TOUPPER ${name}_INCLUDE_DIR variable)
     find_path(${variable} ${name}/${header})
@@ -23,7 +23,7 @@ function(zant_find_headers result name header url sha256)
         file(COPY ${${variable}}/${name} DESTINATION ${folder} NO_SOURCE_PERMISSIONS)
     elseif(${variable})
         set(folder ${${variable}})
-    elseif(ZANT_FETCH AND NOT CMAKE_SYSTEM_NAME STREQUAL Generic)
+    elseif(url AND ZANT_FETCH AND NOT CMAKE_SYSTEM_NAME STREQUAL Generic)
         message(STATUS "zant: fetching ${name}, as none is installed (ZANT_FETCH=OFF goes without)")
         include(FetchContent)
         # The include folder has no CMakeLists.txt, so nothing is added.
@@ -46,8 +46,11 @@ function(zant_add_dependencies target)
     endif()
     zant_find_headers(protozero protozero pbf_reader.hpp https://github.com/mapbox/protozero/archive/v1.7.1.tar.gz
                       27e0017d5b3ba06d646a3ec6391d5ccc8500db821be480aefd2e4ddc3de5ff99)
-    foreach(folder IN LISTS xsimd protozero)
+    # Only TFLite files need it, and a project that builds offline without it must go on doing so.
+    zant_find_headers(flatbuffers flatbuffers flatbuffers.h "" "")
+    foreach(folder IN LISTS xsimd protozero flatbuffers)
         target_include_directories(${target} SYSTEM INTERFACE $<BUILD_INTERFACE:${folder}>)
     endforeach()
     set_property(GLOBAL PROPERTY ZANT_PROTOZERO_DIR "${protozero}")
+    set_property(GLOBAL PROPERTY ZANT_FLATBUFFERS_DIR "${flatbuffers}")
 endfunction()

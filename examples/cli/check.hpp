@@ -18,12 +18,20 @@ ZANT_COLD inline std::vector<std::string> numbered_files(const std::filesystem::
     }
 }
 
+/// A case's model, or an empty path.
+ZANT_COLD inline std::filesystem::path model_in(const std::filesystem::path& folder) {
+    for (const char* name : {"model.onnx", "model.tflite"}) {
+        if (std::filesystem::exists(std::filesystem::symlink_status(folder / name))) return folder / name;
+    }
+    return {};
+}
+
 /// The first difference in a case's data sets, or "".
 ZANT_COLD inline std::string check_case(const std::filesystem::path& folder, const Request& request) {
-    const zant::OnnxModel model = zant::load_onnx(folder / "model.onnx", options_of(request));
+    const zant::OnnxModel model = zant::load_onnx(model_in(folder), options_of(request));
     zant::Session session{model, executor_of(request)};
     std::optional<StepCheck> steps;
-    if (request.steps) steps.emplace(folder / "model.onnx", request);
+    if (request.steps) steps.emplace(model_in(folder), request);
     std::set<std::filesystem::path> data_sets;
     for (const auto& entry : std::filesystem::directory_iterator{folder}) {
         if (entry.path().filename().string().starts_with("test_data_set_")) data_sets.insert(entry.path());
@@ -61,18 +69,18 @@ ZANT_COLD inline int check_command(const Request& request) {
     if (request.steps && request.cases.size() == 1 && !std::filesystem::is_directory(request.cases[0]))
         return check_file(request);
     if (!request.inputs.empty() || !request.shapes.empty())
-        fail("--input and --shape go with --steps on one ONNX file; a case has its own inputs");
+        fail("--input and --shape go with --steps on one model; a case has its own inputs");
     std::set<std::filesystem::path> cases;
     for (const std::string& root : request.cases) {
         if (!std::filesystem::is_directory(root))
-            fail(root, " is not a folder; one ONNX file alone can be checked with --steps");
+            fail(root, " is not a folder; one model alone can be checked with --steps");
         bool found = false;
         for (const auto& entry : std::filesystem::recursive_directory_iterator{root}) {
-            if (entry.path().filename() != "model.onnx") continue;
+            if (entry.path().stem() != "model" || entry.path() != model_in(entry.path().parent_path())) continue;
             cases.insert(entry.path().parent_path());
             found = true;
         }
-        if (!found) fail("there is no model.onnx in or below ", root);
+        if (!found) fail("there is no model.onnx or model.tflite in or below ", root);
     }
     Index differing = 0;
     Index declined = 0;

@@ -11,6 +11,10 @@ namespace cli {
 ZANT_COLD inline int export_command(const Request& request) {
     using namespace zant::detail;
     const zant::OnnxModel model = load(request.model, request);
+    const std::filesystem::path path = request.model;
+    const std::vector<std::byte> original = read_file(path);
+    if (is_tflite(original))
+        fail(request.model, ": export needs an ONNX file, and this is a TFLite model; tf2onnx converts it");
     const Inspection inspection{model, input_shapes(model, request)};
     std::vector<ListedChain> chains;
     for (const auto& step : inspection.plan().steps) {
@@ -22,9 +26,8 @@ ZANT_COLD inline int export_command(const Request& request) {
         chains.push_back({step->name(), std::move(tensors)});
     }
     show_progress("Writing " + request.output);
-    const std::filesystem::path path = request.model;
     const std::string exported =
-        OnnxExport::write(as_chars(read_file(path)), path.parent_path(), chains, options_of(request).limits);
+        OnnxExport::write(as_chars(original), path.parent_path(), chains, options_of(request).limits);
     write_file(request.output, std::as_bytes(std::span{exported}));
     return 0;
 }

@@ -58,7 +58,7 @@ public:
         CLI::App* check =
             add("check", "Run cases in the layout of ONNX's backend tests, and compare", cli::check,
                 {"zant check cases/", "zant check cases/detector --steps", "zant check net.onnx --steps -i image.npy"});
-        check->add_option("FOLDER", request_.cases, "A case, or any folder above some; with --steps also one ONNX file")
+        check->add_option("FOLDER", request_.cases, "A case, or any folder above some; with --steps also one model")
             ->required();
         check->add_flag("--steps", request_.steps, "Also run unfused, and name the first step where the two part")
             ->excludes("--no-fuse");
@@ -132,7 +132,7 @@ private:
     }
 
     void add_model(CLI::App* parser) {
-        parser->add_option("MODEL", request_.model, "An ONNX file")->required();
+        parser->add_option("MODEL", request_.model, "An ONNX or TFLite file")->required();
         add_shapes(parser);
     }
 
@@ -163,7 +163,7 @@ private:
         parser->add_flag("--flush-denormals", request_.flush_denormals, "Treat denormal floats as zero");
     }
 
-    CLI::App app_{"Runs ONNX models on fused kernels.", "zant"};
+    CLI::App app_{"Runs ONNX and TFLite models on fused kernels.", "zant"};
     cli::Request request_;
     Command command_ = nullptr;
 };

@@ -1,4 +1,4 @@
-// Loads an ONNX model and runs it on the kernels of <zant/fused.hpp>. See docs/onnx.md.
+// Loads an ONNX or a TFLite model and runs it on the kernels of <zant/fused.hpp>. See docs/onnx.md.
 #pragma once
 
 #include <cstddef>
@@ -7,7 +7,7 @@
 
 #include "codegen/compile.hpp"  // IWYU pragma: export
 #include "graph/session.hpp"    // IWYU pragma: export
-#include "io/onnx_reader.hpp"
+#include "io/model_file.hpp"
 #include "io/tensor_file.hpp"  // IWYU pragma: export
 
 namespace zant::inline ZANT_TARGET {
@@ -15,14 +15,14 @@ namespace zant::inline ZANT_TARGET {
 /// Reads a model, and any weights that it keeps in files beside it.
 template <class Vocabulary = Standard>
 OnnxModel load_onnx(const std::filesystem::path& path, const LoadOptions& options = {}) {
-    return detail::Introspection::load(detail::read_onnx_file(path, options.limits), detail::catalog_of(Vocabulary{}),
-                                       options, path.string());
+    return detail::Introspection::load(detail::read_onnx_file(path, options.limits, detail::read_model),
+                                       detail::catalog_of(Vocabulary{}), options, path.string());
 }
 
 /// Reads a model from memory, which is not needed afterwards.
 template <class Vocabulary = Standard>
 OnnxModel load_onnx(std::span<const std::byte> bytes, const LoadOptions& options = {}) {
-    return detail::Introspection::load(detail::read_onnx(bytes, std::nullopt, options.limits),
+    return detail::Introspection::load(detail::read_model(bytes, std::nullopt, options.limits),
                                        detail::catalog_of(Vocabulary{}), options, "");
 }
 

@@ -43,6 +43,7 @@ ZANT_COLD inline Target compilation_target(const OnnxModel& model) {
 /// The model's inputs, with the shapes that `options` give.
 ZANT_COLD inline std::vector<Port> bounded_inputs(const OnnxModel& model, const CompileOptions& options) {
     std::vector<Port> ports = model.inputs();
+    for (Port& port : ports) port.has_default = port.has_default && !port.is_state;
     if (options.shapes.size() > ports.size())
         fail("the model has ", ports.size(), " inputs, but ", options.shapes.size(), " are given");
     for (std::size_t i = 0; i < options.shapes.size(); ++i) {
@@ -90,7 +91,7 @@ ZANT_COLD inline std::vector<GeneratedFile> generate_cpp(const OnnxModel& model,
     for (std::size_t i = 0; i < facts.size(); ++i) {
         if (i < options.shapes.size() && options.shapes[i]) {
             facts[i] = {true, *options.shapes[i], {}};
-        } else if (i < model.inputs().size() && !model.inputs()[i].has_default) {
+        } else if (i < model.inputs().size() && (!model.inputs()[i].has_default || model.inputs()[i].is_state)) {
             const Port& port = model.inputs()[i];
             if (!port.shape || contains(*port.shape, -1))
                 fail("input ", in_quotes(port.name), " is ", declared_shape(port), "; give its sizes");

@@ -23,12 +23,14 @@ struct Port {
     std::vector<std::string> symbols;
     /// Whether an initializer stands in when the caller gives nothing.
     bool has_default = false;
-    /// Where `LoadOptions::integer_io` dropped a conversion, an element q stands for (q - zero_point) * scale.
-    /// Elsewhere 0.
+    /// In a quantized TFLite model, and where `LoadOptions::integer_io` dropped a conversion, an element q stands for
+    /// (q - zero_point) * scale. Elsewhere 0.
     float scale = 0;
     std::int32_t zero_point = 0;
     /// Whether the file leaves the type of an output out. `type` is then only a guess.
     bool is_untyped = false;
+    /// Whether it is a variable of a TFLite model: an output that the next call takes as its matching input.
+    bool is_state = false;
 };
 
 namespace detail {

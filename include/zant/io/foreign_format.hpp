@@ -36,7 +36,7 @@ ZANT_COLD inline void decline_foreign_format(std::string_view bytes, std::string
         {0, "\xFF\xD8\xFF", "a JPEG image"},
         {0, "\x1F\x8B", "a gzip archive; unpack it first"},
         {0, "GGUF", "a GGUF model"},
-        {4, "TFL3", "a TensorFlow Lite (TFLite) model; convert it to ONNX with tf2onnx"},
+        {4, "TFL3", "a TensorFlow Lite (TFLite) model, and this needs ONNX; tf2onnx converts it"},
         {4, "ORTM", "a model in ONNX Runtime's own .ort format; use the .onnx file that it was made from"},
         {4, "\0\0\0\0{\""sv, "a safetensors file, which holds weights but no graph"},
     };

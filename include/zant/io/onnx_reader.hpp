@@ -49,17 +49,18 @@ ZANT_COLD inline SourceGraph read_onnx(std::span<const std::byte> bytes,
     }
 }
 
-/// Errors begin with the path.
-ZANT_COLD inline SourceGraph read_onnx_file(const std::filesystem::path& path, const Limits& limits) try {
+/// Gives a file's bytes to `read`. Errors begin with the path.
+ZANT_COLD inline SourceGraph read_onnx_file(const std::filesystem::path& path, const Limits& limits,
+                                            decltype(&read_onnx) read = read_onnx) try {
     const InputFile file{path};
     if (file.size() >= INT32_MAX) {
         constexpr Index signature_bytes = 64;
         decline_foreign_format(as_chars(file.read(0, signature_bytes)), "an ONNX model");
         fail("the file has ", file.size(),
-             " bytes, but an ONNX file stays under 2 GiB; larger models use external data");
+             " bytes, but a model's file stays under 2 GiB; larger ONNX models use external data");
     }
     const MappedFile mapping{file};
-    return read_onnx(mapping.bytes(), path.parent_path(), limits, &mapping);
+    return read(mapping.bytes(), path.parent_path(), limits, &mapping);
 } catch (const Error& error) {
     fail(path.string(), ": ", error.what());
 }

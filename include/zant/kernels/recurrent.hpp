@@ -66,7 +66,11 @@ struct GateTerms {
 /// The `Functions` of a `CellUpdate`, as a node's attributes chose them.
 struct ChosenFunctions {
     const CellActivation* three;
+    float cell_clip;
 
+    [[nodiscard]] ZANT_INLINE Floats held(Floats x) const {
+        return cell_clip > 0 ? clamp(x, -cell_clip, cell_clip) : x;
+    }
     [[nodiscard]] ZANT_INLINE Floats gate(Floats x) const { return three[0].as_gate(x); }
     [[nodiscard]] ZANT_INLINE Floats value(Index i, Floats x) const { return three[i].as_value(x); }
 };
@@ -102,6 +106,8 @@ struct RecurrentKernel {
     StateStrides states_out;
     StateStrides state_out;
     StateStrides memory_out;
+    /// If positive, the bound on an LSTM's cell. Only TFLite has one.
+    float cell_clip = 0;
 
     [[nodiscard]] constexpr Index gates() const { return gates_of(cell); }
     /// How many of a direction's recurrent biases can join those of the input. A `gru` takes the rest as `extras`.
@@ -236,7 +242,7 @@ struct RecurrentKernel {
     ZANT_INLINE void update_cells(const Call& call, const Group& group, Index step) const {
         const Index width = gates() * hidden;
         const bool backwards = reversed || group.direction == 1;
-        const ChosenFunctions functions{activations + 3 * group.direction};
+        const ChosenFunctions functions{activations + 3 * group.direction, cell_clip};
         const float* extra = call.input(extras);
         if (extra != nullptr) extra += group.direction * (cell >= Cell::lstm ? 3 : 1) * hidden;
         for (Index i = 0; i < group.count; ++i) {
@@ -300,7 +306,7 @@ struct RecurrentKernel {
     }
 };
 ZANT_FIELDS(RecurrentKernel, cell, steps, sequences, hidden, directions, reversed, activations, state_in, memory_in,
-            states_out, state_out, memory_out)
+            states_out, state_out, memory_out, cell_clip)
 
 /// The strides of [direction][sequence][hidden], which may have time in front. An absent tensor has no axes.
 constexpr StateStrides state_strides(const Layout& layout) {

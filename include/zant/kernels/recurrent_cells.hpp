@@ -17,7 +17,7 @@ constexpr Index gates_of(Cell cell) { return cell == Cell::rnn ? 1 : (cell >= Ce
 /// the gates in ONNX's order, each W x + R h + biases, where h is the state.
 ///
 /// `Functions` supplies ONNX's f, g and h: `gate(x)` is f, usually a sigmoid, and `value(i, x)` is the i-th of the
-/// three in a place where it is usually tanh.
+/// three in a place where it is usually tanh. `held(cell)` keeps an LSTM's cell within its bound, if it has one.
 template <class Functions>
 struct CellUpdate {
     Functions functions;
@@ -37,7 +37,7 @@ struct CellUpdate {
         const Floats before = load(memory + unit);
         const Floats input = gate(0, before);
         const Floats kept = (is_coupled ? 1 - input : gate(2, before)) * before;
-        const Floats cell = fma(input, functions.value(1, sums[3]), kept);
+        const Floats cell = functions.held(fma(input, functions.value(1, sums[3]), kept));
         store(memory + unit, cell);
         store(next + unit, gate(1, cell) * functions.value(2, cell));
     }

@@ -108,6 +108,8 @@ ZANT_COLD inline RecurrentKernel read_recurrence(const Import& in, bool batch_fi
                         {r[2], static_cast<Direction>(direction), batch_first ? 1 : 0, clip,
                          gates == 3 && in.flag("linear_before_reset"), gates == 4 && in.flag("input_forget")});
     read_activations(in, kernel);
+    // Not one of ONNX's attributes: the TFLite reader writes it.
+    kernel.cell_clip = in.real("cell_clip", 0);
     return kernel;
 }
 

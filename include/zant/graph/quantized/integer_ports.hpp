@@ -21,7 +21,10 @@ public:
         bool any = false;
         for (Port& port : graph.inputs) any = (!port.has_default && ports.convert_input(port)) || any;
         for (Port& port : graph.outputs) any = ports.convert_output(port) || any;
-        if (!any)
+        // Those of a TFLite model may be integers already.
+        const auto is_quantized_port = [](const Port& port) { return port.scale != 0; };
+        if (!any && std::ranges::none_of(graph.inputs, is_quantized_port) &&
+            std::ranges::none_of(graph.outputs, is_quantized_port))
             fail(
                 "integer inputs and outputs were asked for, but none is quantized with one constant scale and zero "
                 "point");

@@ -71,6 +71,7 @@ struct DefaultFunctions {
     float clip;
 
     [[nodiscard]] ZANT_INLINE Floats clipped(Floats x) const { return Clips ? clamp(x, -clip, clip) : x; }
+    [[nodiscard]] ZANT_INLINE static Floats held(Floats cell) { return cell; }
     [[nodiscard]] ZANT_INLINE Floats gate(Floats x) const { return sigmoid(clipped(x)); }
     [[nodiscard]] ZANT_INLINE Floats value(Index i, Floats x) const { return tanh(i == 2 ? x : clipped(x)); }
 };
