@@ -1,7 +1,7 @@
 # zant_add_model(<target> MODEL <file> [NAME <name>] [SHAPES <name>=<sizes>...] [MAX <size>=<maximum>...]
-#                [SMALL] [INTEGER_IO] [BF16] [DISPATCH [<set>...]])
+#                [SMALL] [INTEGER_IO] [BF16] [DISPATCH [<set>...]] [TARGET <core> [RAM <bytes>]])
 #
-# Compiles an ONNX model into a target of this folder, whose sources can then include "<name>.h". See docs/models.md.
+# Compiles an ONNX or a TFLite model into a target of this folder, whose sources can then include "<name>.h". See docs/models.md.
 include_guard(GLOBAL)
 include(${CMAKE_CURRENT_LIST_DIR}/compiler.cmake)
 include(${CMAKE_CURRENT_LIST_DIR}/levels.cmake)
@@ -44,14 +44,15 @@ function(zant_add_model_levels target folder name wanted)
 endfunction()
 
 function(zant_add_model target)
-    cmake_parse_arguments(PARSE_ARGV 1 arg "SMALL;INTEGER_IO;BF16" "MODEL;NAME" "SHAPES;MAX;DISPATCH")
+    cmake_parse_arguments(PARSE_ARGV 1 arg "SMALL;INTEGER_IO;BF16" "MODEL;NAME;TARGET;RAM" "SHAPES;MAX;DISPATCH")
     if(DISPATCH IN_LIST arg_KEYWORDS_MISSING_VALUES)
         list(REMOVE_ITEM arg_KEYWORDS_MISSING_VALUES DISPATCH)
         set(arg_DISPATCH avx2 avx512)
     endif()
     if(NOT arg_MODEL OR arg_UNPARSED_ARGUMENTS OR arg_KEYWORDS_MISSING_VALUES)
         message(FATAL_ERROR "usage: zant_add_model(<target> MODEL <file> [NAME <name>] [SHAPES <name>=<sizes>...] "
-                            "[MAX <size>=<maximum>...] [SMALL] [INTEGER_IO] [BF16] [DISPATCH [<set>...]])")
+                            "[MAX <size>=<maximum>...] [SMALL] [INTEGER_IO] [BF16] [DISPATCH [<set>...]] "
+                            "[TARGET <core> [RAM <bytes>]])")
     endif()
     if(NOT CMAKE_CXX_COMPILER_LOADED)
         message(FATAL_ERROR "zant_add_model writes C++: add CXX to the languages of project()")
@@ -69,6 +70,12 @@ function(zant_add_model target)
     if(arg_INTEGER_IO)
         list(APPEND options --integer-io)
     endif()
+    foreach(option TARGET RAM)
+        if(DEFINED arg_${option})
+            string(TOLOWER --${option} flag)
+            list(APPEND options ${flag}=${arg_${option}})
+        endif()
+    endforeach()
     if(arg_BF16)
         list(APPEND options --precision=bf16)
     endif()

@@ -17,9 +17,10 @@ namespace {
 void compile(const std::vector<std::string>& words) {
     const char* const usage =
         "usage: compile MODEL -o DIR --name NAME [--shape=NAME=SIZES]... [--max=SIZE=N]... [--small] [--integer-io] "
-        "[--precision=bf16]";
+        "[--precision=bf16] [--target=CORE] [--ram=BYTES]";
     if (words.size() < 6) cli::fail(usage);
     zant::LoadOptions options;
+    zant::CompileOptions code{words[5]};
     std::vector<std::string> shapes;
     std::vector<std::string> bounds;
     for (auto word = words.begin() + 6; word != words.end(); ++word) {
@@ -29,6 +30,10 @@ void compile(const std::vector<std::string>& words) {
             options.integer_io = true;
         } else if (*word == "--precision=bf16") {
             options.precision = zant::LoadOptions::Precision::bf16;
+        } else if (word->starts_with("--target=")) {
+            code.target = zant::detail::core_named(word->substr(word->find('=') + 1));
+        } else if (word->starts_with("--ram=")) {
+            code.ram_bytes = std::stol(word->substr(word->find('=') + 1));
         } else if (word->starts_with("--shape=")) {
             shapes.push_back(word->substr(word->find('=') + 1));
         } else if (word->starts_with("--max=")) {
@@ -39,9 +44,11 @@ void compile(const std::vector<std::string>& words) {
     }
     const zant::OnnxModel model = zant::load_onnx(words[1], options);
     std::string notes;
-    const cli::Maxima maxima = cli::parse_maxima(bounds);
-    zant::compile_to_cpp(model, words[3],
-                         {words[5], cli::ShapeOptions{model.inputs(), shapes}.resolve(notes, maxima), {}, maxima});
+    code.maxima = cli::parse_maxima(bounds);
+    code.shapes = cli::ShapeOptions{model.inputs(), shapes}.resolve(notes, code.maxima);
+    const zant::detail::GeneratedCode generated = zant::detail::generate_cpp(model, code);
+    zant::detail::write_generated(generated, words[3]);
+    std::fputs(generated.report().c_str(), stdout);
     std::fputs(notes.c_str(), stderr);
 }
 

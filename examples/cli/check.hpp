@@ -28,7 +28,8 @@ ZANT_COLD inline std::filesystem::path model_in(const std::filesystem::path& fol
 
 /// The first difference in a case's data sets, or "".
 ZANT_COLD inline std::string check_case(const std::filesystem::path& folder, const Request& request) {
-    const zant::OnnxModel model = zant::load_onnx(model_in(folder), options_of(request));
+    const zant::OnnxModel model = zant::detail::for_core(zant::load_onnx(model_in(folder), options_of(request)),
+                                                         zant::detail::core_named(request.target));
     zant::Session session{model, executor_of(request)};
     std::optional<StepCheck> steps;
     if (request.steps) steps.emplace(model_in(folder), request);

@@ -19,6 +19,8 @@ struct Request {
     std::string output;
     std::string name = "net";
     std::string precision = "float32";
+    std::string target = "any";
+    std::ptrdiff_t ram_bytes = 0;
     std::ptrdiff_t threads = 1;
     std::ptrdiff_t memory_mib = 4096;
     std::ptrdiff_t turns = 1'000'000;

@@ -12,7 +12,12 @@ ZANT_COLD inline int compile_command(const Request& request) {
     for (const InputFacts& input : input_shapes(model, request, options.maxima)) {
         options.shapes.push_back(input.is_given ? std::optional{input.shape} : std::nullopt);
     }
-    zant::compile_to_cpp(model, request.output, options);
+    options.target = zant::detail::core_named(request.target);
+    options.ram_bytes = request.ram_bytes;
+    const zant::detail::GeneratedCode code = zant::detail::generate_cpp(model, options);
+    zant::detail::write_generated(code, request.output);
+    clear_progress();
+    std::fputs(code.report().c_str(), stdout);
     return 0;
 }
 

@@ -36,7 +36,7 @@ inline zant::OnnxModel load(const std::filesystem::path& path, const Request& re
     options.float16_outputs = float16_outputs;
     zant::OnnxModel model = zant::load_onnx(path, options);
     show_progress("Planning " + path.filename().string());
-    return model;
+    return zant::detail::for_core(model, zant::detail::core_named(request.target));
 }
 
 inline zant::Executor executor_of(const Request& request) {

@@ -31,12 +31,14 @@ public:
         add_inputs(run);
         run->add_option("-o,--output", request_.output, "The folder for the outputs")->type_name("DIR")->required();
         add_execution(run);
+        add_target(run);
 
         CLI::App* plan = add("plan", "Show the steps that a model runs as", cli::plan,
                              {"zant plan net.onnx --shape images=1x3x416x416", "zant plan net.onnx --explain",
                               "zant plan net.onnx --dot | dot -Tsvg -o plan.svg"});
         add_model(plan);
         add_execution(plan);
+        add_target(plan);
         plan->add_flag("--json", request_.json, "Print JSON");
         plan->add_flag("--explain", request_.explain, "Also say why each near-miss was not fused")
             ->excludes("--no-fuse");
@@ -70,15 +72,23 @@ public:
         check->add_option("--atol", request_.atol, "Absolute tolerance [1e-6 + rtol x the tensor's root mean square]")
             ->check(CLI::NonNegativeNumber);
         add_execution(check);
+        add_target(check)->excludes("--steps");
 
         CLI::App* compile = add("compile", "Write a model as C++ with a C interface", cli::compile,
                                 {"zant compile net.onnx -o generated --name net",
-                                 "zant compile net.onnx -o generated --max batch=8 --max length=128"});
+                                 "zant compile net.onnx -o generated --max batch=8 --max length=128",
+                                 "zant compile net.tflite -o generated --target cortex-m4 --ram 32768"});
         add_model(compile);
         compile->add_option("--max", request_.maxima, "A named size that each call gives, and its maximum")
             ->type_name("SIZE=N")
             ->allow_extra_args(false);
         add_precision(compile);
+        CLI::Option* target = add_target(compile);
+        compile
+            ->add_option("--ram", request_.ram_bytes, "Take the fastest plan whose arena has at most this many bytes")
+            ->type_name("BYTES")
+            ->check(CLI::PositiveNumber)
+            ->needs(target);
         compile->add_option("-o,--output", request_.output, "The folder for NAME.hpp, NAME.h and NAME.cpp")
             ->type_name("DIR")
             ->required();
@@ -153,6 +163,13 @@ private:
         parser->add_option("--precision", request_.precision, "What convolutions and matrix products multiply")
             ->check(CLI::IsMember({"float32", "bf16", "emulated-bf16"}))
             ->capture_default_str();
+    }
+
+    CLI::Option* add_target(CLI::App* parser) {
+        return parser
+            ->add_option("--target", request_.target,
+                         "Use the integer kernels of cortex-m0plus, cortex-m4, cortex-m7, cortex-m33 or cortex-m55")
+            ->type_name("CORE");
     }
 
     void add_execution(CLI::App* parser) {

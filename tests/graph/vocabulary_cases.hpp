@@ -45,8 +45,8 @@ TEST_CASE("a user's operator wins over zant's own of that name, and generated co
     const auto bytes = OnnxBuilder{}.input("x", {1}).node("Tan", {"x"}, {"y"}).output("y").bytes();
     const OnnxModel own = load_onnx<shop::Vocabulary>(bytes);
     CHECK(Session{own}.run({make_tensor<float>({1}, {2})})[0].values<float>()[0] == 3);
-    CHECK(detail::generate_cpp(own, {})[0].contents.find("On<::shop::Tan,") != std::string::npos);
-    const std::string standard = detail::generate_cpp(load_onnx(bytes), {})[0].contents;
+    CHECK(detail::generate_cpp(own, {}).files[0].contents.find("On<::shop::Tan,") != std::string::npos);
+    const std::string standard = detail::generate_cpp(load_onnx(bytes), {}).files[0].contents;
     CHECK(standard.find("On<onnx_ops::Tan,") != std::string::npos);
     CHECK(standard.find("<zant/ops/onnx_ops.hpp>") != std::string::npos);
 }

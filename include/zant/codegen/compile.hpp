@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "../graph/micro/planning.hpp"
 #include "../graph/session.hpp"
 #include "../io/file.hpp"
 #include "all_sizes.hpp"
@@ -25,6 +26,10 @@ struct CompileOptions {
     std::vector<std::string> includes{};
     /// The named sizes that are given at each call, in this order, each with its maximum. They are -1 in `shapes`.
     std::vector<std::pair<std::string, Index>> maxima{};
+    /// The microcontroller whose kernels the quantized layers get.
+    Core target = Core::any;
+    /// With a `target`, the most bytes of the arena, or 0 for any number.
+    Index ram_bytes = 0;
 };
 
 namespace detail {
@@ -32,6 +37,16 @@ namespace detail {
 struct GeneratedFile {
     std::string name;
     std::string contents;
+};
+
+struct GeneratedCode {
+    std::vector<GeneratedFile> files;
+    Index weight_bytes = 0;
+    Index arena_bytes = 0;
+
+    [[nodiscard]] ZANT_COLD std::string report() const {
+        return text("flash for the weights: ", weight_bytes, " bytes; RAM for the arena: ", arena_bytes, " bytes\n");
+    }
 };
 
 ZANT_COLD inline Target compilation_target(const OnnxModel& model) {
@@ -64,7 +79,7 @@ ZANT_COLD inline std::vector<Port> bounded_inputs(const OnnxModel& model, const 
     return ports;
 }
 
-ZANT_COLD inline std::vector<GeneratedFile> generate_bounded(const OnnxModel& model, const CompileOptions& options) {
+ZANT_COLD inline GeneratedCode generate_bounded(const OnnxModel& model, const CompileOptions& options) {
     const std::string& name = options.name;
     const std::vector<Port> inputs = bounded_inputs(model, options);
     const Variants variants =
@@ -75,10 +90,10 @@ ZANT_COLD inline std::vector<GeneratedFile> generate_bounded(const OnnxModel& mo
     files.push_back({name + ".hpp", header.contents(options.maxima, std::ssize(inputs), name, options.includes)});
     files.push_back({name + ".h", c_interface.header()});
     files.push_back({name + ".cpp", c_interface.source(variants.weights())});
-    return files;
+    return {std::move(files), std::ssize(variants.weights().bytes), header.arena_bytes()};
 }
 
-ZANT_COLD inline std::vector<GeneratedFile> generate_cpp(const OnnxModel& model, const CompileOptions& options) {
+ZANT_COLD inline GeneratedCode generate_cpp(const OnnxModel& model, const CompileOptions& options) {
     const std::string& name = options.name;
     const auto is_letter = [](char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); };
     if (name.empty() || !is_letter(name[0]) || !std::all_of(name.begin(), name.end(), [&](char c) {
@@ -86,6 +101,9 @@ ZANT_COLD inline std::vector<GeneratedFile> generate_cpp(const OnnxModel& model,
         })) {
         fail("the name ", in_quotes(name), " must be a C identifier: a letter, then letters, digits and underscores");
     }
+    if (options.ram_bytes < 0) fail("the RAM cannot be ", options.ram_bytes, " bytes");
+    if (options.target == Core::any && options.ram_bytes > 0) fail("a limit on the RAM needs a target");
+    if (options.target != Core::any && !options.maxima.empty()) fail("a target needs fixed sizes, and no maxima");
     if (!options.maxima.empty()) return generate_bounded(model, options);
     std::vector<InputFacts> facts(std::max(model.inputs().size(), options.shapes.size()));
     for (std::size_t i = 0; i < facts.size(); ++i) {
@@ -99,7 +117,9 @@ ZANT_COLD inline std::vector<GeneratedFile> generate_cpp(const OnnxModel& model,
         }
     }
     const std::shared_ptr<const Specialization> planned =
-        Introspection::specialize(Introspection::for_target(model, compilation_target(model)), facts);
+        options.target != Core::any
+            ? plan_within(model, options.target, options.ram_bytes > 0 ? options.ram_bytes : PTRDIFF_MAX, facts)
+            : Introspection::specialize(Introspection::for_target(model, compilation_target(model)), facts);
     check_compilable(*planned);
     const WeightBlock weights{planned->plan};
     const CInterface c_interface{*planned, model.inputs(), model.outputs(), name};
@@ -107,7 +127,18 @@ ZANT_COLD inline std::vector<GeneratedFile> generate_cpp(const OnnxModel& model,
     files.push_back({name + ".hpp", steps_header(planned->plan, weights, name, options.includes)});
     files.push_back({name + ".h", c_interface.header()});
     files.push_back({name + ".cpp", c_interface.source(weights)});
-    return files;
+    return {std::move(files), std::ssize(weights.bytes), planned->plan.arena_bytes()};
+}
+
+ZANT_COLD inline void write_generated(const GeneratedCode& code, const std::filesystem::path& folder) {
+    std::vector<FileToWrite> files;
+    files.reserve(code.files.size());
+    for (const GeneratedFile& file : code.files)
+        files.push_back({folder / file.name, std::as_bytes(std::span{file.contents})});
+    std::error_code error;
+    std::filesystem::create_directories(folder, error);
+    if (error) fail(folder.string(), ": cannot make the folder: ", error.message());
+    write_files(files);
 }
 
 }  // namespace detail
@@ -115,15 +146,7 @@ ZANT_COLD inline std::vector<GeneratedFile> generate_cpp(const OnnxModel& model,
 /// What `zant compile` does: writes NAME.hpp, NAME.h and NAME.cpp into `folder`.
 ZANT_COLD inline void compile_to_cpp(const OnnxModel& model, const std::filesystem::path& folder,
                                      const CompileOptions& options = {}) {
-    const std::vector<detail::GeneratedFile> generated = detail::generate_cpp(model, options);
-    std::vector<detail::FileToWrite> files;
-    files.reserve(generated.size());
-    for (const detail::GeneratedFile& file : generated)
-        files.push_back({folder / file.name, std::as_bytes(std::span{file.contents})});
-    std::error_code error;
-    std::filesystem::create_directories(folder, error);
-    if (error) detail::fail(folder.string(), ": cannot make the folder: ", error.message());
-    detail::write_files(files);
+    detail::write_generated(detail::generate_cpp(model, options), folder);
 }
 
 }  // namespace zant::inline ZANT_TARGET

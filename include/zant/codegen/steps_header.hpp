@@ -81,8 +81,9 @@ ZANT_COLD inline std::string operators_text(const PlannedStep& step) {
 }
 
 ZANT_COLD inline std::string header_of(const PlannedStep& step) {
-    const std::string_view path = step.kernel_type->header(step.kernel.data());
-    return text("<zant/kernels/", path.substr(path.find_last_of("/\\") + 1), ">");
+    std::string path = step.kernel_type->header(step.kernel.data());
+    std::ranges::replace(path, '\\', '/');
+    return text("<zant/", path.substr(path.rfind("kernels/")), ">");
 }
 
 ZANT_COLD inline std::string step_text(const Plan& plan, std::size_t position, const WeightBlock& weights) {

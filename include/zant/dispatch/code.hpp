@@ -19,9 +19,11 @@ namespace zant::inline ZANT_TARGET::detail {
 template <class Function>
 struct Code {
     dispatch::Name name;
+    /// Of code that is the same for every instruction set.
+    Function direct = nullptr;
 
     // NOLINTNEXTLINE(google-explicit-constructor): it stands in for the pointer.
-    operator Function() const { return reinterpret_cast<Function>(dispatch::find(name)); }
+    operator Function() const { return direct != nullptr ? direct : reinterpret_cast<Function>(dispatch::find(name)); }
 };
 
 template <class Owner, class Variant = void>
@@ -32,6 +34,9 @@ consteval dispatch::Name listed_name() {
 
 template <class Kernel, class Activation>
 inline constexpr Code<Launch::Function> kernel_code{listed_name<Kernel, Activation>()};
+
+template <IsBare Kernel, class Activation>
+inline constexpr Code<Launch::Function> kernel_code<Kernel, Activation>{{}, run_kernel<Kernel, Activation>};
 
 template <class Loop>
 inline constexpr Code<decltype(&Loop::apply)> loop_code{listed_name<Loop>()};

@@ -50,6 +50,14 @@ struct WiredStage {
     ValueId result = no_value;
 };
 
+class Builder;
+
+/// What only the plans for a microcontroller need. Other programs do not refer to it, and so do not compile it.
+struct MicroPlanning {
+    void (*rewrite)(Builder& builder, const Target& target) = nullptr;
+    OverlapPlanner overlap = nullptr;
+};
+
 /// What all plans of a model are made with.
 struct PlanningContext {
     const Catalog* catalog;
@@ -59,6 +67,7 @@ struct PlanningContext {
     bool is_folding = false;
     /// Set if the plan is one of those that `zant compile --max` makes for all sizes.
     const VaryingTensors* varying = nullptr;
+    MicroPlanning micro{};
 };
 
 class Emitter {
@@ -184,7 +193,7 @@ public:
         if (!plan_->steps.empty())
             plan_->steps.back()->sources.insert(plan_->steps.back()->sources.end(), unlisted_.begin(), unlisted_.end());
         const std::span<Storage> storages = placement_.storages();
-        const ArenaSize arena = place_in_arena(storages, std::ssize(plan_->steps));
+        const ArenaSize arena = place_in_arena(storages, std::ssize(plan_->steps), context_->micro.overlap);
         plan_->tensor_bytes = arena.bytes;
         plan_->peak_bytes = arena.peak_bytes;
 

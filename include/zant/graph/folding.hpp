@@ -14,6 +14,7 @@ public:
     ZANT_NOINLINE Folding(const Graph& graph, const Node& node, const PlanningContext& context) : context_{context} {
         context_.options.winograd = false;
         context_.is_folding = true;
+        context_.micro = {};
         alone_.nodes.push_back({node.primitive, node.inputs, node.outputs, {}});
         for (ValueIds* list : {&alone_.nodes[0].inputs, &alone_.nodes[0].outputs}) {
             for (ValueId& id : *list) {

@@ -33,6 +33,13 @@ public:
     /// Makes its plans those of `zant compile --max`. It must have made none yet, and `varying` must outlive it.
     void plan_for_all_sizes(const VaryingTensors& varying) { context_.varying = &varying; }
 
+    /// Makes its plans those for a microcontroller, whose flash has no room for Winograd's weights. It must have made
+    /// none yet.
+    void plan_for_micro(const MicroPlanning& planning) {
+        context_.micro = planning;
+        context_.options.winograd = false;
+    }
+
     /// The plan for these inputs, one for each of the graph's.
     ZANT_COLD std::shared_ptr<const Specialization> specialize(std::span<const InputFacts> inputs) {
         const std::lock_guard lock{store_->mutex()};
@@ -136,6 +143,7 @@ private:
         Builder builder{graph, context_};
         const Translation translation{part, plans_of(part).names, inputs, builder, result};
         rewrite_graph(builder);
+        if (context_.micro.rewrite != nullptr) context_.micro.rewrite(builder, target_);
         emit_graph(graph, context_, result.plan);
     }
 

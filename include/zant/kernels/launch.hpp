@@ -30,6 +30,10 @@ struct Needs {
 template <class Kernel>
 concept WritesOnce = UsesSink<Kernel> || requires { requires Kernel::writes_once; };
 
+/// Whether a kernel is one of kernels/micro/, which take no grid and no scratch.
+template <class Kernel>
+concept IsBare = requires { requires Kernel::is_bare; };
+
 struct MapKernel;
 
 /// Whether a step of this kernel converts the integers of its grid from and to floats. Others move them as they are.

@@ -1,8 +1,10 @@
 // What the lowering knows about the processor that a step is meant for.
 #pragma once
 
+#include "../core/cores.hpp"
 #include "../simd/bf16_unit.hpp"
 #include "../simd/halves.hpp"
+#include "../simd/micro_unit.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
@@ -17,10 +19,23 @@ struct Target {
     bool widens_bytes = false;
     /// How it multiplies bfloat16. Only a `KernelSet` with bfloat16 reads this.
     Bf16Unit bf16 = Bf16Unit::none;
+    /// Of a microcontroller, how it multiplies bytes. Its quantized layers get the kernels of lower_micro.hpp.
+    MicroUnit micro = MicroUnit::none;
+    /// To spare RAM, those pass their tensors of at least `from_bytes` in strips of `rows`, unless that is 0.
+    struct Strips {
+        Index from_bytes = 0;
+        Index rows = 0;
+    } strips{};
 };
 
 /// For generated code, which may be built for any processor.
 inline constexpr Target portable_target{};
+
+constexpr Target target_of(Core core) {
+    if (core == Core::any) return portable_target;
+    const MicroUnit unit = core == Core::cortex_m55 ? MicroUnit::helium : MicroUnit::dsp;
+    return {.vector_floats = 1, .micro = core == Core::cortex_m0plus ? MicroUnit::plain : unit};
+}
 
 /// The processor that this unit is compiled for.
 inline constexpr Target native_target{

@@ -26,6 +26,9 @@ struct Storage {
     /// them.
     Index replaceable[max_operands]{};
     Index replaceable_count = 0;
+    /// The storages of inputs that it may overlap on the same condition, if it begins `lead` bytes below them.
+    Index overwritable[2]{-1, -1};
+    Index lead = 0;
 };
 
 /// A value in memory. The default is an absent input.
@@ -95,6 +98,10 @@ constexpr void note_step(std::span<Storage> storages, Index step, StepTensors te
     }
 }
 
+/// Makes a plan of `bytes` smaller, and returns its new size. `block_of` has each storage's block, or -1.
+using OverlapPlanner = Index (*)(std::span<const Storage> storages, std::span<const Index> block_of,
+                                 std::span<Lifetime> blocks, Index bytes);
+
 struct ArenaSize {
     Index bytes = 0;
     /// The most bytes that are alive at once.
@@ -102,7 +109,8 @@ struct ArenaSize {
 };
 
 /// Sets the offsets of the storages in the arena. A result takes over the memory of an operand that dies with its step.
-constexpr ArenaSize place_in_arena(std::span<Storage> storages, Index steps) {
+/// `overlapping` is `plan_overlaps` for a microcontroller; passed in, so that no other unit compiles it.
+constexpr ArenaSize place_in_arena(std::span<Storage> storages, Index steps, OverlapPlanner overlapping = nullptr) {
     std::vector<Lifetime> blocks;
     std::vector<Index> block_of(storages.size(), -1);
     for (std::size_t i = 0; i < storages.size(); ++i) {
@@ -117,7 +125,9 @@ constexpr ArenaSize place_in_arena(std::span<Storage> storages, Index steps) {
         }
         blocks[block_of[i]].last = storage.last;
     }
-    const ArenaSize size{plan_arena(blocks, steps), peak_bytes(blocks, steps)};
+    ArenaSize size{plan_arena(blocks, steps), peak_bytes(blocks, steps)};
+    if (overlapping != nullptr) size.bytes = overlapping(storages, block_of, blocks, size.bytes);
+    size.peak_bytes = lesser(size.peak_bytes, size.bytes);
     for (std::size_t i = 0; i < storages.size(); ++i) {
         if (block_of[i] >= 0) storages[i].offset = blocks[block_of[i]].offset;
     }

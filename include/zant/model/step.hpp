@@ -72,13 +72,23 @@ struct StepRunner {
         return false;
     }();
 
+    /// A bare kernel reads none after the last that is present.
+    static constexpr Index tensor_count = [] {
+        Index count = max_step_tensors;
+        while (IsBare<Kernel> && S.tensors[count - 1].space == Address::Space::absent) --count;
+        return count;
+    }();
+
     /// Returns false if an index in the data is out of range.
     ZANT_NOINLINE static bool run(const Bases& bases) {
-        void* tensors[max_step_tensors];
-        with_indices<max_step_tensors>([&]<std::size_t... I>()
-                                           ZANT_LAMBDA_INLINE { ((tensors[I] = bases.resolve(address(I))), ...); });
+        void* tensors[tensor_count];
+        with_indices<tensor_count>([&]<std::size_t... I>()
+                                       ZANT_LAMBDA_INLINE { ((tensors[I] = bases.resolve(address(I))), ...); });
         BadIndex bad_index;
-        if constexpr (is_inlined) {
+        if constexpr (IsBare<Kernel>) {
+            constexpr auto ops = kernel.ops();
+            kernel.template run_on<kernel.unit, ops>(tensors);
+        } else if constexpr (is_inlined) {
             run_small_dense(tensors);
         } else if constexpr (Tail::size > 0) {
             static constexpr Pass pass =

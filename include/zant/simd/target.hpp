@@ -60,6 +60,16 @@
 #define ZANT_TARGET neon
 #endif
 #define ZANT_SIMD_NEON 1
+#elif defined(__thumb2__) && defined(__ARM_FEATURE_DSP) && defined(__ARM_FEATURE_SIMD32)
+// These two have vectors only for the integer kernels of microcontrollers.
+#if defined(__ARM_FEATURE_MVE)
+#define ZANT_TARGET arm_helium
+#define ZANT_SIMD_HELIUM 1
+#else
+#define ZANT_TARGET arm_dsp
+#endif
+#define ZANT_SIMD_DSP 1
+#define ZANT_SIMD_SCALAR 1
 #else
 #define ZANT_TARGET scalar
 #define ZANT_SIMD_SCALAR 1
