@@ -11,7 +11,13 @@ namespace zant::inline ZANT_TARGET::detail {
 namespace dsp {
 
 /// Four bytes, widened to 16 bits: bytes 0 and 2 in one register, and 1 and 3 in the other.
-struct [[gnu::may_alias]] Pairs {
+struct Pairs {
+    std::uint32_t even;
+    std::uint32_t odd;
+};
+
+/// The same in memory.
+struct [[gnu::may_alias]] StoredPairs {
     std::uint32_t even;
     std::uint32_t odd;
 };
@@ -27,7 +33,7 @@ ZANT_INLINE Pairs widened(std::uint32_t bytes) {
     return pairs;
 }
 
-ZANT_INLINE Pairs load_pairs(const Pairs*& from) {
+ZANT_INLINE Pairs load_pairs(const StoredPairs*& from) {
     Pairs pairs;
     asm volatile("ldrd %0, %1, [%2], #8" : "=&r"(pairs.even), "=&r"(pairs.odd), "+r"(from) : : "memory");
     return pairs;
@@ -69,7 +75,10 @@ ZANT_INLINE Pairs widened(std::uint32_t bytes) {
     return {half(0) | half(2) << 16U, half(1) | half(3) << 16U};
 }
 
-ZANT_INLINE Pairs load_pairs(const Pairs*& from) { return *from++; }
+ZANT_INLINE Pairs load_pairs(const StoredPairs*& from) {
+    const StoredPairs* const at = from++;
+    return {at->even, at->odd};
+}
 
 ZANT_INLINE std::int32_t add_low_product(std::int32_t sum, std::uint32_t a, std::uint32_t b) {
     return wrapping_fma(static_cast<std::int16_t>(a), static_cast<std::int16_t>(b), sum);
@@ -116,7 +125,7 @@ struct DspUnit : PlainUnit {
     static constexpr Index step = 8;
     using Chunk = dsp::Pairs;
     /// Inputs are widened once, and weights at each use.
-    using Staged = dsp::Pairs;
+    using Staged = dsp::StoredPairs;
     static constexpr std::int32_t staged_offset = 0;
 
     ZANT_INLINE static Chunk load(const std::int8_t*& from) {
@@ -125,7 +134,9 @@ struct DspUnit : PlainUnit {
     }
     ZANT_INLINE static Chunk load_staged(const Staged*& from) { return dsp::load_pairs(from); }
     ZANT_INLINE static void stage(const std::int8_t*& from, SignFlip flip, Staged* to) {
-        *to = dsp::widened(dsp::load_word(from) ^ dsp::in_each_byte(flip));
+        Chunk pairs = dsp::widened(dsp::load_word(from) ^ dsp::in_each_byte(flip));
+        to->even = pairs.even;
+        to->odd = pairs.odd;
         from += chunk;
     }
 
@@ -134,8 +145,8 @@ struct DspUnit : PlainUnit {
     }
 
     ZANT_INLINE static void add_products(Sums& sums, const std::int8_t* x, SignFlip flip, const std::int8_t*& weights) {
-        const Chunk a = dsp::widened(dsp::load_word(x) ^ dsp::in_each_byte(flip));
-        const Chunk b = load(weights);
+        Chunk a = dsp::widened(dsp::load_word(x) ^ dsp::in_each_byte(flip));
+        Chunk b = load(weights);
         sums.lane[0] = dsp::add_low_product(sums.lane[0], a.even, b.even);
         sums.lane[2] = dsp::add_high_product(sums.lane[2], a.even, b.even);
         sums.lane[1] = dsp::add_low_product(sums.lane[1], a.odd, b.odd);
@@ -158,7 +169,12 @@ struct DspUnit : PlainUnit {
     ZANT_INLINE static void round_four(const MicroWord* sums, const MicroWord* multipliers, std::int32_t offset,
                                        int shift, std::int8_t* to) {
         ZANT_UNROLL
-        for (Index i = 0; i < 4; ++i) to[i] = round(sums[i], multipliers[i], offset, shift);
+        for (Index i = 0; i < 4; i += 2) {
+            // Read before a byte is stored, so that each two are one load.
+            const std::int32_t factors[]{sums[i], sums[i + 1], multipliers[i], multipliers[i + 1]};
+            to[i] = round(factors[0], factors[2], offset, shift);
+            to[i + 1] = round(factors[1], factors[3], offset, shift);
+        }
     }
 
     ZANT_INLINE static void copy(std::int8_t* to, const std::int8_t* from, Index count) {

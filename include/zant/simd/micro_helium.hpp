@@ -71,7 +71,16 @@ ZANT_INLINE Words widen(const std::int8_t* from, SignFlip flip) {
     return __builtin_constant_p(flip) && flip == 0 ? x : x ^ all_words(flip);
 }
 
-ZANT_INLINE Words add_product(Words sum, Words a, Words b) { return sum + a * b; }
+ZANT_INLINE Words widen_next(const std::int8_t*& from) {
+    Words x;
+    asm volatile("vldrb.s32 %q0, [%1], #4" : "=w"(x), "+l"(from) : : "memory");
+    return x;
+}
+
+ZANT_INLINE Words add_product(Words sum, Words a, Words b) {
+    asm volatile("vmul.i32 %q1, %q1, %q2\n\tvadd.i32 %q0, %q0, %q1" : "+w"(sum), "+w"(a) : "w"(b));
+    return sum;
+}
 
 ZANT_INLINE Words add_product(Words sum, Words a, std::int32_t b) {
     asm("vmla.s32 %q0, %q1, %2" : "+w"(sum) : "w"(a), "r"(b));
@@ -156,6 +165,11 @@ ZANT_INLINE Words widen(const std::int8_t* from, SignFlip flip) {
     return {from[At] ^ flip, from[At + 1] ^ flip, from[At + 2] ^ flip, from[At + 3] ^ flip};
 }
 
+ZANT_INLINE Words widen_next(const std::int8_t*& from) {
+    from += 4;
+    return widen<0>(from - 4, 0);
+}
+
 ZANT_INLINE Words add_product(Words sum, Words a, Words b) {
     for (Index i = 0; i < 4; ++i) sum.lane[i] += a.lane[i] * b.lane[i];
     return sum;
@@ -211,9 +225,8 @@ struct HeliumUnit : DspUnit {
     }
 
     ZANT_INLINE static void add_products(Sums& sums, const std::int8_t* x, SignFlip flip, const std::int8_t*& weights) {
-        sums.low = helium::add_product(sums.low, helium::widen<0>(x, flip), helium::widen<0>(weights, 0));
-        sums.high = helium::add_product(sums.high, helium::widen<4>(x, flip), helium::widen<4>(weights, 0));
-        weights += lanes;
+        sums.low = helium::add_product(sums.low, helium::widen<0>(x, flip), helium::widen_next(weights));
+        sums.high = helium::add_product(sums.high, helium::widen<4>(x, flip), helium::widen_next(weights));
     }
 
     ZANT_INLINE static void add_scaled(Sums& sums, const std::int8_t* x, SignFlip flip, std::int32_t factor) {

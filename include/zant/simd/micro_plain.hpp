@@ -48,10 +48,13 @@ struct PlainUnit {
     }
 
     ZANT_INLINE static std::int32_t dot(std::int32_t sum, Chunk a, Chunk b) {
-        sum = wrapping_fma(a, b, sum);
-        // Keeps the compiler from gathering the products first, for which it has too few registers.
-        asm volatile("" : "+r"(sum));
+#if defined(__thumb__) && !defined(__thumb2__)
+        // The same as below. GCC would pass each product through one of the registers that cannot be multiplied.
+        asm volatile(".syntax unified\n\tmuls %1, %2, %1\n\tadds %0, %0, %1" : "+l"(sum), "+l"(a) : "l"(b) : "cc");
         return sum;
+#else
+        return wrapping_fma(a, b, sum);
+#endif
     }
 
     // Depthwise layers, pools and sums of tensors take `lanes` channels at a time.
@@ -111,6 +114,7 @@ struct PlainUnit {
     ZANT_INLINE static void copy(std::int8_t* to, const std::int8_t* from, Index count) {
         for (Index i = 0; i < count; ++i) {
             to[i] = from[i];
+            // Keeps the compiler from making it that call again.
             asm("" : "+r"(i));
         }
     }

@@ -159,7 +159,7 @@ struct MicroLayer {
         switch (op) {
             case MicroOp::convolve:
                 return 4 * micro_tile * micro_columns + micro_tile * padded / unit.chunk * unit.staged_bytes +
-                       channels / groups + (channels / groups % unit.chunk != 0 ? padded : 0);
+                       width.kernel * (channels / groups) + (channels / groups % unit.chunk != 0 ? padded : 0);
             case MicroOp::multiply_rows: return 4 * micro_columns + (unsigned_input || padded != channels ? padded : 0);
             case MicroOp::depthwise: return pointer_bytes * taps() + 4 * depthwise_pixels() * channels + channels;
             case MicroOp::max_pool: return 0;

@@ -43,36 +43,36 @@ struct SumBlock {
     Index columns;
 };
 
-/// For scales from a quarter up, which the high word of the product cannot hold. Trained networks rarely have them.
-ZANT_NOINLINE inline void round_coarse_row(const MicroRounding& rounding, const MicroWord* sums, Index column,
-                                           Index columns, std::int8_t* to) {
-    for (Index i = 0; i < columns; ++i) {
-        const std::int64_t product =
-            std::int64_t{sums[i]} * rounding.multipliers[(column + i) * rounding.multiplier_step];
-        const std::int64_t steps = (((product >> (rounding.shift - 1)) + 1) >> 1) + rounding.zero;
-        to[i] = static_cast<std::int8_t>(steps < INT8_MIN ? INT8_MIN : (steps > INT8_MAX ? INT8_MAX : steps));
+/// The formula itself, for the columns from `first` on. It serves the columns that are left over, and scales from a
+/// quarter up, which trained networks rarely have.
+ZANT_NOINLINE inline void round_plainly(const MicroRounding& rounding, const SumBlock& block, Index first) {
+    for (Index row = 0; row < block.rows; ++row) {
+        for (Index i = first; i < block.columns; ++i) {
+            const std::int64_t product = std::int64_t{block.sums[row * block.sums_stride + i]} *
+                                         rounding.multipliers[(block.column + i) * rounding.multiplier_step];
+            const std::int64_t steps = (((product >> (rounding.shift - 1)) + 1) >> 1) + rounding.zero;
+            block.to[row * block.stride + i] =
+                static_cast<std::int8_t>(steps < INT8_MIN ? INT8_MIN : (steps > INT8_MAX ? INT8_MAX : steps));
+        }
     }
 }
 
-/// The usual case, in which the shift leaves only bits of the product's high word.
+/// Whole groups of four columns, where the shift leaves only bits of the product's high word.
 template <class Unit>
 ZANT_NOINLINE void round_fine(const MicroRounding& rounding, const SumBlock& block) {
     const int shift = rounding.shift - 32;
     const std::int32_t offset = (2 * rounding.zero + 1) * (std::int32_t{1} << (shift - 1));
     const Index step = micro_tile * rounding.multiplier_step;
-    for (Index row = 0; row < block.rows; ++row) {
-        const MicroWord* sums = block.sums + row * block.sums_stride;
-        const MicroWord* multipliers = rounding.multipliers + block.column * rounding.multiplier_step;
-        std::int8_t* to = block.to + row * block.stride;
+    const MicroWord* const first = rounding.multipliers + block.column * rounding.multiplier_step;
+    // Copies, which the compiler need not load again after each store of bytes.
+    auto [row_sums, sums_stride, row_bytes, stride, rows, column, columns] = block;
+    for (const Index groups = columns >> 2; rows > 0; --rows, row_sums += sums_stride, row_bytes += stride) {
+        const MicroWord* sums = row_sums;
+        const MicroWord* multipliers = first;
+        std::int8_t* to = row_bytes;
         ZANT_NO_UNROLL
-        for (const std::int8_t* const end = to + (block.columns & -micro_tile); to != end; to += micro_tile) {
+        for (Index left = groups; left > 0; --left, sums += 4, multipliers += step, to += 4)
             Unit::round_four(sums, multipliers, offset, shift, to);
-            sums += micro_tile;
-            multipliers += step;
-        }
-        ZANT_NO_UNROLL
-        for (Index i = block.columns & (micro_tile - 1); i-- > 0;)
-            to[i] = Unit::round(sums[i], multipliers[i], offset, shift);
     }
 }
 
@@ -86,14 +86,9 @@ ZANT_NOINLINE inline void look_up_block(const std::int8_t* table, const SumBlock
 
 template <class Unit>
 ZANT_INLINE void round_block(const MicroRounding& rounding, const SumBlock& block) {
-    if (rounding.shift > 32) [[likely]] {
-        round_fine<Unit>(rounding, block);
-    } else {
-        for (Index row = 0; row < block.rows; ++row) {
-            round_coarse_row(rounding, block.sums + row * block.sums_stride, block.column, block.columns,
-                             block.to + row * block.stride);
-        }
-    }
+    const Index done = rounding.shift > 32 ? block.columns & ~3 : 0;
+    if (done > 0) round_fine<Unit>(rounding, block);
+    if (done < block.columns) round_plainly(rounding, block, done);
     if (rounding.table != nullptr) look_up_block(rounding.table, block);
 }
 
