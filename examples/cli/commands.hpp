@@ -19,7 +19,7 @@ struct Request {
     std::string output;
     std::string name = "net";
     std::string precision = "float32";
-    std::string target = "any";
+    std::string target = "none";
     std::ptrdiff_t ram_bytes = 0;
     std::ptrdiff_t threads = 1;
     std::ptrdiff_t memory_mib = 4096;

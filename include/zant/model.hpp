@@ -17,8 +17,8 @@ namespace detail::network {
 
 /// The members of a `Model` of fixed shapes.
 template <class Vocabulary, class Described, class First>
-class ModelClass : public ModelMembers<Described, ConstantSteps<Scheduled<Vocabulary, Described>>> {
-    using Planned = ConstantSteps<Scheduled<Vocabulary, Described>>;
+class ModelClass : public ModelMembers<Described, ConstantSteps<typename Planning<Vocabulary, Described>::Type>> {
+    using Planned = ConstantSteps<typename Planning<Vocabulary, Described>::Type>;
     using Base = ModelMembers<Described, Planned>;
 
 public:

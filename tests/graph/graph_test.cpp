@@ -10,6 +10,7 @@
 #include "image_cases.hpp"
 #include "indexing_cases.hpp"
 #include "manual_cases.hpp"
+#include "micro_cases.hpp"
 #include "narrow_weight_cases.hpp"
 #include "normalization_cases.hpp"
 #include "precision_cases.hpp"

@@ -2,6 +2,7 @@
 #include <zant/recurrent.hpp>
 #include <zant/resize.hpp>
 
+#include "micro_cases.hpp"
 #include "quantized_cases.hpp"
 #include "specimen.hpp"
 

@@ -27,7 +27,7 @@ struct CompileOptions {
     /// The named sizes that are given at each call, in this order, each with its maximum. They are -1 in `shapes`.
     std::vector<std::pair<std::string, Index>> maxima{};
     /// The microcontroller whose kernels the quantized layers get.
-    Core target = Core::any;
+    Microcontroller target = Microcontroller::none;
     /// With a `target`, the most bytes of the arena, or 0 for any number.
     Index ram_bytes = 0;
 };
@@ -102,8 +102,9 @@ ZANT_COLD inline GeneratedCode generate_cpp(const OnnxModel& model, const Compil
         fail("the name ", in_quotes(name), " must be a C identifier: a letter, then letters, digits and underscores");
     }
     if (options.ram_bytes < 0) fail("the RAM cannot be ", options.ram_bytes, " bytes");
-    if (options.target == Core::any && options.ram_bytes > 0) fail("a limit on the RAM needs a target");
-    if (options.target != Core::any && !options.maxima.empty()) fail("a target needs fixed sizes, and no maxima");
+    if (options.target == Microcontroller::none && options.ram_bytes > 0) fail("a limit on the RAM needs a target");
+    if (options.target != Microcontroller::none && !options.maxima.empty())
+        fail("a target needs fixed sizes, and no maxima");
     if (!options.maxima.empty()) return generate_bounded(model, options);
     std::vector<InputFacts> facts(std::max(model.inputs().size(), options.shapes.size()));
     for (std::size_t i = 0; i < facts.size(); ++i) {
@@ -117,7 +118,7 @@ ZANT_COLD inline GeneratedCode generate_cpp(const OnnxModel& model, const Compil
         }
     }
     const std::shared_ptr<const Specialization> planned =
-        options.target != Core::any
+        options.target != Microcontroller::none
             ? plan_within(model, options.target, options.ram_bytes > 0 ? options.ram_bytes : PTRDIFF_MAX, facts)
             : Introspection::specialize(Introspection::for_target(model, compilation_target(model)), facts);
     check_compilable(*planned);

@@ -5,9 +5,11 @@
 #pragma once
 
 #include <optional>
+#include <string_view>
 
 #include "../kernels/micro/strips.hpp"
 #include "lower_integers.hpp"
+#include "lower_weightless.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
@@ -89,7 +91,7 @@ constexpr std::optional<MicroAnchor> micro_pool(MicroOp op, const Spatial& spati
     return found.layer.taps() <= longest_micro_sum ? std::optional{found} : std::nullopt;
 }
 
-/// A mean over some axes, as a pool with one window. The first axis is its batch unless it is among them.
+/// A mean over some axes is a pool with one window. The first axis is its batch unless it is among them.
 constexpr std::optional<MicroAnchor> micro_mean(const Shape& x, const Dims& axes, Index result_rank) {
     const Index length = permuted(x, axes).product();
     if (x.product() == 0 || axes.empty() || length > longest_micro_sum) return std::nullopt;
@@ -111,15 +113,32 @@ constexpr std::optional<MicroAnchor> micro_mean(const Shape& x, const Dims& axes
                        row_major_order(result_rank)};
 }
 
-constexpr std::optional<MicroAnchor> micro_softmax_along(const Shape& x, const Dims& axes) {
-    if (axes.size() != 1 || x.product() == 0 || x[axes[0]] > longest_micro_sum) return std::nullopt;
-    const Dims order = order_ending_in(x.size(), axes[0]);
-    return MicroAnchor{pixelwise_layer(MicroOp::softmax, permuted(x, order), x[axes[0]]), order, order};
+/// A mean or a Softmax.
+template <class Kernel>
+constexpr std::optional<MicroAnchor> micro_anchor(const LinesAnchor<Kernel>& anchor, [[maybe_unused]] const Shape& x,
+                                                  [[maybe_unused]] const Shape& result) {
+    [[maybe_unused]] const Dims& axes = anchor.axes;
+    if constexpr (std::is_same_v<Kernel, ReduceKernel>) {
+        if (anchor.kernel.reduction == Reduction::mean) return micro_mean(x, axes, result.size());
+    } else if constexpr (std::is_same_v<Kernel, SoftmaxKernel>) {
+        if (anchor.kernel.logarithm || axes.size() != 1 || x.product() == 0 || x[axes[0]] > longest_micro_sum)
+            return std::nullopt;
+        const Dims order = order_ending_in(x.size(), axes[0]);
+        return MicroAnchor{pixelwise_layer(MicroOp::softmax, permuted(x, order), x[axes[0]]), order, order};
+    }
+    return std::nullopt;
+}
+
+/// The first operand of a sum or a product must have the result's shape. If both do, it is the one that is computed
+/// later, which can then come in strips.
+constexpr bool swaps_operands(const Shape& result, const Shape& first, const Shape& second, bool is_second_later) {
+    return first != result || (second == result && is_second_later);
 }
 
 /// A sum or a product of `x`, which lies in `order`, and of a tensor with its shape or with that of one of its pixels.
-constexpr std::optional<MicroAnchor> micro_pair(MicroOp op, const Shape& x, const Dims& order, const Shape& second) {
-    if (x.empty() || x.product() == 0 || !broadcasts_to(second, x)) return std::nullopt;
+constexpr std::optional<MicroAnchor> micro_pair(MicroOp op, const Shape& result, const Dims& order, const Shape& x,
+                                                const Shape& second) {
+    if (x != result || x.empty() || x.product() == 0) return std::nullopt;
     MicroLayer layer = pixelwise_layer(op, permuted(x, order), x[order.back()]);
     layer.broadcasts = second.product() != x.product();
     const Index own = order.back() - (x.size() - second.size());
@@ -127,5 +146,46 @@ constexpr std::optional<MicroAnchor> micro_pair(MicroOp op, const Shape& x, cons
         return std::nullopt;
     return MicroAnchor{layer, order, order};
 }
+
+/// The layers of one step: one, or several that run in strips.
+struct MicroGroup {
+    StripKernel strips;
+    Dims input_order;
+    Dims second_order;
+    Dims result_order;
+
+    constexpr MicroGroup(const MicroAnchor& anchor, MicroUnit unit, Index second_rank)
+        : strips{unit, 1, 1, {anchor.layer}}, input_order{anchor.input_order}, result_order{anchor.result_order} {
+        for (const Index axis : input_order) {
+            if (const Index own = axis - (input_order.size() - second_rank); own >= 0) second_order.push_back(own);
+        }
+    }
+
+    /// Appends the one layer of `next`, which alone reads this group's result, if it can take that in strips.
+    constexpr bool join(const MicroGroup& next, Index strip_rows) {
+        const MicroLayer& layer = next.strips.layers[0];
+        strips.strip_rows = strip_rows;
+        if (result_order != next.input_order || !strips.can_take(layer)) return false;
+        strips.layers[strips.count++] = layer;
+        result_order = next.result_order;
+        if (layer.has_second()) second_order = next.second_order;
+        return true;
+    }
+
+    /// Calls `function` with its kernel.
+    constexpr void visit(auto function) const {
+        if (strips.count > 1) {
+            function(strips);
+        } else {
+            function(MicroKernel{strips.unit, strips.layers[0]});
+        }
+    }
+
+    [[nodiscard]] constexpr std::string_view label() const {
+        constexpr std::string_view labels[]{"MicroConv",        "MicroMatMul", "MicroDepthwise", "MicroMaxPool",
+                                            "MicroAveragePool", "MicroAdd",    "MicroMul",       "MicroSoftmax"};
+        return strips.count > 1 ? "MicroStrips" : labels[static_cast<int>(strips.layers[0].op)];
+    }
+};
 
 }  // namespace zant::inline ZANT_TARGET::detail

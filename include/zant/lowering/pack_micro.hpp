@@ -30,6 +30,12 @@ struct MicroEnding {
         return form.signed_rounding && lowest() == INT8_MIN && highest() == INT8_MAX;
     }
 
+    /// Sets what the layer's constants depend on. A layer with weights may have one scale too.
+    constexpr void complete(MicroLayer& layer) const {
+        layer.has_table = layer.op != MicroOp::max_pool && (table != nullptr || !is_plain());
+        layer.has_one_scale = !layer.has_weights();
+    }
+
     [[nodiscard]] constexpr std::uint8_t operator()(std::int8_t rounded) const {
         const auto bits =
             static_cast<std::uint8_t>(clamped(rounded, lowest(), highest()) + (form.signed_rounding ? 0 : 128));
@@ -91,7 +97,16 @@ public:
         }
     }
 
-    /// Of `add` and `multiply`. `step` is the result's scale. A negative scale subtracts.
+    /// `a` and `b` are the operands, and `step` is the result's scale. In a sum, a negative scale subtracts. That of a
+    /// Softmax is positive.
+    constexpr void pack_weightless(const DequantizeLinear& a, const DequantizeLinear& b, double step) {
+        if (layer_.has_second()) pack_pair(a, b, step);
+        if (layer_.op == MicroOp::softmax) pack_softmax(a.scale, step);
+        if (layer_.op == MicroOp::average_pool)
+            begin_with_one_scale(a.zero_point, a.scale / step / pooling_gain(layer_));
+    }
+
+private:
     constexpr void pack_pair(const DequantizeLinear& a, const DequantizeLinear& b, double step) {
         const std::int32_t b_zero = signed_zero(b.zero_point, layer_.unsigned_second);
         if (layer_.op == MicroOp::multiply) {
@@ -110,16 +125,6 @@ public:
         set_word(layer_.starts_at() + 2, -first * signed_zero(a.zero_point, layer_.unsigned_input) - second * b_zero);
     }
 
-    /// Of `average_pool`, and of `softmax`, whose input has a positive scale.
-    constexpr void pack_unary(const DequantizeLinear& x, double step) {
-        if (layer_.op == MicroOp::softmax) {
-            pack_softmax(x.scale, step);
-        } else {
-            begin_with_one_scale(x.zero_point, x.scale / step / pooling_gain(layer_));
-        }
-    }
-
-private:
     constexpr void pack_softmax(double x_scale, double result_scale) {
         const auto first = static_cast<std::int32_t>(INT32_MAX / layer_.channels);
         begin_with_one_scale(0, 1 / result_scale / first);

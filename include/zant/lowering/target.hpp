@@ -1,7 +1,7 @@
 // What the lowering knows about the processor that a step is meant for.
 #pragma once
 
-#include "../core/cores.hpp"
+#include "../core/microcontrollers.hpp"
 #include "../simd/bf16_unit.hpp"
 #include "../simd/halves.hpp"
 #include "../simd/micro_unit.hpp"
@@ -31,10 +31,10 @@ struct Target {
 /// For generated code, which may be built for any processor.
 inline constexpr Target portable_target{};
 
-constexpr Target target_of(Core core) {
-    if (core == Core::any) return portable_target;
-    const MicroUnit unit = core == Core::cortex_m55 ? MicroUnit::helium : MicroUnit::dsp;
-    return {.vector_floats = 1, .micro = core == Core::cortex_m0plus ? MicroUnit::plain : unit};
+constexpr Target target_of(Microcontroller core) {
+    if (core == Microcontroller::none) return portable_target;
+    const MicroUnit unit = core == Microcontroller::cortex_m55 ? MicroUnit::helium : MicroUnit::dsp;
+    return {.vector_floats = 1, .micro = core == Microcontroller::cortex_m0plus ? MicroUnit::plain : unit};
 }
 
 /// The processor that this unit is compiled for.

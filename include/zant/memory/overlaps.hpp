@@ -13,22 +13,47 @@
 #include <span>
 #include <vector>
 
-#include "storage.hpp"
+#include "../lowering/lower_micro.hpp"
+#include "placement.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// Notes which inputs the result of a microcontroller's kernel may overwrite. It comes before `note_step`.
-template <class Kernel>
-constexpr void note_overwrites(std::span<Storage> storages, const Kernel& kernel, const Placed& result, const Placed& x,
-                               const Placed& second) {
+/// Places the tensors of a microcontroller's step, with copies for those that lie in another order, and notes which
+/// inputs its `result` may overwrite. `add` gets the tensors before `micro_tensor::packed`, and adds the step.
+template <class Graph>
+constexpr void place_micro_step(Placement<Graph>& placement, const MicroGroup& group, Index result, Placed x,
+                                Placed second, auto copy, auto add) {
+    const auto in_order = [&](const Placed& tensor, const Dims& order) {
+        return !tensor || is_dense(tensor.layout, order)
+                   ? tensor
+                   : placement.temporary(tensor.type, dense(tensor.shape(), order));
+    };
+    for (Placed* input : {&x, &second}) {
+        const Placed ordered = in_order(*input, input == &x ? group.input_order : group.second_order);
+        if (ordered) copy(std::exchange(*input, ordered), ordered);
+    }
+    const Placed wanted = placement.choose(result, group.result_order, Fit::exact);
+    const Placed y = in_order(wanted, group.result_order);
+    Placed work;
+    Index lead = 0;
+    group.visit([&](const auto& kernel) {
+        work = placement.temporary(ElementType::int8, dense({kernel.work_bytes()}));
+        lead = kernel.lead();
+    });
+
+    const std::span<Storage> storages = placement.storages();
     const auto is_whole = [&](const Placed& tensor) {
         return tensor && storages[tensor.storage].bytes == tensor.bytes();
     };
-    Storage& target = storages[result.storage];
-    if (target.first >= 0 || !is_whole(result) || (second.storage == x.storage && second.bytes() != x.bytes())) return;
-    target.lead = kernel.lead();
-    if (is_whole(x)) target.overwritable[0] = x.storage;
-    if (is_whole(second) && second.bytes() == result.bytes()) target.overwritable[1] = second.storage;
+    Storage& target = storages[y.storage];
+    if (target.first < 0 && is_whole(y) && (second.storage != x.storage || second.bytes() == x.bytes())) {
+        target.lead = lead;
+        if (is_whole(x)) target.overwritable[0] = x.storage;
+        if (is_whole(second) && second.bytes() == y.bytes()) target.overwritable[1] = second.storage;
+    }
+    const Placed tensors[]{y, x, second, work};
+    add(StepTensors{tensors});
+    copy(y, wanted);
 }
 
 /// Block `result` may overlap block `input` if it begins at least `lead` bytes below it.

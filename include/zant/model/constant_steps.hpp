@@ -1,4 +1,4 @@
-// Accumulators a network into a `StepList`, and packs its weights for those steps.
+// Turns a network into a `StepList`, and packs its weights for those steps.
 //
 // The schedule, the arena and each step are constants of their own, since compilers limit the work of one evaluation.
 #pragma once
@@ -12,14 +12,24 @@
 
 namespace zant::inline ZANT_TARGET::detail::network {
 
-/// A network's stages, its schedule, and the layout of its arena.
+/// The first node of each stage, and the stages. A model for a microcontroller has another such class.
 template <class Vocabulary, class Described>
-struct Scheduled {
-    static constexpr const auto& network = Described::network;
-    static constexpr auto heads = find_stages(network);
+struct Stages {
+    static constexpr auto heads = find_stages(Described::network);
+    static constexpr OverlapPlanner overlap = nullptr;
 
     template <Index First>
-    using StageOf = StageAt<Vocabulary, Described, First>;
+    using At = StageAt<Vocabulary, Described, First>;
+};
+
+/// A network's stages, its schedule, and the layout of its arena.
+template <class Vocabulary, class Described, class Staged = Stages<Vocabulary, Described>>
+struct Scheduled {
+    static constexpr const auto& network = Described::network;
+    static constexpr auto heads = Staged::heads;
+
+    template <Index First>
+    using StageOf = typename Staged::template At<First>;
 
     template <std::size_t... I>
     static constexpr auto make(std::index_sequence<I...> /*stages*/) {
@@ -48,9 +58,15 @@ struct Scheduled {
     static constexpr Memory memory = [] {
         Memory result;
         for (Index i = 0; i < schedule.storages.size; ++i) result.storages[i] = schedule.storages[i];
-        result.tensor_bytes = place_in_arena(result.storages, schedule.steps.size).bytes;
+        result.tensor_bytes = place_in_arena(result.storages, schedule.steps.size, Staged::overlap).bytes;
         return result;
     }();
+};
+
+/// How a model whose first entry is `First` is scheduled.
+template <class Vocabulary, class Described, class First = typename Described::First>
+struct Planning {
+    using Type = Scheduled<Vocabulary, Described>;
 };
 
 /// A scheduled step with its tensors and their storages, from which its `Step` is made.
@@ -215,6 +231,17 @@ struct ConstantSteps<Planned, std::index_sequence<I...>> {
             for (Index i = 0; i < constant.size; ++i)
                 weights[constant.offset + i] = constant.parameter < 0 ? constant.number : arrays[constant.parameter][i];
         }
+    }
+
+    /// The part of the steps of a microcontroller, which can read int8 parameters at compile time too.
+    static constexpr void pack_bytes([[maybe_unused]] const float* const* arrays,
+                                     [[maybe_unused]] const std::int8_t* const* bytes,
+                                     [[maybe_unused]] float* weights) {
+        const auto pack_step = [&]<class Own>(Own /*step*/) {
+            if constexpr (requires { Own::pack_bytes; }) Own::pack_bytes(arrays, bytes, weights);
+            return true;
+        };
+        [[maybe_unused]] const bool packed[]{pack_step(At<I>{})...};
     }
 
 private:

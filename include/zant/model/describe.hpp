@@ -200,7 +200,8 @@ inline constexpr EntryHandler handler<LeaveScope>{"", [](Builder& builder) { bui
 template <Index Entries>
 constexpr Network<Entries> describe(const EntryHandler* const* handlers) {
     Network<Entries> network;
-    if (Entries == 0 || (handlers[0]->type != "Input" && handlers[0]->type != "Stream")) {
+    const Index first = Entries > 0 && handlers[0]->type == "CompiledFor" ? 1 : 0;
+    if (Entries == first || (handlers[first]->type != "Input" && handlers[first]->type != "Stream")) {
         network.fault.report("a model begins with the shape of its input, as in Input<1, 3, 32, 32>");
         return network;
     }

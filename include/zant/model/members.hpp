@@ -75,6 +75,10 @@ private:
     static constexpr void pack_in_place(Weights& weights, const Arrays&... arrays) {
         const float* const pointers[]{as_parameter(first_element(arrays))..., nullptr};
         Planned::pack(pointers, weights.values);
+        if constexpr (requires { Planned::pack_bytes; }) {
+            const std::int8_t* const bytes[]{as_byte_parameter(first_element(arrays))..., nullptr};
+            Planned::pack_bytes(pointers, bytes, weights.values);
+        }
     }
 };
 

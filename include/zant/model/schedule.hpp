@@ -178,6 +178,31 @@ public:
         }
     }
 
+    /// Adds a step of a microcontroller, whose tensors are placed already.
+    constexpr void add_bare(Index head, StepTensors tensors) {
+        const Index first = tensors_.size();
+        for (const Placed& tensor : tensors) tensors_.push(tensor);
+        add_step({head, first, std::ssize(tensors), 1}, 0);
+    }
+
+    constexpr Placement<NodeGraph>& placement() { return placement_; }
+
+    /// Reserves room in the weights.
+    constexpr Placed constant(Index floats) {
+        const Placed place = placement_.add(Address::Space::constant, 0, ElementType::float32, dense({floats}));
+        Storage& storage = placement_.storages().back();
+        storage.offset = round_up(*weight_bytes_, weight_alignment(storage.bytes));
+        *weight_bytes_ = storage.offset + storage.bytes;
+        return place;
+    }
+
+    constexpr void copy(const Placed& source, const Placed& target) {
+        if (source.is_at(target)) return;
+        const Index first = tensors_.push(target);
+        tensors_.push(source);
+        add_step({-1, first, 2, 2}, 0);
+    }
+
     constexpr void finish() {
         for (const Storage& storage : placement_.storages()) storages_.push(storage);
     }
@@ -188,15 +213,6 @@ private:
     [[nodiscard]] constexpr Layout layout_of(const Operand& operand) const {
         if (operand.is(Operand::Kind::result)) return placement_.of(operand.index).layout;
         return operand.is(Operand::Kind::argument) ? dense(parameters_[operand.index].shape) : Layout{};
-    }
-
-    /// Reserves room in the weights.
-    constexpr Placed constant(Index floats) {
-        const Placed place = placement_.add(Address::Space::constant, 0, ElementType::float32, dense({floats}));
-        Storage& storage = placement_.storages().back();
-        storage.offset = round_up(*weight_bytes_, weight_alignment(storage.bytes));
-        *weight_bytes_ = storage.offset + storage.bytes;
-        return place;
     }
 
     /// Where an operand lies. A parameter or a number gets room in the weights, as a `PlainConstant`.
@@ -217,13 +233,6 @@ private:
         for (Index i = 0; i < count; ++i) tensors_.push(place_of(stage.tail_operands.operands[i]));
         for (const Placed& input : inputs) tensors_.push(input);
         add_step({stage.first, first, tensors_.size() - first, 1 + count, operands}, writes_once ? count : 0);
-    }
-
-    constexpr void copy(const Placed& source, const Placed& target) {
-        if (source.is_at(target)) return;
-        const Index first = tensors_.push(target);
-        tensors_.push(source);
-        add_step({-1, first, 2, 2}, 0);
     }
 
     constexpr void add_step(const ScheduledStep& step, Index overwritable) {

@@ -180,6 +180,12 @@ constexpr const auto* flattened(const Array& array) {
 
 /// `pack` passes all parameters as one list of float pointers. The kernel that takes int8 weights casts them back.
 constexpr const float* as_parameter(const float* floats) { return floats; }
-inline const float* as_parameter(const std::int8_t* bytes) { return reinterpret_cast<const float*>(bytes); }
+constexpr const float* as_parameter(const std::int8_t* bytes) {
+    return std::is_constant_evaluated() ? nullptr : reinterpret_cast<const float*>(bytes);
+}
+
+/// The compiler cannot cast pointers, so the kernels that pack at compile time get a second list.
+constexpr const std::int8_t* as_byte_parameter(const float* /*floats*/) { return nullptr; }
+constexpr const std::int8_t* as_byte_parameter(const std::int8_t* bytes) { return bytes; }
 
 }  // namespace zant::inline ZANT_TARGET::detail::network

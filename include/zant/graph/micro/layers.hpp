@@ -3,9 +3,11 @@
 // QuantizeLinear, and replace the latter.
 #pragma once
 
+#include <cmath>
 #include <optional>
 #include <utility>
 
+#include "../../lowering/pack_micro.hpp"
 #include "../operators/pool.hpp"
 #include "../rewrites/requantization.hpp"
 #include "micro_node.hpp"
@@ -38,33 +40,22 @@ private:
 
     MicroLayers(Builder& builder, MicroUnit unit) : builder_{&builder}, graph_{&builder.graph()}, unit_{unit} {}
 
-    /// Replaces `node`. `pack` writes the constants.
-    template <class Pack>
-    ZANT_COLD void replace(Node& node, MicroAnchor anchor, const MicroEnding& ending, ValueIds inputs, Pack pack) {
-        constexpr std::string_view labels[]{"MicroConv",        "MicroMatMul", "MicroDepthwise", "MicroMaxPool",
-                                            "MicroAveragePool", "MicroAdd",    "MicroMul",       "MicroSoftmax"};
-        MicroLayer& layer = anchor.layer;
-        layer.has_table = layer.op != MicroOp::max_pool && (ending.table != nullptr || !ending.is_plain());
-        layer.has_one_scale = layer.has_one_scale || !layer.has_weights();
-        const Tensor packed = builder_->allocate(ElementType::float32, {layer.packed_words(sizes_of(unit_))});
-        MicroPacker packer{layer, unit_, ending, packed.values<float>().data()};
-        pack(packer);
+    /// Replaces `node`, and returns what writes its constants.
+    ZANT_COLD MicroPacker replace(Node& node, const MicroAnchor& anchor, const MicroEnding& ending, ValueId x,
+                                  ValueId second = no_value) {
+        const Tensor packed = builder_->allocate(ElementType::float32, {anchor.layer.packed_words(sizes_of(unit_))});
+        node.inputs = {x, second, builder_->constant(packed)};
+        node.primitive =
+            Builder::make_primitive(MicroNode{{anchor, unit_, second != no_value ? builder_->rank(second) : 0}});
+        return {anchor.layer, unit_, ending, packed.values<float>().data()};
+    }
 
-        MicroNode micro;
-        micro.label = labels[static_cast<int>(layer.op)];
-        micro.strips = {unit_, 1, 1, {layer}};
-        micro.input_order = anchor.input_order;
-        micro.result_order = anchor.result_order;
-        if (inputs[1] != no_value) {
-            const Index rank = builder_->rank(inputs[1]);
-            for (const Index axis : anchor.input_order) {
-                if (const Index own = axis - (anchor.input_order.size() - rank); own >= 0)
-                    micro.second_order.push_back(own);
-            }
-        }
-        inputs.push_back(builder_->constant(packed));
-        node.inputs = std::move(inputs);
-        node.primitive = Builder::make_primitive(micro);
+    ZANT_COLD void replace_weightless(Node& node, MicroAnchor anchor, const MicroEnding& ending, float step,
+                                      const Bytes& x, const Bytes& second = {no_value, {}, false}) {
+        anchor.layer.unsigned_input = x.is_unsigned;
+        anchor.layer.unsigned_second = second.is_unsigned;
+        ending.complete(anchor.layer);
+        replace(node, anchor, ending, x.id, second.id).pack_weightless(x.real, second.real, step);
     }
 
     ZANT_COLD void convert_weighted(Node& node, const IntegerAnchor anchor) {
@@ -83,24 +74,24 @@ private:
         const auto scaling = [&](Index n) {
             return ChannelScaling{scales.values<float>()[n], bias ? bias.values<float>()[n] : 0};
         };
+        const MicroEnding ending{anchor.form, static_cast<const std::uint8_t*>(table.data())};
+        ending.complete(found->layer);
         found->layer.has_one_scale = true;
         for (Index n = 1; n < scales.size(); ++n)
             found->layer.has_one_scale &= IntegerChannel{scaling(n)}.scale == IntegerChannel{scaling(0)}.scale;
         const FilterOrder order{anchor, weights.shape()};
         const auto* const bytes = static_cast<const std::uint8_t*>(weights.data());
-        replace(node, *found, {anchor.form, static_cast<const std::uint8_t*>(table.data())}, {node.inputs[0], no_value},
-                [&](MicroPacker& packer) {
-                    packer.pack_weights(static_cast<float>(*x_zero), scaling,
-                                        [&](Index n, Index k) { return anchor.form.shifted(bytes[order(n, k)]); });
-                });
+        replace(node, *found, ending, node.inputs[0])
+            .pack_weights(static_cast<float>(*x_zero), scaling,
+                          [&](Index n, Index k) { return anchor.form.shifted(bytes[order(n, k)]); });
     }
 
     ZANT_COLD void convert_max_pool(Node& node, const Spatial& spatial) {
         std::optional<MicroAnchor> found =
             micro_pool(MicroOp::max_pool, spatial, builder_->shape(node.inputs[0]), false);
-        if (!found) return;
-        found->layer.unsigned_input = builder_->type(node.output()) == ElementType::uint8;
-        replace(node, *found, {}, {node.inputs[0], no_value}, [](MicroPacker& /*packer*/) {});
+        if (found)
+            replace_weightless(node, *found, {}, 1,
+                               {node.inputs[0], {}, builder_->type(node.output()) == ElementType::uint8});
     }
 
     /// A QuantizeLinear, perhaps a clamp before it, and before that an operator on dequantized bytes.
@@ -135,19 +126,14 @@ private:
         if (!a || !b) return;
         const ElementwiseNode& op = *source.as<ElementwiseNode>();
         if (op.is<Sub>()) b->real.scale = -b->real.scale;
-        // The first operand has the result's shape. If both do it is the later one, which a strip can then pass on.
         const Shape shape = builder_->shape(node.output());
-        if (builder_->shape(a->id) != shape ||
-            (builder_->shape(b->id) == shape && (*graph_)[b->id].producer > (*graph_)[a->id].producer))
+        if (swaps_operands(shape, builder_->shape(a->id), builder_->shape(b->id),
+                           (*graph_)[b->id].producer > (*graph_)[a->id].producer))
             std::swap(a, b);
-        if (builder_->shape(a->id) != shape) return;
-        std::optional<MicroAnchor> found = micro_pair(op.is<Mul>() ? MicroOp::multiply : MicroOp::add, shape,
-                                                      order_in_memory(a->id), builder_->shape(b->id));
-        if (!found) return;
-        found->layer.unsigned_input = a->is_unsigned;
-        found->layer.unsigned_second = b->is_unsigned;
-        replace(node, *found, ending, {a->id, b->id},
-                [&](MicroPacker& packer) { packer.pack_pair(a->real, b->real, step); });
+        const std::optional<MicroAnchor> found =
+            micro_pair(op.is<Mul>() ? MicroOp::multiply : MicroOp::add, shape, order_in_memory(a->id),
+                       builder_->shape(a->id), builder_->shape(b->id));
+        if (found) replace_weightless(node, *found, ending, step, *a, *b);
     }
 
     ZANT_COLD void convert_along_axes(Node& node, const Node& source, const MicroEnding& ending, float step) {
@@ -161,14 +147,9 @@ private:
         std::optional<MicroAnchor> found;
         if (pool != nullptr && pool->averages)
             found = micro_pool(MicroOp::average_pool, pool->spatial, shape, pool->counts_padding);
-        if (reduction != nullptr && reduction->kernel.reduction == Reduction::mean)
-            found = micro_mean(shape, reduction->axes, builder_->rank(node.output()));
-        if (softmax != nullptr && !softmax->kernel.logarithm && x->real.scale > 0)
-            found = micro_softmax_along(shape, softmax->axes);
-        if (!found) return;
-        found->layer.unsigned_input = x->is_unsigned;
-        replace(node, *found, ending, {x->id, no_value},
-                [&](MicroPacker& packer) { packer.pack_unary(x->real, step); });
+        if (reduction != nullptr) found = micro_anchor<ReduceKernel>(*reduction, shape, builder_->shape(node.output()));
+        if (softmax != nullptr && x->real.scale > 0) found = micro_anchor<SoftmaxKernel>(*softmax, shape, shape);
+        if (found) replace_weightless(node, *found, ending, step, *x);
     }
 
     /// A constant factor after the DequantizeLinear, such as the beta of TFLite's Softmax, joins its scale.
@@ -197,13 +178,13 @@ private:
 
     /// The order in which a value will most likely lie, so that a sum can take it without a copy.
     [[nodiscard]] ZANT_COLD Dims order_in_memory(ValueId id) const {
-        if (const auto* micro = graph_->producer<MicroNode>(id)) return micro->result_order;
+        if (const auto* micro = graph_->producer<MicroNode>(id)) return micro->group.result_order;
         const auto* view = graph_->producer<ViewNode>(id);
         if (view != nullptr && view->kind == ViewNode::Kind::transpose) {
             const ValueId before = graph_->node_of(id).inputs[0];
             const auto* micro = graph_->producer<MicroNode>(before);
             return permuted(inverse(view->permutation),
-                            micro != nullptr ? micro->result_order : row_major_order(builder_->rank(id)));
+                            micro != nullptr ? micro->group.result_order : row_major_order(builder_->rank(id)));
         }
         const bool is_image = builder_->rank(id) == 4 && (*graph_)[id].producer >= 0 && view == nullptr;
         return is_image ? channels_last_order(4) : row_major_order(builder_->rank(id));

@@ -16,19 +16,13 @@ ZANT_COLD inline void join_strips(Graph& graph, const Target::Strips& wanted) {
     for (Node& node : graph.nodes) {
         const auto* next = node.as<MicroNode>();
         const ValueId x = node.input(0);
-        auto* group = next != nullptr ? graph.producer<MicroNode>(x) : nullptr;
-        if (group == nullptr || !graph.is_private(x) || graph[x].shape.product() < wanted.from_bytes) continue;
-        StripKernel& strips = group->strips;
-        strips.strip_rows = wanted.rows;
-        if (group->result_order != next->input_order || !strips.can_take(next->strips.layers[0])) continue;
-        strips.layers[strips.count++] = next->strips.layers[0];
-        group->label = "MicroStrips";
-        group->result_order = next->result_order;
+        auto* before = next != nullptr ? graph.producer<MicroNode>(x) : nullptr;
+        if (before == nullptr || !graph.is_private(x) || graph[x].shape.product() < wanted.from_bytes ||
+            !before->group.join(next->group, wanted.rows))
+            continue;
+        before->label = before->group.label();
         ValueIds& inputs = graph.node_of(x).inputs;
-        if (node.inputs[1] != no_value) {
-            inputs[1] = node.inputs[1];
-            group->second_order = next->second_order;
-        }
+        if (node.inputs[1] != no_value) inputs[1] = node.inputs[1];
         inputs.push_back(node.inputs[MicroNode::first_packed]);
         graph.absorb_follower(x, node);
     }
@@ -42,18 +36,18 @@ ZANT_COLD inline void rewrite_for_micro(Builder& builder, const Target& target) 
     builder.graph().prune();
 }
 
-ZANT_COLD inline Core core_named(std::string_view name) {
+ZANT_COLD inline Microcontroller core_named(std::string_view name) {
     std::string known;
     for (const std::string_view& own : core_names) {
-        if (own == name) return static_cast<Core>(&own - core_names);
+        if (own == name) return static_cast<Microcontroller>(&own - core_names);
         known += text(known.empty() ? "" : ", ", own);
     }
     fail("the target ", in_quotes(name), " is none of ", known);
 }
 
 /// The same model, whose plans are made for a microcontroller.
-ZANT_COLD inline OnnxModel for_core(const OnnxModel& model, Core core, const Target::Strips& strips = {}) {
-    if (core == Core::any) return model;
+ZANT_COLD inline OnnxModel for_core(const OnnxModel& model, Microcontroller core, const Target::Strips& strips = {}) {
+    if (core == Microcontroller::none) return model;
     if (Introspection::program(model).options().precision != LoadOptions::Precision::float32)
         fail("a microcontroller has no use for bfloat16; choose either a target or a precision");
     Target target = target_of(core);
@@ -65,7 +59,8 @@ ZANT_COLD inline OnnxModel for_core(const OnnxModel& model, Core core, const Tar
 
 /// The fastest plan whose arena has at most `ram_bytes`. Strips cost time, so it passes only the largest tensors in
 /// strips, and then ever smaller ones. Taller strips come first.
-ZANT_COLD inline std::shared_ptr<const Specialization> plan_within(const OnnxModel& model, Core core, Index ram_bytes,
+ZANT_COLD inline std::shared_ptr<const Specialization> plan_within(const OnnxModel& model, Microcontroller core,
+                                                                   Index ram_bytes,
                                                                    const std::vector<InputFacts>& inputs) {
     std::shared_ptr<const Specialization> planned = Introspection::specialize(for_core(model, core), inputs);
     Index least = planned->plan.arena_bytes();

@@ -9,14 +9,14 @@
 namespace zant {
 
 /// It chooses kernels and the form of the weights. The code is right on every processor, and fast on its own.
-enum class Core : std::uint8_t { any, cortex_m0plus, cortex_m4, cortex_m7, cortex_m33, cortex_m55 };
+enum class Microcontroller : std::uint8_t { none, cortex_m0plus, cortex_m4, cortex_m7, cortex_m33, cortex_m55 };
 
 }  // namespace zant
 
 namespace zant::inline ZANT_TARGET::detail {
 
-/// As compilers name them, in the order of `Core`.
-inline constexpr std::string_view core_names[]{"any",       "cortex-m0plus", "cortex-m4",
+/// As compilers name them, in the order of `Microcontroller`.
+inline constexpr std::string_view core_names[]{"none",      "cortex-m0plus", "cortex-m4",
                                                "cortex-m7", "cortex-m33",    "cortex-m55"};
 
 }  // namespace zant::inline ZANT_TARGET::detail
