@@ -1,7 +1,9 @@
 # zant_add_model(<target> MODEL <file> [NAME <name>] [SHAPES <name>=<sizes>...] [MAX <size>=<maximum>...]
-#                [SMALL] [INTEGER_IO] [BF16] [DISPATCH [<set>...]] [TARGET <core> [RAM <bytes>]])
+#                [SMALL] [INTEGER_IO] [BF16] [DISPATCH [<set>...]] [TARGET <core> [RAM <bytes>]]
+#                [STREAM [TIME <size>] [LATENCY]])
 #
-# Compiles an ONNX or a TFLite model into a target of this folder, whose sources can then include "<name>.h". See docs/models.md.
+# Compiles an ONNX or a TFLite model into a target of this folder, whose sources can then include "<name>.h". See
+# docs/models.md.
 include_guard(GLOBAL)
 include(${CMAKE_CURRENT_LIST_DIR}/compiler.cmake)
 include(${CMAKE_CURRENT_LIST_DIR}/levels.cmake)
@@ -44,7 +46,8 @@ function(zant_add_model_levels target folder name wanted)
 endfunction()
 
 function(zant_add_model target)
-    cmake_parse_arguments(PARSE_ARGV 1 arg "SMALL;INTEGER_IO;BF16" "MODEL;NAME;TARGET;RAM" "SHAPES;MAX;DISPATCH")
+    cmake_parse_arguments(PARSE_ARGV 1 arg "SMALL;INTEGER_IO;BF16;STREAM;LATENCY" "MODEL;NAME;TARGET;RAM;TIME"
+                          "SHAPES;MAX;DISPATCH")
     if(DISPATCH IN_LIST arg_KEYWORDS_MISSING_VALUES)
         list(REMOVE_ITEM arg_KEYWORDS_MISSING_VALUES DISPATCH)
         set(arg_DISPATCH avx2 avx512)
@@ -52,7 +55,7 @@ function(zant_add_model target)
     if(NOT arg_MODEL OR arg_UNPARSED_ARGUMENTS OR arg_KEYWORDS_MISSING_VALUES)
         message(FATAL_ERROR "usage: zant_add_model(<target> MODEL <file> [NAME <name>] [SHAPES <name>=<sizes>...] "
                             "[MAX <size>=<maximum>...] [SMALL] [INTEGER_IO] [BF16] [DISPATCH [<set>...]] "
-                            "[TARGET <core> [RAM <bytes>]])")
+                            "[TARGET <core> [RAM <bytes>]] [STREAM [TIME <size>] [LATENCY]])")
     endif()
     if(NOT CMAKE_CXX_COMPILER_LOADED)
         message(FATAL_ERROR "zant_add_model writes C++: add CXX to the languages of project()")
@@ -64,13 +67,14 @@ function(zant_add_model target)
     list(TRANSFORM arg_SHAPES PREPEND --shape= OUTPUT_VARIABLE options)
     list(TRANSFORM arg_MAX PREPEND --max=)
     list(APPEND options ${arg_MAX})
-    if(arg_SMALL)
-        list(APPEND options --small)
-    endif()
-    if(arg_INTEGER_IO)
-        list(APPEND options --integer-io)
-    endif()
-    foreach(option TARGET RAM)
+    foreach(option SMALL INTEGER_IO STREAM LATENCY)
+        if(arg_${option})
+            string(TOLOWER --${option} flag)
+            string(REPLACE _ - flag ${flag})
+            list(APPEND options ${flag})
+        endif()
+    endforeach()
+    foreach(option TARGET RAM TIME)
         if(DEFINED arg_${option})
             string(TOLOWER --${option} flag)
             list(APPEND options ${flag}=${arg_${option}})

@@ -17,7 +17,7 @@ namespace {
 void compile(const std::vector<std::string>& words) {
     const char* const usage =
         "usage: compile MODEL -o DIR --name NAME [--shape=NAME=SIZES]... [--max=SIZE=N]... [--small] [--integer-io] "
-        "[--precision=bf16] [--target=CORE] [--ram=BYTES]";
+        "[--precision=bf16] [--target=CORE] [--ram=BYTES] [--stream [--time=SIZE] [--latency]]";
     if (words.size() < 6) cli::fail(usage);
     zant::LoadOptions options;
     zant::CompileOptions code{words[5]};
@@ -34,6 +34,12 @@ void compile(const std::vector<std::string>& words) {
             code.target = zant::detail::core_named(word->substr(word->find('=') + 1));
         } else if (word->starts_with("--ram=")) {
             code.ram_bytes = std::stol(word->substr(word->find('=') + 1));
+        } else if (*word == "--stream") {
+            code.stream.emplace();
+        } else if (code.stream && word->starts_with("--time=")) {
+            code.stream->time = word->substr(word->find('=') + 1);
+        } else if (code.stream && *word == "--latency") {
+            code.stream->latency = true;
         } else if (word->starts_with("--shape=")) {
             shapes.push_back(word->substr(word->find('=') + 1));
         } else if (word->starts_with("--max=")) {
@@ -45,7 +51,8 @@ void compile(const std::vector<std::string>& words) {
     const zant::OnnxModel model = zant::load_onnx(words[1], options);
     std::string notes;
     code.maxima = cli::parse_maxima(bounds);
-    code.shapes = cli::ShapeOptions{model.inputs(), shapes}.resolve(notes, code.maxima);
+    const cli::ShapeOptions given{model.inputs(), shapes};
+    code.shapes = code.stream ? given.partly_open() : given.resolve(notes, code.maxima);
     const zant::detail::GeneratedCode generated = zant::detail::generate_cpp(model, code);
     zant::detail::write_generated(generated, words[3]);
     std::fputs(generated.report().c_str(), stdout);

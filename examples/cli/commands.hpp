@@ -20,6 +20,8 @@ struct Request {
     std::string name = "net";
     std::string precision = "float32";
     std::string target = "none";
+    /// The name of a stream's size that is time.
+    std::string time;
     std::ptrdiff_t ram_bytes = 0;
     std::ptrdiff_t threads = 1;
     std::ptrdiff_t memory_mib = 4096;
@@ -36,6 +38,8 @@ struct Request {
     bool explain = false;
     bool dot = false;
     bool steps = false;
+    bool stream = false;
+    bool latency = false;
 };
 
 // Each returns the exit status, and throws what it declines.

@@ -9,8 +9,12 @@ ZANT_COLD inline int compile_command(const Request& request) {
     const zant::OnnxModel model = load(request.model, request);
     zant::CompileOptions options{request.name};
     options.maxima = parse_maxima(request.maxima);
-    for (const InputFacts& input : input_shapes(model, request, options.maxima)) {
-        options.shapes.push_back(input.is_given ? std::optional{input.shape} : std::nullopt);
+    if (request.stream) {
+        options.stream = {request.time, request.latency};
+        options.shapes = ShapeOptions{model.inputs(), request.shapes}.partly_open();
+    } else {
+        for (const InputFacts& input : input_shapes(model, request, options.maxima))
+            options.shapes.push_back(input.is_given ? std::optional{input.shape} : std::nullopt);
     }
     options.target = zant::detail::core_named(request.target);
     options.ram_bytes = request.ram_bytes;

@@ -77,7 +77,8 @@ public:
         CLI::App* compile = add("compile", "Write a model as C++ with a C interface", cli::compile,
                                 {"zant compile net.onnx -o generated --name net",
                                  "zant compile net.onnx -o generated --max batch=8 --max length=128",
-                                 "zant compile net.tflite -o generated --target cortex-m4 --ram 32768"});
+                                 "zant compile net.tflite -o generated --target cortex-m4 --ram 32768",
+                                 "zant compile amp.onnx -o generated --stream"});
         add_model(compile);
         compile->add_option("--max", request_.maxima, "A named size that each call gives, and its maximum")
             ->type_name("SIZE=N")
@@ -89,6 +90,13 @@ public:
             ->type_name("BYTES")
             ->check(CLI::PositiveNumber)
             ->needs(target);
+        CLI::Option* stream = compile->add_flag("--stream", request_.stream,
+                                                "Make a causal model take its signal in blocks of any length");
+        compile->add_option("--time", request_.time, "The open size that is time, if there are several")
+            ->type_name("SIZE")
+            ->needs(stream);
+        compile->add_flag("--latency", request_.latency, "Wait for the frames that the model looks ahead")
+            ->needs(stream);
         compile->add_option("-o,--output", request_.output, "The folder for NAME.hpp, NAME.h and NAME.cpp")
             ->type_name("DIR")
             ->required();

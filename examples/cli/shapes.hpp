@@ -94,6 +94,20 @@ public:
         }
     }
 
+    /// The shape of each input with -1 for the sizes that the options leave open, and none where they say nothing of
+    /// it.
+    [[nodiscard]] ZANT_COLD std::vector<std::optional<Shape>> partly_open() const {
+        std::vector<std::optional<Shape>> shapes = shapes_;
+        for (Index i = 0; i < std::ssize(inputs_); ++i) {
+            if (shapes[i] || inputs_[i].has_default || !inputs_[i].shape) continue;
+            Shape& shape = shapes[i].emplace(*inputs_[i].shape);
+            for (Index axis = 0; axis < shape.size(); ++axis) {
+                if (shape[axis] < 0) shape[axis] = named_size(inputs_[i], axis);
+            }
+        }
+        return shapes;
+    }
+
     /// The shape of each input, and none where its default stands. An open first axis is taken as a batch of 1, and
     /// `notes` gets a line that says so. A size among `maxima` stays -1. Any other open size is an error.
     ZANT_COLD std::vector<std::optional<Shape>> resolve(std::string& notes, const Maxima& maxima = {}) const {

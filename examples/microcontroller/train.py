@@ -26,7 +26,7 @@ def network(batch: int | None) -> keras.Model:
     x = layers.Conv2D(32, 3, padding="same", activation="relu")(x)
     block = layers.DepthwiseConv2D(3, padding="same", activation="relu")(x)
     x = layers.ReLU()(x + layers.Conv2D(32, 1)(block))
-    x = layers.Flatten()(layers.AveragePooling2D()(x))
+    x = layers.Flatten()(layers.AveragePooling2D(2)(x))
     return keras.Model(image, layers.Dense(10, activation="softmax")(x))
 
 

@@ -5,8 +5,9 @@
 #include <filesystem>
 #include <span>
 
-#include "codegen/compile.hpp"  // IWYU pragma: export
-#include "graph/session.hpp"    // IWYU pragma: export
+#include "codegen/compile.hpp"              // IWYU pragma: export
+#include "graph/session.hpp"                // IWYU pragma: export
+#include "graph/stream/stream_session.hpp"  // IWYU pragma: export
 #include "io/model_file.hpp"
 #include "io/tensor_file.hpp"  // IWYU pragma: export
 

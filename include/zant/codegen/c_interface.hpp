@@ -1,11 +1,11 @@
 // Prints a compiled model's C interface: NAME.h, and NAME.cpp with the weights.
 #pragma once
 
-#include <cctype>
 #include <string>
 
 #include "../graph/named_sizes.hpp"
 #include "../graph/program.hpp"
+#include "c_files.hpp"
 #include "variants.hpp"
 
 namespace zant::inline ZANT_TARGET::detail {
@@ -46,43 +46,33 @@ public:
             "is "
             "no such\n// output or the model does not take the sizes.\n",
             shape_signature(), ";\n");
-        return text(
-            "// Written by zant compile: the model's C interface.\n#ifndef ", macro_, "_ZANT_H\n#define ", macro_,
-            "_ZANT_H\n\n#include <stdbool.h>\n#include <stddef.h>\n#include <stdint.h>\n\n#define ", macro_,
-            "_ARENA_BYTES ", arena_bytes_, "\n", macros_, "\n#ifdef __cplusplus\nextern \"C\" {\n#endif\n\nsize_t ",
-            name_, "_arena_bytes(void);\n\n",
-            "// Runs the model. The arena is aligned to 64 bytes and keeps nothing between calls; calls at the "
-            "same time need\n"
-            "// one each. Tensors are dense, in ONNX's layout, and no output overlaps another tensor.\n"
-            "// Returns 0; 1 for a null or misaligned pointer; 2 if an index in the data is out of range.\n",
-            is_bounded() ? "// Returns 3 for a size beyond its maximum, or for sizes that the model rejects.\n" : "",
-            signature(), ";\n", is_bounded() ? shape_declaration : "", "\n#ifdef __cplusplus\n}\n#endif\n\n#endif\n");
+        return c_header(
+            macro_, text("#define ", macro_, "_ARENA_BYTES ", arena_bytes_, "\n", macros_),
+            text("size_t ", name_, "_arena_bytes(void);\n\n",
+                 "// Runs the model. The arena is aligned to 64 bytes and keeps nothing between calls; calls at the "
+                 "same time need\n"
+                 "// one each. Tensors are dense, in ONNX's layout, and no output overlaps another tensor.\n"
+                 "// Returns 0; 1 for a null or misaligned pointer; 2 if an index in the data is out of range.\n",
+                 is_bounded() ? "// Returns 3 for a size beyond its maximum, or for sizes that the model rejects.\n"
+                              : "",
+                 signature(), ";\n", is_bounded() ? shape_declaration : ""));
     }
 
     [[nodiscard]] ZANT_COLD std::string source(const WeightBlock& weights) const {
-        std::string result = text(
-            "// Written by zant compile: the model's C interface and its packed weights.\n#include \"", name_,
-            ".h\"\n\n#include \"", name_,
-            ".hpp\"\n\n#pragma GCC diagnostic ignored \"-Woverlength-strings\"\n\nstatic const void* weights();\n\n",
-            "// zant_add_model(... DISPATCH) puts a choice between instruction sets here.\n#ifndef ", macro_,
-            "_RUN\n#define ", macro_, "_RUN ", name_, "_model::Network::run\n#endif\n\n", "static_assert(", name_,
-            "_model::Network::arena_bytes <= ", macro_,
-            "_ARENA_BYTES, \"this zant needs a larger arena: run zant compile again\");\n\n", "size_t ", name_,
-            "_arena_bytes(void) { return ", macro_, "_ARENA_BYTES; }\n\n", signature(), " {\n", "    if (",
-            arena_bytes_ > 0 ? "arena == nullptr || " : "", "reinterpret_cast<uintptr_t>(arena) % 64 != 0",
-            null_checks_, ") return 1;\n", "    const void* const inputs[]{", inputs_,
-            "nullptr};\n    void* const outputs[]{", outputs_, "nullptr};\n", call(),
-            "alignas(64) static const char weight_bytes[] = \"\"");
-        append_string_literal(result, weights.bytes);
-        result += ";\n\nstatic const void* weights() { return weight_bytes; }\n";
-        return result;
+        return c_source(
+            name_, macro_,
+            text("static_assert(", name_, "_model::Network::arena_bytes <= ", macro_,
+                 "_ARENA_BYTES, \"this zant needs a larger arena: run zant compile again\");\n\n", "size_t ", name_,
+                 "_arena_bytes(void) { return ", macro_, "_ARENA_BYTES; }\n\n", signature(), " {\n", "    if (",
+                 arena_bytes_ > 0 ? "arena == nullptr || " : "", "reinterpret_cast<uintptr_t>(arena) % 64 != 0",
+                 null_checks_, ") return 1;\n", "    const void* const inputs[]{", inputs_,
+                 "nullptr};\n    void* const outputs[]{", outputs_, "nullptr};\n", call()),
+            weights);
     }
 
 private:
     ZANT_COLD CInterface(std::string name, Index arena_bytes)
-        : name_{std::move(name)}, macro_{name_}, arena_bytes_{arena_bytes} {
-        for (char& letter : macro_) letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
-    }
+        : name_{std::move(name)}, macro_{macro_prefix(name_)}, arena_bytes_{arena_bytes} {}
 
     [[nodiscard]] bool is_bounded() const { return !sizes_.empty(); }
 

@@ -10,10 +10,12 @@
 
 #include "../graph/micro/planning.hpp"
 #include "../graph/session.hpp"
+#include "../graph/stream/plan_stream.hpp"
 #include "../io/file.hpp"
 #include "all_sizes.hpp"
 #include "bounded_header.hpp"
 #include "c_interface.hpp"
+#include "stream_code.hpp"
 
 namespace zant::inline ZANT_TARGET {
 
@@ -30,6 +32,8 @@ struct CompileOptions {
     Microcontroller target = Microcontroller::none;
     /// With a `target`, the most bytes of the arena, or 0 for any number.
     Index ram_bytes = 0;
+    /// Makes a causal model a stream, with NAME_process. Time is -1 in `shapes`.
+    std::optional<StreamOptions> stream{};
 };
 
 namespace detail {
@@ -43,9 +47,12 @@ struct GeneratedCode {
     std::vector<GeneratedFile> files;
     Index weight_bytes = 0;
     Index arena_bytes = 0;
+    /// What else the report says.
+    std::string remarks{};
 
     [[nodiscard]] ZANT_COLD std::string report() const {
-        return text("flash for the weights: ", weight_bytes, " bytes; RAM for the arena: ", arena_bytes, " bytes\n");
+        return text("flash for the weights: ", weight_bytes, " bytes; RAM for the arena: ", arena_bytes, " bytes",
+                    remarks, "\n");
     }
 };
 
@@ -93,6 +100,24 @@ ZANT_COLD inline GeneratedCode generate_bounded(const OnnxModel& model, const Co
     return {std::move(files), std::ssize(variants.weights().bytes), header.arena_bytes()};
 }
 
+ZANT_COLD inline GeneratedCode generate_stream(const OnnxModel& model, const CompileOptions& options) {
+    Program& program = Introspection::program(model);
+    if (!options.maxima.empty()) fail("a stream takes any number of frames, and has no maxima");
+    if (options.target != Microcontroller::none)
+        fail("a stream computes in float32 on any processor, and has no target");
+    std::unique_ptr<stream::StreamPlan> plan;
+    Introspection::with_origin(
+        model, [&] { plan = stream::plan_stream(program, portable_target, *options.stream, options.shapes); });
+    const stream::StreamCode code{*plan, options.name};
+    std::vector<GeneratedFile> files;
+    files.push_back({options.name + ".hpp", code.steps_header(options.includes)});
+    files.push_back({options.name + ".h", code.header()});
+    files.push_back({options.name + ".cpp", code.source()});
+    return {std::move(files), std::ssize(code.weights.bytes), plan->arena_bytes,
+            text(", and for the state: ", plan->state_bytes, " bytes\nframes of a call: a multiple of ",
+                 plan->layout.unit_frames, "; latency in frames: ", plan->latency)};
+}
+
 ZANT_COLD inline GeneratedCode generate_cpp(const OnnxModel& model, const CompileOptions& options) {
     const std::string& name = options.name;
     const auto is_letter = [](char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); };
@@ -105,6 +130,7 @@ ZANT_COLD inline GeneratedCode generate_cpp(const OnnxModel& model, const Compil
     if (options.target == Microcontroller::none && options.ram_bytes > 0) fail("a limit on the RAM needs a target");
     if (options.target != Microcontroller::none && !options.maxima.empty())
         fail("a target needs fixed sizes, and no maxima");
+    if (options.stream) return generate_stream(model, options);
     if (!options.maxima.empty()) return generate_bounded(model, options);
     std::vector<InputFacts> facts(std::max(model.inputs().size(), options.shapes.size()));
     for (std::size_t i = 0; i < facts.size(); ++i) {

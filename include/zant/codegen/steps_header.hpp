@@ -67,8 +67,7 @@ ZANT_COLD inline std::string step_type_text(const PlannedStep& step) {
 }
 
 /// The initializers of a step's activation and tail.
-ZANT_COLD inline std::string operators_text(const PlannedStep& step) {
-    const Tail& tail = step.tail;
+ZANT_COLD inline std::string operators_text(const Tail& tail) {
     std::string result;
     if (tail.activation > 0) result += wrapped("    .activation = " + object_text(tail.in_registers));
     if (tail.rest.size() > 0) {
@@ -86,16 +85,21 @@ ZANT_COLD inline std::string header_of(const PlannedStep& step) {
     return text("<zant/", path.substr(path.rfind("kernels/")), ">");
 }
 
-ZANT_COLD inline std::string step_text(const Plan& plan, std::size_t position, const WeightBlock& weights) {
-    const PlannedStep& step = *plan.steps[position];
-    std::string result = text("// ", step.name(), " -> ", step.result.shape, "\n");
-    for (const Index source : step.sources) {
+/// A comment that names the nodes which a step stands for.
+ZANT_COLD inline std::string sources_text(const Plan& plan, const Indices& sources) {
+    std::string result;
+    for (const Index source : sources)
         result += text("//   ", comment_text(plan.sources[source].name), " ",
                        comment_text(plan.sources[source].op_type), "\n");
-    }
+    return result;
+}
+
+ZANT_COLD inline std::string step_text(const Plan& plan, std::size_t position, const WeightBlock& weights) {
+    const PlannedStep& step = *plan.steps[position];
+    std::string result = text("// ", step.name(), " -> ", step.result.shape, "\n", sources_text(plan, step.sources));
     result += text("inline constexpr ", step_type_text(step), " step_", position, "{\n",
                    wrapped("    .kernel = " + unqualified(step.kernel_type->literal(step.kernel.data()))),
-                   operators_text(step));
+                   operators_text(step.tail));
     std::string addresses;
     for (const Address& address : step.tensors)
         addresses += text(addresses.empty() ? "" : ", ", address_text(address, weights));
@@ -122,10 +126,8 @@ ZANT_COLD inline std::string header_text(std::set<std::string> headers, const st
                 "\n}  // namespace ", name, "_model::inline ZANT_TARGET\n\n#pragma GCC diagnostic pop\n");
 }
 
-/// The text of NAME.hpp for one plan.
-ZANT_COLD inline std::string steps_header(const Plan& plan, const WeightBlock& weights, const std::string& name,
-                                          const std::vector<std::string>& includes) {
-    std::set<std::string> headers;
+/// A plan's steps, and their list `Network`. Adds the `headers` of their kernels.
+ZANT_COLD inline std::string steps_text(const Plan& plan, const WeightBlock& weights, std::set<std::string>& headers) {
     std::string steps;
     std::string list;
     for (std::size_t i = 0; i < plan.steps.size(); ++i) {
@@ -133,8 +135,15 @@ ZANT_COLD inline std::string steps_header(const Plan& plan, const WeightBlock& w
         steps += step_text(plan, i, weights);
         list += text(i % 10 == 0 ? ",\n    step_" : ", step_", i);
     }
-    return header_text(std::move(headers), includes, name,
-                       text(steps, "using Network = StepList<", plan.tensor_bytes, list, ">;\n"));
+    return text(steps, "using Network = StepList<", plan.tensor_bytes, list, ">;\n");
+}
+
+/// The text of NAME.hpp for one plan.
+ZANT_COLD inline std::string steps_header(const Plan& plan, const WeightBlock& weights, const std::string& name,
+                                          const std::vector<std::string>& includes) {
+    std::set<std::string> headers;
+    const std::string steps = steps_text(plan, weights, headers);
+    return header_text(std::move(headers), includes, name, steps);
 }
 
 }  // namespace zant::inline ZANT_TARGET::detail

@@ -202,7 +202,7 @@ private:
         const auto [found, is_new] = code_positions_.try_emplace(key_, std::ssize(codes_));
         if (is_new) {
             codes_.push_back(
-                {step.name(), step_type_text(step), operators_text(step), header_of(step), step.grid.converts()});
+                {step.name(), step_type_text(step), operators_text(tail), header_of(step), step.grid.converts()});
         }
         return found->second;
     }

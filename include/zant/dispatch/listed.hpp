@@ -22,6 +22,7 @@
 #include "../kernels/recurrent.hpp"
 #include "../kernels/rotary.hpp"
 #include "../kernels/sample.hpp"
+#include "../kernels/stream/any_steps.hpp"
 #include "../kernels/transfer.hpp"
 #include "../kernels/typed_map.hpp"
 #include "../kernels/wrapping_product.hpp"
@@ -86,8 +87,8 @@ Join<decltype(loops_of(std::type_identity<Entries>{}))...> loops_of(List<Entries
 using UnnamedOperators = List<CastFloat16, DequantizeLinear, Mod, MulAdd, QuantizeLinear, RoundToFloat16, Where,
                               onnx_ops::IsInf, onnx_ops::IsNaN>;
 
-using ListedLoops =
-    Join<decltype(loops_of(Join<Standard, UnnamedOperators>{})), List<IntegerTransfer, MultiplyAdds, NativeTarget>>;
+using ListedLoops = Join<decltype(loops_of(Join<Standard, UnnamedOperators>{})),
+                         List<IntegerTransfer, MultiplyAdds, NativeTarget, stream::FrameSteps<>>>;
 
 template <class T, class... Types>
 constexpr bool is_among(List<Types...> /*list*/) {

@@ -29,6 +29,8 @@ public:
     [[nodiscard]] const Catalog& catalog() const { return *context_.catalog; }
     [[nodiscard]] const LoadOptions& options() const { return context_.options; }
     [[nodiscard]] const std::shared_ptr<ConstantStore>& store() const { return store_; }
+    [[nodiscard]] const PlanningContext& context() const { return context_; }
+    [[nodiscard]] const Target& target() const { return target_; }
 
     /// Makes its plans those of `zant compile --max`. It must have made none yet, and `varying` must outlive it.
     void plan_for_all_sizes(const VaryingTensors& varying) { context_.varying = &varying; }
@@ -87,6 +89,18 @@ public:
         return make(inputs, graph);
     }
 
+    /// Only the `graph` for these inputs, with no steps. The caller holds the store's mutex.
+    ZANT_COLD Specialization translate(std::span<const InputFacts> inputs, Graph& graph,
+                                       void (*before_rewrites)(Graph&)) {
+        Specialization result;
+        take_inputs(result, inputs);
+        Builder builder{graph, context_};
+        const Translation translation{*source_, plans_of(*source_).names, inputs, builder, result};
+        before_rewrites(graph);
+        rewrite_graph(builder);
+        return result;
+    }
+
 private:
     /// The most recently used first.
     using Cache = std::vector<std::shared_ptr<const Specialization>>;
@@ -120,14 +134,19 @@ private:
         cache.resize(clamped(options().cached_plans, 0, std::ssize(cache)));
     }
 
+    ZANT_COLD void take_inputs(Specialization& result, std::span<const InputFacts> inputs) const {
+        for (std::size_t i = 0; i < inputs.size(); ++i) {
+            check_input(source_->inputs[i], inputs[i]);
+            result.plan.inputs.push_back({source_->inputs[i].type, inputs[i].shape});
+        }
+        result.plan.file = source_;
+        result.plan.sources.reserve(source_->nodes.size());
+    }
+
     /// The model's first plan.
     ZANT_COLD std::shared_ptr<const Specialization> make(std::span<const InputFacts> inputs, Graph& graph) {
         auto result = std::make_shared<Specialization>();
-        for (std::size_t i = 0; i < inputs.size(); ++i) {
-            check_input(source_->inputs[i], inputs[i]);
-            result->plan.inputs.push_back({source_->inputs[i].type, inputs[i].shape});
-        }
-        result->plan.sources.reserve(source_->nodes.size());
+        take_inputs(*result, inputs);
         graph.values.reserve(last_values_);
         graph.nodes.reserve(last_nodes_);
         complete(*result, *source_, inputs, graph);

@@ -145,6 +145,9 @@ struct Introspection {
 
     static Program& program(const OnnxModel& model) { return *model.program_; }
 
+    /// Calls `function`, and puts the file's name before its errors.
+    static void with_origin(const OnnxModel& model, auto function) { model.with_origin(function); }
+
     /// Also gives the graph after the rewrites. `inputs` has an entry for each of the model's.
     static std::shared_ptr<const Specialization> inspect(const OnnxModel& model, std::span<const InputFacts> inputs,
                                                          Graph& graph) {

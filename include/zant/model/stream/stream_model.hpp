@@ -20,13 +20,13 @@ public:
     public:
         constexpr void reset() {
             for (float& value : values_) value = 0;
-            for (Index& end : ring_ends_) end = 0;
+            for (std::int32_t& end : ring_ends_) end = 0;
         }
 
     private:
         friend ModelClass;
         alignas(alignment) float values_[greater(Steps::plan.state_floats, 1)]{};
-        Index ring_ends_[greater(Steps::plan.rings, 1)]{};
+        std::int32_t ring_ends_[greater(Steps::plan.rings, 1)]{};
     };
 
     /// Takes the inputs and then the outputs, each `frames` x channels. More than `max_frames` go in several blocks.
@@ -51,7 +51,7 @@ private:
     ZANT_NOINLINE static void run_blocks(const typename Base::Weights& weights, typename Base::Arena& arena,
                                          State& state, Index frames, float** tensors) {
         while (frames > 0) {
-            Steps::run({lesser(frames, max_frames), weights.values, reinterpret_cast<float*>(arena.bytes),
+            Steps::run({lesser(frames, max_frames), 0, weights.values, reinterpret_cast<float*>(arena.bytes),
                         state.values_, state.ring_ends_, tensors});
             frames -= max_frames;
             if (frames <= 0) break;

@@ -4,11 +4,13 @@
 #include "../../memory/arena.hpp"
 #include "../constant_steps.hpp"
 #include "along_channels.hpp"
-#include "convolution.hpp"
 #include "describe_stream.hpp"
-#include "recurrence.hpp"
+#include "frame_step.hpp"
 
 namespace zant::inline ZANT_TARGET::detail::network {
+
+using stream::Ring;
+using stream::row_floats;
 
 /// A stage's first and last node, the floats that its kernel needs, and how many earlier frames it reads.
 struct StageNeeds {
@@ -19,6 +21,16 @@ struct StageNeeds {
     Index scratch = 0;
     Index history = 0;
 };
+
+/// Packs ONNX's W, R and B. Not inlined, so that it is compiled once for all layers.
+ZANT_NOINLINE constexpr void pack_recurrence(const stream::RecurFrames& kernel, const float* const* arrays, float* to) {
+    const Index rows = kernel.gates() * kernel.hidden;
+    const float* const bias = arrays[2];
+    const Index summed = kernel.cell == Cell::gru ? 2 * kernel.hidden : rows;
+    kernel.pack(
+        to, arrays[0], arrays[1], [&](Index row) { return bias[row] + (row < summed ? bias[rows + row] : 0); },
+        [&](Index unit) { return bias[rows + summed + unit]; }, [](Index /*part*/, Index /*unit*/) { return 0.0F; });
+}
 
 /// The stage that opens at node `First`. The rules see its elementwise part, which the kernel runs in registers.
 template <class Vocabulary, class Described, Index First>
@@ -39,35 +51,53 @@ struct StreamStage {
         []<std::size_t... I> { return chain_of<links>(object_of<EntryOf<tail_begin + I>>()...); }));
     using Operators = std::remove_const_t<decltype(operators)>;
 
-    static constexpr auto choose_kernel() {
-        using Op = OperatorOf<EntryOf<First>>;
-        [[maybe_unused]] constexpr Op op = object_of<EntryOf<First>>();
-        [[maybe_unused]] constexpr Index depth = anchored ? nodes[head.source()].shape[1] : 0;
-        constexpr Index columns = head.shape[1];
+    using Op = OperatorOf<EntryOf<First>>;
+    static constexpr Op op = object_of<EntryOf<First>>();
+    static constexpr Index depth = anchored ? nodes[head.source()].shape[1] : 0;
+    static constexpr Index columns = head.shape[1];
+
+    static constexpr auto kernel = [] {
         if constexpr (!anchored) {
-            return MapFrames<columns>{};
+            return stream::MapFrames{columns};
         } else if constexpr (Recurs<Op>) {
-            constexpr Cell cell = cell_of(Op::gates, op.attributes);
-            return RecurFrames<cell, depth, columns, (op.attributes.clip > 0)>{{}, op.attributes.clip};
+            return stream::RecurFrames{cell_of(Op::gates, op.attributes), depth, columns, op.attributes.clip};
         } else if constexpr (AlongAxes<Op>) {
-            using Along = AlongChannels<Op, depth, columns>;
-            return Along{{}, op.kernel(Along::lines)};
+            return AlongChannels<op, depth, columns>{};
         } else if constexpr (Multiplies<Op>) {
-            const GemmAttributes attributes = gemm_attributes(op);
-            const bool has_bias = head.link.arity == 2 || head.bias.is(Operand::Kind::argument);
-            return ConvolveFrames<1, depth, columns>{
-                {{}, 1, has_bias}, !attributes.transB, attributes.alpha, attributes.beta};
+            return stream::ConvolveFrames{{1, depth}, columns};
         } else if constexpr (op.group == 1) {
-            return ConvolveFrames<op.kernel_size, depth, columns>{{{}, op.dilation, op.bias}};
+            return stream::ConvolveFrames{{op.kernel_size, depth}, columns};
         } else {
-            return DepthwiseFrames<op.kernel_size, columns>{{{}, op.dilation, op.bias}};
+            return stream::DepthwiseFrames{{op.kernel_size, columns}};
+        }
+    }();
+
+    static constexpr Index dilation = [] {
+        if constexpr (std::is_same_v<Op, CausalConv1D>) return op.dilation;
+        return Index{1};
+    }();
+
+    static constexpr StageNeeds needs = [] {
+        StageNeeds found{First, last};
+        if constexpr (requires { kernel.weight_floats(); }) found.weights = kernel.weight_floats();
+        if constexpr (requires { kernel.state_floats(); }) found.state = kernel.state_floats();
+        if constexpr (requires { kernel.scratch_floats(); }) found.scratch = kernel.scratch_floats();
+        if constexpr (requires { kernel.window; }) found.history = (kernel.window.taps - 1) * dilation;
+        return found;
+    }();
+
+    /// Packs the layer's parameters, which come in order and in ONNX's layout.
+    static constexpr void pack([[maybe_unused]] const float* const* arrays, [[maybe_unused]] float* to) {
+        if constexpr (Recurs<Op>) {
+            pack_recurrence(kernel, arrays, to);
+        } else if constexpr (Multiplies<Op>) {
+            constexpr bool has_bias = head.link.arity == 2 || head.bias.is(Operand::Kind::argument);
+            stream::pack_product(kernel, gemm_attributes(op).alpha, gemm_attributes(op).beta,
+                                 gemm_attributes(op).transB, arrays[0], has_bias ? arrays[1] : nullptr, to);
+        } else if constexpr (std::is_same_v<Op, CausalConv1D>) {
+            stream::pack_filters(kernel, depth / op.group, arrays[0], op.bias ? arrays[1] : nullptr, to);
         }
     }
-
-    static constexpr auto kernel = choose_kernel();
-    using Kernel = std::remove_const_t<decltype(kernel)>;
-    static constexpr StageNeeds needs{
-        First, last, Kernel::weight_floats, Kernel::state_floats, Kernel::scratch_floats, kernel.history()};
 
     static constexpr Fault name = [] {
         Fault text;
@@ -130,7 +160,7 @@ private:
     constexpr void place_ring(NodeOffsets& value, const Node& node) {
         value.ring_number = rings++;
         value.ring = state_floats;
-        state_floats += row_floats((value.ring_length + Ring::repeated) * Ring::width(node.shape[1]));
+        state_floats += row_floats((value.ring_length + Ring::repeated(1)) * Ring::width(node.shape[1]));
     }
 
     /// Plans the arena. A value's lifetime is counted in nodes.

@@ -10,16 +10,7 @@
 
 namespace zant::inline ZANT_TARGET::detail::network {
 
-/// The memory of one block.
-struct StreamCall {
-    Index frames;
-    const float* weights;
-    float* arena;
-    float* state;
-    Index* ring_ends;
-    /// The inputs and then the outputs, at the block's first frame.
-    float* const* tensors;
-};
+using stream::StreamCall;
 
 template <class Vocabulary, class Described>
 class StreamSteps {
@@ -67,76 +58,83 @@ private:
     static constexpr void pack_stage(const float* const* arrays, float* weights) {
         constexpr Index parameter = network.nodes[First].weights.index;
         constexpr Index offset = plan.offsets[First].weights;
-        pack_with(StageOf<First>::kernel, arrays + parameter, weights + offset);
+        StageOf<First>::pack(arrays + parameter, weights + offset);
     }
 
-    template <Index Id>
-    ZANT_INLINE static float* value(const StreamCall& call) {
-        constexpr Index offset = plan.offsets[Id].value;
-        return call.arena + offset;
+    using Rows = stream::FrameRows;
+
+    static constexpr Rows value(Index id) { return {plan.offsets[id].value, channels_of(id)}; }
+
+    static constexpr stream::RingPlace ring_of(Index id) {
+        return {plan.offsets[id].ring, plan.offsets[id].ring_length, plan.offsets[id].ring_number};
     }
+
+    static constexpr Rows rows_of(const Operand& operand) {
+        if (operand.is(Operand::Kind::argument))
+            return {plan.operands[operand.index], 0, Rows::Space::weights,
+                    network.parameters[operand.index].shape.product() == 1};
+        return {plan.offsets[operand.index].value, channels_of(operand.index), Rows::Space::arena,
+                channels_of(operand.index) == 1};
+    }
+
+    /// Of an input, an output, or a branch of a Concat.
+    template <Index Id>
+    static constexpr stream::FrameStep<stream::CopyFrames> copy_step = [] {
+        const Node& node = network.nodes[Id];
+        const Index channels = channels_of(Id);
+        stream::FrameStep<stream::CopyFrames> step{{channels}};
+        if (node.kind == Node::Kind::input) {
+            step.kernel.fills = true;
+            step.wiring.x = {Id, channels, Rows::Space::port};
+            step.wiring.y = value(Id);
+        } else if (node.kind == Node::Kind::output) {
+            step.wiring.x = value(node.source());
+            step.wiring.y = {network.inputs + node.position, channels, Rows::Space::port};
+        } else {
+            step.kernel.fills = node.position == 0;
+            step.wiring.x = value(node.source());
+            step.wiring.y = {value(node.concat).offset + node.position, channels_of(node.concat)};
+        }
+        return step;
+    }();
+
+    template <Index Id>
+    static constexpr stream::FrameStep<stream::AppendFrames> append_step{
+        {channels_of(Id)}, {}, {.x = value(Id), .y = {}, .ring = ring_of(Id)}};
+
+    template <Index First>
+    static constexpr auto stage_step = [] {
+        using Stage = StageOf<First>;
+        const NodeOffsets& offsets = plan.offsets[First];
+        const Index source = Stage::anchored ? Stage::head.source() : 0;
+        stream::FrameWiring wiring{1,
+                                   value(source),
+                                   value(Stage::last),
+                                   offsets.weights,
+                                   offsets.state,
+                                   offsets.scratch,
+                                   Stage::needs.history > 0 ? ring_of(source) : stream::RingPlace{},
+                                   Stage::dilation};
+        wiring.is_anchored = Stage::anchored;
+        for (Index i = Index{Stage::anchored}; i < Stage::wiring.inputs.count; ++i)
+            wiring.operands[wiring.operand_count++] = rows_of(Stage::wiring.inputs.operands[i]);
+        return stream::FrameStep<std::remove_const_t<decltype(Stage::kernel)>, typename Stage::Operators>{
+            Stage::kernel, Stage::operators, wiring};
+    }();
 
     template <Index Id>
     ZANT_INLINE static void run_node([[maybe_unused]] const StreamCall& call) {
-        constexpr Node node = network.nodes[Id];
-        constexpr Index channels = channels_of(Id);
-        constexpr Index row = row_floats(channels);
-        if constexpr (node.kind == Node::Kind::input) {
-            copy_frames<channels, channels, row, row>(call.tensors[Id], value<Id>(call), call.frames);
-        } else if constexpr (node.kind == Node::Kind::output) {
-            constexpr Index port = network.inputs + node.position;
-            copy_frames<channels, row, channels, 0>(value<node.source()>(call), call.tensors[port], call.frames);
-        } else if constexpr (node.kind == Node::Kind::concat_input) {
-            constexpr Index joined_row = row_floats(channels_of(node.concat));
-            constexpr Index column = node.position;
-            copy_frames<channels, row, joined_row, column == 0 ? joined_row : 0>(
-                value<node.source()>(call), value<node.concat>(call) + column, call.frames);
+        using enum Node::Kind;
+        constexpr const Node& node = network.nodes[Id];
+        if constexpr (node.kind == input || node.kind == output || node.kind == concat_input) {
+            stream::run_frame_step<copy_step<Id>>(call);
         } else if constexpr (plan.offsets[Id].opens_stage) {
-            run_stage<Id>(call);
-        }
-    }
-
-    static constexpr FrameOperand access_to(const Operand& operand) {
-        if (operand.is(Operand::Kind::argument)) return {0, network.parameters[operand.index].shape.product() == 1};
-        return {row_floats(channels_of(operand.index)), channels_of(operand.index) == 1};
-    }
-
-    template <Operand::Kind Kind, Index Position>
-    ZANT_INLINE static const float* rows_of(const StreamCall& call) {
-        if constexpr (Kind == Operand::Kind::argument) {
-            constexpr Index offset = plan.operands[Position];
-            return call.weights + offset;
-        } else {
-            return value<Position>(call);
-        }
-    }
-
-    template <class Stage, std::size_t... I>
-    ZANT_INLINE static auto tail_of([[maybe_unused]] const StreamCall& call, std::index_sequence<I...> /*operands*/) {
-        [[maybe_unused]] constexpr const Operand* operands =
-            Stage::wiring.inputs.operands.data() + Index{Stage::anchored};
-        return FrameTail<typename Stage::Operators, Stage::anchored, access_to(operands[I])...>{
-            Stage::operators, {rows_of<operands[I].kind, operands[I].index>(call)...}};
-    }
-
-    template <Index First>
-    ZANT_INLINE static void run_stage(const StreamCall& call) {
-        using Stage = StageOf<First>;
-        constexpr NodeOffsets offsets = plan.offsets[First];
-        constexpr Index source = Stage::anchored ? Stage::head.source() : 0;
-        Ring past;
-        if constexpr (Stage::needs.history > 0) {
-            constexpr NodeOffsets input = plan.offsets[source];
-            past = {call.state + input.ring, input.ring_length, call.ring_ends[input.ring_number]};
-            if constexpr (input.ring_writer == First) {
-                append_to_ring<channels_of(source)>(value<source>(call), call.frames, past);
-                call.ring_ends[input.ring_number] = past.end;
+            if constexpr (StageOf<Id>::needs.history > 0) {
+                if constexpr (plan.offsets[node.source()].ring_writer == Id)
+                    stream::run_frame_step<append_step<node.source()>>(call);
             }
+            stream::run_frame_step<stage_step<Id>>(call);
         }
-        constexpr Index operands = Stage::wiring.inputs.count - Index{Stage::anchored};
-        Stage::kernel.run({call.frames, value<source>(call), value<Stage::last>(call), call.weights + offsets.weights,
-                           call.state + offsets.state, call.arena + offsets.scratch, past},
-                          tail_of<Stage>(call, std::make_index_sequence<operands>{}));
     }
 };
 
