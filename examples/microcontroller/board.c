@@ -1,4 +1,4 @@
-// Starts a Cortex-M4, and reaches the host's console by semihosting.
+// Starts a Cortex-M, and reaches the host's console by semihosting.
 #include "board.h"
 
 #include <stdint.h>
@@ -11,9 +11,10 @@ extern char data_image[], data_begin[], data_end[], bss_end[], stack_top[];
 enum { write_text = 0x04, stop = 0x18, stopped_normally = 0x20026, stopped_by_error = 0x20023 };
 enum { unused_stack = 0xA5 };
 
-// The board's first timer, which counts down at 25 MHz.
-enum { timer_control, timer_value, timer_reload };
-static volatile uint32_t* const timer = (volatile uint32_t*)0x40000000;
+// SysTick, which counts the processor's clock down from its largest value.
+enum { timer_control, timer_reload, timer_value };
+enum { most_ticks = 0xFFFFFF, counts_processor_clock = 5 };
+static volatile uint32_t* const timer = (volatile uint32_t*)0xE000E010;
 
 int main(void);
 
@@ -40,19 +41,22 @@ size_t stack_bytes(void) {
     return (size_t)(stack_top - deepest);
 }
 
-size_t nanoseconds(void) { return (UINT32_MAX - timer[timer_value]) * 40; }
+size_t nanoseconds(void) { return ((0 - timer[timer_value]) & most_ticks) * (4000 / CLOCK_MHZ) / 4; }
 
 void reset(void) {
-    // Grants access to the floating-point unit.
+#if defined(__ARM_FP)
+    // Grants access to the floating-point unit, and with it to Helium.
     *(volatile uint32_t*)0xE000ED88 |= 0xFU << 20;
     __asm__ volatile("dsb\n isb" ::: "memory");
+#endif
 
     memcpy(data_begin, data_image, (size_t)(data_end - data_begin));
     memset(data_end, 0, (size_t)(bss_end - data_end));
     // All but the top, where this function's own frame is.
     memset(bss_end, unused_stack, (size_t)(stack_top - bss_end) - 64);
-    timer[timer_reload] = timer[timer_value] = UINT32_MAX;
-    timer[timer_control] = 1;
+    timer[timer_reload] = most_ticks;
+    timer[timer_value] = 0;
+    timer[timer_control] = counts_processor_clock;
     call_host(stop, main() == 0 ? stopped_normally : stopped_by_error);
 }
 

@@ -12,5 +12,5 @@ size_t variable_bytes(void);
 /// The most that the stack has held so far.
 size_t stack_bytes(void);
 
-/// Since the start, by a clock that ticks every 40.
+/// Since the start. It begins again after half a second.
 size_t nanoseconds(void);

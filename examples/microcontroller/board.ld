@@ -1,4 +1,4 @@
-/* Arm's MPS2 AN386 board, held to the memory of a small microcontroller. */
+/* Arm's MPS2 and MPS3 boards, held to the memory of a small microcontroller. */
 MEMORY {
     FLASH (rx) : ORIGIN = 0x00000000, LENGTH = 256K
     RAM (rw) : ORIGIN = 0x20000000, LENGTH = 128K

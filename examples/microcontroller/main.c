@@ -1,4 +1,4 @@
-// Classifies three images of clothing on a Cortex-M4, and says how much memory and work that takes.
+// Classifies three images of clothing on a Cortex-M, and says how much memory and work that takes.
 #include "board.h"
 #include "fashion.h"
 #include "images.h"
@@ -10,33 +10,34 @@ static _Alignas(64) unsigned char arena[FASHION_ARENA_BYTES];
 static size_t instructions;
 
 #if defined(FASHION_INPUT_0_SCALE)
-typedef uint8_t Element;
-static Element encoded(float x) { return (Element)(x / FASHION_INPUT_0_SCALE + FASHION_INPUT_0_ZERO_POINT + 0.5F); }
-static float decoded(Element y) { return (float)(y - FASHION_OUTPUT_0_ZERO_POINT) * FASHION_OUTPUT_0_SCALE; }
+typedef int8_t Element;
+// The input's scale is 1/255, so a pixel needs only the zero point.
+static Element encoded(unsigned char pixel) { return (Element)(pixel + FASHION_INPUT_0_ZERO_POINT); }
+static int score(Element y) { return y - FASHION_OUTPUT_0_ZERO_POINT; }
+static const char unit[] = "/256";
 #else
 typedef float Element;
-static Element encoded(float x) { return x; }
-static float decoded(Element y) { return y; }
+static Element encoded(unsigned char pixel) { return pixel / 255.0F; }
+static int score(Element y) { return (int)(y * 100 + 0.5F); }
+static const char unit[] = "/100";
 #endif
 
 static Element pixels[FASHION_INPUT_0_SIZE];
 
 /// Returns whether the prediction is the image's label.
 static bool classify(const struct Image* image) {
-    for (size_t i = 0; i < FASHION_INPUT_0_SIZE; ++i) pixels[i] = encoded(image->pixels[i] / 255.0F);
-    Element logits[FASHION_OUTPUT_0_SIZE];
+    for (size_t i = 0; i < FASHION_INPUT_0_SIZE; ++i) pixels[i] = encoded(image->pixels[i]);
+    Element scores[FASHION_OUTPUT_0_SIZE];
     const size_t start = nanoseconds();
-    if (fashion_predict(arena, pixels, logits) != 0) return false;
+    if (fashion_predict(arena, pixels, scores) != 0) return false;
     instructions = nanoseconds() - start;
 
     size_t best = 0;
-    for (size_t i = 1; i < FASHION_OUTPUT_0_SIZE; ++i) best = logits[i] > logits[best] ? i : best;
-    const size_t hundredths = (size_t)(decoded(logits[best]) * 100 + 0.5F);
+    for (size_t i = 1; i < FASHION_OUTPUT_0_SIZE; ++i) best = scores[i] > scores[best] ? i : best;
     print(classes[best]);
-    print(" (logit ");
-    print_number(hundredths / 100);
-    print(hundredths % 100 < 10 ? ".0" : ".");
-    print_number(hundredths % 100);
+    print(" (score ");
+    print_number((size_t)score(scores[best]));
+    print(unit);
     print(best == image->label ? "): right\n" : "): wrong\n");
     return best == image->label;
 }

@@ -1,4 +1,4 @@
-# Builds the Cortex-M4 example and runs it under QEMU, and compiles a hand-written model for the same target.
+# Builds firmware for CORE, and runs it under QEMU.
 cmake_minimum_required(VERSION 3.21)
 
 macro(run)
@@ -6,33 +6,56 @@ macro(run)
                     ECHO_ERROR_VARIABLE COMMAND_ERROR_IS_FATAL ANY)
 endmacro()
 
-run(${CMAKE_COMMAND} -G ${GENERATOR} -S ${SOURCE_DIR}/examples/microcontroller -B cortex-m4 -DZANT_PROGRAM=${ZANT})
-run(${CMAKE_COMMAND} --build cortex-m4 --target run)
+macro(configure source folder)
+    run(${CMAKE_COMMAND} -G ${GENERATOR} -S ${source} -B ${CORE}/${folder} -DCORE=${CORE} -DZANT_PROGRAM=${ZANT} ${ARGN})
+endmacro()
 
-# The logits are those of ONNX's reference evaluator.
-if(NOT output MATCHES "ankle boot \\(logit 15.05\\): right\npullover \\(logit 10.25\\): right\ntrouser \\(logit 17.62\\): right")
-    message(SEND_ERROR "the predictions are wrong")
+# Sets CMAKE_MATCH_1 to 3 to the bytes of flash, code and RAM.
+macro(check_classifier name boot pullover trouser)
+    run(${CMAKE_COMMAND} --build ${CORE}/example --target run_${name})
+    if(NOT output MATCHES "ankle boot .score ${boot}.: right\npullover .score ${pullover}.: right\ntrouser .score ${trouser}.: right")
+        message(SEND_ERROR "the predictions are wrong")
+    endif()
+    if(NOT output MATCHES "flash: ([0-9]+) bytes, of which code ([0-9]+)\nRAM: ([0-9]+) bytes[^\n]*\ninstructions: [1-9]")
+        message(FATAL_ERROR "the figures are missing")
+    endif()
+endmacro()
+
+configure(${SOURCE_DIR}/examples/microcontroller example)
+# The scores are LiteRT's, whose own kernels give 247 or 249 for the first.
+check_classifier(classifier 24[7-9]/256 240/256 255/256)
+if(CMAKE_MATCH_1 GREATER 45000 OR CMAKE_MATCH_3 GREATER 20000)
+    message(SEND_ERROR "memory is wasted")
+endif()
+execute_process(COMMAND arm-none-eabi-nm ${CORE}/example/classifier OUTPUT_VARIABLE output COMMAND_ERROR_IS_FATAL ANY)
+if(output MATCHES "__aeabi_[fd]")
+    message(SEND_ERROR "an integer model should need no floats")
 endif()
 
-string(REGEX MATCH "flash: ([0-9]+) bytes, of which code ([0-9]+)\nRAM: ([0-9]+) bytes" figures "${output}")
+# The core's own instructions must give the bits of their plain twins, which tests/graph compares with real numbers.
+set(firmware ${CMAKE_CURRENT_LIST_DIR}/firmware)
+configure(${firmware} digests -DMODEL=${MODELS}/odd.onnx)
+run(${ZANT} compile ${MODELS}/odd.onnx --target ${CORE} -o ${CORE}/desktop)
+run(${COMPILER} -std=c++20 -w -DZANT_NO_SIMD -I${SOURCE_DIR}/include -I${CORE}/desktop ${CORE}/desktop/net.cpp
+    -x c ${firmware}/digest.c -o ${CORE}/desktop/digest)
+run(${CORE}/desktop/digest)
+set(digest ${output})
+foreach(name whole strips)
+    run(${CMAKE_COMMAND} --build ${CORE}/digests --target run_${name})
+    if(NOT output MATCHES "${digest}")
+        message(SEND_ERROR "${name} should give the ${digest}")
+    endif()
+endforeach()
+
+if(NOT CORE STREQUAL cortex-m4)
+    return()
+endif()
+
+# The logits are those of ONNX's reference evaluator.
+check_classifier(float_classifier 1505/100 1025/100 1762/100)
 math(EXPR beyond_parameters "${CMAKE_MATCH_1} - ${CMAKE_MATCH_2} - 38986 * 4")
 if(beyond_parameters GREATER 10240 OR CMAKE_MATCH_2 GREATER 40960)
     message(SEND_ERROR "flash is wasted: ${CMAKE_MATCH_2} bytes of code, and ${beyond_parameters} of tables and padding")
-endif()
-
-set(float_flash ${CMAKE_MATCH_1})
-set(float_ram ${CMAKE_MATCH_3})
-run(${CMAKE_COMMAND} --build cortex-m4 --target run_int8)
-
-# The logits are ONNX Runtime's.
-if(NOT output MATCHES "ankle boot \\(logit 15.21\\): right\npullover \\(logit 10.14\\): right\ntrouser \\(logit 17.66\\): right")
-    message(SEND_ERROR "the quantized predictions are wrong")
-endif()
-string(REGEX MATCH "flash: ([0-9]+) bytes[^\n]*\nRAM: ([0-9]+) bytes[^\n]*\ninstructions: [1-9]" figures "${output}")
-math(EXPR twice_flash "2 * ${CMAKE_MATCH_1}")
-math(EXPR twice_ram "2 * ${CMAKE_MATCH_2}")
-if(twice_flash GREATER float_flash OR twice_ram GREATER float_ram)
-    message(SEND_ERROR "the quantized model should take under half of the flash and of the RAM")
 endif()
 
 run(arm-none-eabi-g++ -std=c++20 -Os -mcpu=cortex-m4 -mfloat-abi=hard -fno-exceptions -fno-rtti -I${SOURCE_DIR}/include

@@ -13,7 +13,9 @@ function(add_fuzzer name seed runs)
 endfunction()
 
 add_fuzzer(npy_fuzzer ${npy_seed} 50000)
-add_fuzzer(onnx_fuzzer ${PROJECT_SOURCE_DIR}/examples/fashion/fashion.onnx 10000)
+add_fuzzer(model_fuzzer ${PROJECT_SOURCE_DIR}/examples/fashion/fashion.onnx 10000)
+add_test(NAME tflite_fuzzer COMMAND model_fuzzer -seed=1 -runs=10000
+                                    -seed_inputs=${PROJECT_SOURCE_DIR}/examples/microcontroller/fashion.tflite)
 
 # Minutes to build, and it needs a folder of small models to start from; so it is built only when asked for.
 add_executable(walker_fuzzer EXCLUDE_FROM_ALL walker_fuzzer.cpp)

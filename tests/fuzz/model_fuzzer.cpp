@@ -1,10 +1,10 @@
-// Any bytes give a well-formed graph or a zant::Error.
+// Any bytes, read as ONNX or as TFLite, give a well-formed graph or a zant::Error.
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
 #include <optional>
 #include <span>
-#include <zant/io/onnx_reader.hpp>
+#include <zant/io/model_file.hpp>
 
 #include "../support/source_invariants.hpp"
 
@@ -14,7 +14,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     const zant::Limits limits{.memory_bytes = 1 << 24, .nodes = 10'000};
     zant::detail::SourceGraph graph;
     try {
-        graph = zant::detail::read_onnx(std::as_bytes(std::span{data, size}), std::nullopt, limits);
+        graph = zant::detail::read_model(std::as_bytes(std::span{data, size}), std::nullopt, limits);
     } catch (const zant::Error&) {
         return 0;
     }

@@ -1,0 +1,28 @@
+# A Cortex-M without an operating system. CORE says which, and the board is one that QEMU emulates.
+set(CORE cortex-m4 CACHE STRING "cortex-m0plus, cortex-m4 or cortex-m55")
+set(CMAKE_TRY_COMPILE_PLATFORM_VARIABLES CORE)
+
+set(clock_mhz 25)
+if(CORE STREQUAL cortex-m0plus)
+    # QEMU has no M0+ with enough memory. This board's M3 runs the same instructions.
+    set(board mps2-an385)
+    set(float_abi soft)
+elseif(CORE STREQUAL cortex-m4)
+    set(board mps2-an386)
+    set(float_abi hard)
+elseif(CORE STREQUAL cortex-m55)
+    set(board mps3-an547)
+    set(float_abi hard)
+    set(clock_mhz 32)
+else()
+    message(FATAL_ERROR "the example has no board for CORE=${CORE}")
+endif()
+
+set(CMAKE_SYSTEM_NAME Generic)
+set(CMAKE_SYSTEM_PROCESSOR arm)
+set(CMAKE_C_COMPILER arm-none-eabi-gcc)
+set(CMAKE_CXX_COMPILER arm-none-eabi-g++)
+set(CMAKE_C_FLAGS_INIT "-mcpu=${CORE} -mthumb -mfloat-abi=${float_abi}")
+set(CMAKE_CXX_FLAGS_INIT ${CMAKE_C_FLAGS_INIT})
+set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
+set(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)
