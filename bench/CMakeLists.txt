@@ -47,3 +47,8 @@ add_custom_target(run_benchmarks
     COMMAND bench_models
     COMMAND bench_streams
     DEPENDS bench_chains USES_TERMINAL)
+
+option(ZANT_BENCH_AMPLIFIERS "Build bench_amplifiers, which downloads NeuralAmpModelerCore and RTNeural" OFF)
+if(ZANT_BENCH_AMPLIFIERS)
+    add_subdirectory(amplifiers)
+endif()
