@@ -87,6 +87,45 @@ ZANT_API zant_session* zant_keep(zant_session* session, size_t output);
 ZANT_API zant_session* zant_reserve(zant_session* session, const char* const* names, const int64_t* maxima,
                                     size_t count);
 
+/// A signal on its way through a causal model. One thread at a time may use it. See docs/realtime.md.
+typedef struct zant_stream zant_stream;
+
+typedef struct zant_stream_port {
+    /// The floats of one frame.
+    int64_t channels;
+    /// Its frames for each `frame_multiple` that a call is given. With 0 it has no time, and each call takes one frame.
+    int64_t frames;
+    const char* name;
+} zant_stream_port;
+
+typedef struct zant_stream_info {
+    int64_t frame_multiple;
+    /// By how many frames of the input the outputs are late.
+    int64_t latency;
+    size_t input_count;
+    const zant_stream_port* inputs;
+    size_t output_count;
+    const zant_stream_port* outputs;
+} zant_stream_info;
+
+/// `time` names the size that is time, and may be null if only one is open. With `latency`, the model may look a
+/// bounded way ahead. The session may be freed first.
+ZANT_API zant_stream* zant_open_stream(const zant_session* session, const char* time, int32_t latency);
+/// Another signal, which shares the weights and continues from where this one is. Either may be freed first.
+ZANT_API zant_stream* zant_copy_stream(const zant_stream* stream);
+/// Null is allowed.
+ZANT_API void zant_free_stream(zant_stream* stream);
+/// It lasts as long as the stream.
+ZANT_API const zant_stream_info* zant_describe_stream(const zant_stream* stream);
+
+// These two allocate nothing and take no lock, unless they fail. They return the stream.
+
+/// Takes the next frames, whose channels are interleaved.
+ZANT_API zant_stream* zant_process(zant_stream* stream, size_t frames, const float* const* inputs,
+                                   float* const* outputs);
+/// Goes back to the start of a signal.
+ZANT_API zant_stream* zant_reset_stream(zant_stream* stream);
+
 /// The cause of this thread's last failure.
 ZANT_API const char* zant_error(void);
 ZANT_API const char* zant_version(void);

@@ -1,17 +1,21 @@
 // Several compiled models in one program, through their C interfaces.
 #include <doctest/doctest.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstdint>
 
 #include "../support/guarded_tensor.hpp"
+#include "../support/recurrence.hpp"
 #include "../support/reference.hpp"
 #include "hostile.h"
 #include "image.h"
 #include "image_weights.hpp"
 #include "sequence.h"
 #include "sequence_weights.hpp"
+#include "voice.h"
+#include "voice_weights.hpp"
 
 namespace zant::test::fused {
 namespace {
@@ -95,6 +99,56 @@ TEST_CASE("a model with bounded sizes declines other sizes, and null pointers to
     CHECK(sequence_output_shape(1, 2, 5, nullptr) == 1);
     CHECK(sequence_output_shape(2, 2, 5, nullptr) == -1);
     CHECK(sequence_output_shape(0, 1, 20, nullptr) == -1);
+}
+
+/// From [channels][time] to [time][channels], or back. Axes of size 1 are dropped.
+Array turned(Array x, Index rows) {
+    x.shape = {rows, x.size() / rows};
+    return reference::transpose(x);
+}
+
+TEST_CASE("a generated stream gives the whole signal's result late, however the signal is cut") {
+    static_assert(VOICE_FRAME_MULTIPLE == 2 && VOICE_LATENCY == 2 && VOICE_INPUT_1_FRAMES == 0 &&
+                  VOICE_OUTPUT_0_CHANNELS == 3);
+    constexpr Index frames = 300;
+    VoiceWeights weights;
+    const Array x = weights.random.array({1, 2, frames});
+    const Array gain = weights.random.array({3});
+    Array encoded = turned(tanh(reference::conv(x, weights.down, {.strides = {2}, .pads = {1, 1}})), 20);
+    encoded.shape = {frames / 2, 1, 20};
+    Array mask = turned(
+        reference::softmax(reference::recur(encoded, weights.w, weights.r, Array{{1, 30}}, {.hidden_size = 5}), -1),
+        frames / 2);
+    mask.shape = {1, 5, frames / 2};
+    Array wanted = turned(reference::conv_transpose(mask, weights.up, {.strides = {2}}), 3) * gain;
+    wanted.values.insert(wanted.values.begin(), 3 * VOICE_LATENCY, 0);
+    wanted.values.resize(wanted.size());
+
+    const GuardedTensor input = guarded({frames, 2});
+    const GuardedTensor knob = guarded({3});
+    const GuardedTensor y = guarded({frames, 3});
+    const GuardedTensor arena = guarded({voice_arena_bytes() / sizeof(float)});
+    const GuardedTensor state = guarded({voice_state_bytes() / sizeof(float)});
+    write(input.view(), turned(x, 2));
+    write(knob.view(), gain);
+    const auto process = [&](Index first, Index count) {
+        return voice_process(arena.view().data, state.view().data, count, input.view().data + 2 * first,
+                             knob.view().data, y.view().data + 3 * first);
+    };
+    write(state.view(), Array{{VOICE_STATE_BYTES / sizeof(float)}});
+    REQUIRE(process(0, frames) == 0);
+    CHECK(count_wrong(y, wanted) == 0);
+    const Array whole = read(y.view());
+
+    write(state.view(), Array{{VOICE_STATE_BYTES / sizeof(float)}});
+    write(y.view(), Array{whole.shape});
+    for (Index done = 0, count = 0; done < frames; done += count) {
+        count = std::min(2 * weights.random.between(0, 9), frames - done);
+        REQUIRE(process(done, count) == 0);
+    }
+    CHECK(read(y.view()).values == whole.values);
+    CHECK(process(0, 3) == 3);
+    CHECK(voice_process(arena.view().data, nullptr, 2, input.view().data, knob.view().data, y.view().data) == 1);
 }
 
 TEST_CASE("a model with hostile names runs, and reports bad pointers and indices") {

@@ -19,3 +19,11 @@ endif()
 
 run(${C_COMPILER} -std=c11 -Wall -Wextra -Wpedantic -Werror -I . ${CMAKE_CURRENT_LIST_DIR}/caller.c net.o -lm -o caller)
 run(./caller)
+
+# The loader would give two plug-ins one copy of each constant that both export under the same name.
+run(${ZANT} compile ${MODELS}/double.onnx -o .)
+run(${COMPILER} -std=c++20 -DZANT_NO_SIMD -shared -fPIC -I ${SOURCE_DIR}/include net.cpp -o plugin.so)
+run(${NM} --dynamic plugin.so)
+if(output MATCHES "[^\n]*net_model[^\n]*" OR NOT output MATCHES "net_predict")
+    message(FATAL_ERROR "a library should export the C interface and none of the steps: ${CMAKE_MATCH_0}")
+endif()

@@ -4,7 +4,9 @@
 
 #include "../support/onnx_builder.hpp"
 #include "image_weights.hpp"
+#include "odd_network.hpp"
 #include "sequence_weights.hpp"
+#include "voice_weights.hpp"
 
 namespace zant::test {
 namespace {
@@ -82,6 +84,30 @@ OnnxBuilder hostile() {
         .output(result);
 }
 
+/// Has each kind of a stream's step: a stride, a look-ahead of one frame, a recurrence, an ordinary plan and
+/// upsampling.
+OnnxBuilder voice() {
+    const fused::VoiceWeights weights;
+    return OnnxBuilder{}
+        .input("x", {"batch", 2, "samples"})
+        .input("gain", {1, 3, 1})
+        .initializer("down", tensor_of(weights.down))
+        .initializer("w", tensor_of(weights.w))
+        .initializer("r", tensor_of(weights.r))
+        .initializer("up", tensor_of(weights.up))
+        .initializer("one", make_tensor<std::int64_t>({1}, {1}))
+        .node("Conv", {"x", "down"}, {"c"}, {{"strides", {2}}, {"pads", {1, 1}}})
+        .node("Tanh", {"c"}, {"t"})
+        .node("Transpose", {"t"}, {"sequence"}, {{"perm", {2, 0, 1}}})
+        .node("GRU", {"sequence", "w", "r"}, {"all"}, {{"hidden_size", 5}})
+        .node("Squeeze", {"all", "one"}, {"states"})
+        .node("Softmax", {"states"}, {"mask"})
+        .node("Transpose", {"mask"}, {"frames"}, {{"perm", {1, 2, 0}}})
+        .node("ConvTranspose", {"frames", "up"}, {"wide"}, {{"strides", {2}}})
+        .node("Mul", {"wide", "gain"}, {"y"})
+        .output("y");
+}
+
 OnnxBuilder times(float factor) {
     return OnnxBuilder{}
         .input("x", {1, 2})
@@ -117,6 +143,8 @@ int main(int argc, char** argv) try {
     std::filesystem::create_directories(folder);
     write(folder / "image.onnx", image());
     write(folder / "sequence.onnx", sequence());
+    write(folder / "voice.onnx", voice());
+    write(folder / "odd.onnx", OddNetwork{}.model());
     write(folder / "hostile.onnx", hostile());
     write(folder / "double.onnx", times(2));
     write(folder / "triple.onnx", times(3));

@@ -23,16 +23,20 @@ set_tests_properties(example_extend PROPERTIES PASS_REGULAR_EXPRESSION
 add_subdirectory(${PROJECT_SOURCE_DIR}/examples/audio audio)
 add_executable(audio_cases audio_cases.cpp)
 target_link_libraries(audio_cases PRIVATE test_main sndfile_library)
-target_compile_definitions(audio_cases PRIVATE AUDIO_EFFECT="$<TARGET_FILE:audio_effect>")
+target_compile_definitions(audio_cases PRIVATE AUDIO_EFFECT="$<TARGET_FILE:audio_effect>"
+                           AMPLIFIER="$<TARGET_FILE:amplifier>")
 add_test(NAME example_audio COMMAND audio_cases)
 
 # Once is enough for these: the first has a compiler of its own, and the manual's programs use nothing that other tests
 # do not.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
     zant_choose_program(program)
-    add_test(NAME example_microcontroller
-             COMMAND ${CMAKE_COMMAND} -DZANT=${program} -DSOURCE_DIR=${PROJECT_SOURCE_DIR}
-                     -DGENERATOR=${CMAKE_GENERATOR} -P ${CMAKE_CURRENT_SOURCE_DIR}/microcontroller.cmake)
-    set_tests_properties(example_microcontroller PROPERTIES TIMEOUT 600)
+    foreach(core cortex-m0plus cortex-m4 cortex-m55)
+        add_test(NAME example_${core}
+                 COMMAND ${CMAKE_COMMAND} -DZANT=${program} -DSOURCE_DIR=${PROJECT_SOURCE_DIR} -DMODELS=${models}
+                         -DCORE=${core} -DGENERATOR=${CMAKE_GENERATOR} -DCOMPILER=${CMAKE_CXX_COMPILER}
+                         -P ${CMAKE_CURRENT_SOURCE_DIR}/microcontroller.cmake)
+        set_tests_properties(example_${core} PROPERTIES TIMEOUT 600)
+    endforeach()
     include(manual.cmake)
 endif()

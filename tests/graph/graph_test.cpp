@@ -23,6 +23,7 @@
 #include "session_cases.hpp"
 #include "signal_cases.hpp"
 #include "size_cases.hpp"
+#include "stream_cases.hpp"
 #include "transformer_cases.hpp"
 #include "typed_cases.hpp"
 #include "vocabulary_cases.hpp"

@@ -98,10 +98,18 @@ public:
     Random random;
 
     [[nodiscard]] const std::vector<Tensor>& inputs() const { return inputs_; }
+    [[nodiscard]] const std::string& listing() const { return listing_; }
 
     Expr input(const Array& value, ElementType type = ElementType::float32) {
         builder_.input(fresh_name(), value.shape, type);
         inputs_.push_back(to_tensor(value, type));
+        return {this, last_name(), value};
+    }
+
+    /// The file declares another shape, which has named sizes.
+    Expr named_input(const Array& value, const OnnxShape& declared) {
+        builder_.input(fresh_name(), declared);
+        inputs_.push_back(to_tensor(value));
         return {this, last_name(), value};
     }
 

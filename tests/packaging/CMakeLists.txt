@@ -39,5 +39,6 @@ if(TARGET zant::runtime)
     add_executable(runtime runtime.c)
     target_link_libraries(runtime PRIVATE zant::runtime)
     add_test(NAME runtime COMMAND runtime ${top}/examples/fashion/fashion.onnx
-                                          /usr/share/libonnx-testdata/data/node/test_sub_example/model.onnx)
+                                          /usr/share/libonnx-testdata/data/node/test_sub_example/model.onnx
+                                          ${top}/examples/audio/amplifier.onnx)
 endif()

@@ -1,4 +1,4 @@
-// The C interface of zant::runtime. Takes fashion.onnx, and a model of z = x - y on three floats.
+// The C interface of zant::runtime. Takes fashion.onnx, a model of z = x - y on three floats, and amplifier.onnx.
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -110,6 +110,34 @@ static void declines_bad_loads(const char* path) {
     zant_free(NULL);
 }
 
+static void streams(const char* path, const zant_session* fixed) {
+    enum { frames = 200 };
+    float x[frames];
+    float whole[frames];
+    float cut[frames];
+    for (int i = 0; i < frames; ++i) x[i] = 0.0625F;
+    zant_session* session = zant_load(path, NULL);
+    DECLINES(zant_open_stream(fixed, NULL, 0), "no open size");
+    DECLINES(zant_open_stream(session, "length", 0), "no open size is named \"length\"");
+    zant_stream* stream = zant_open_stream(session, NULL, 0);
+    zant_free(session);
+    const zant_stream_info* info = zant_describe_stream(stream);
+    CHECK(info && info->frame_multiple == 1 && info->latency == 0 && info->input_count == 1 && info->output_count == 1);
+    CHECK(info->outputs->channels == 1 && info->outputs->frames == 1 && strcmp(info->inputs->name, "clean") == 0);
+
+    CHECK(zant_process(stream, frames, (const float*[]){x}, (float*[]){whole}));
+    // The circuit that it was trained on settles at tanh(8 x), which is 0.46.
+    CHECK(whole[0] < 0.2F && whole[frames - 1] > 0.41F && whole[frames - 1] < 0.51F);
+    CHECK(zant_process(zant_reset_stream(stream), 7, (const float*[]){x}, (float*[]){cut}));
+    zant_stream* copy = zant_copy_stream(stream);
+    zant_free_stream(stream);
+    CHECK(zant_process(copy, frames - 7, (const float*[]){x + 7}, (float*[]){cut + 7}));
+    CHECK(memcmp(whole, cut, sizeof whole) == 0);
+    DECLINES(zant_process(copy, 1, (const float*[]){NULL}, (float*[]){cut}), "an input is null");
+    DECLINES(zant_process(NULL, 1, NULL, NULL), "the stream is null");
+    zant_free_stream(copy);
+}
+
 static zant_session* load_from_memory(const char* path) {
     char bytes[4096];
     FILE* file = fopen(path, "rb");
@@ -120,7 +148,7 @@ static zant_session* load_from_memory(const char* path) {
 }
 
 int main(int argc, char** argv) {
-    CHECK(argc == 3);
+    CHECK(argc == 4);
     describes_and_runs(argv[1]);
     declines_bad_loads(argv[1]);
     zant_session* difference = load_from_memory(argv[2]);
@@ -128,6 +156,7 @@ int main(int argc, char** argv) {
     takes_outputs_back(difference);
     takes_kept_outputs_back(difference);
     declines_bad_inputs(difference);
+    streams(argv[3], difference);
     zant_free(difference);
     printf("zant %s for %s\n", zant_version(), zant_instruction_set());
     return 0;

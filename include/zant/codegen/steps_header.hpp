@@ -120,10 +120,13 @@ ZANT_COLD inline std::string header_text(std::set<std::string> headers, const st
     return text(result, "\nstatic_assert(zant::detail::step_format >= ", step_format,
                 ", \"a later zant wrote this file: update the headers\");\n",
                 "static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, \"the weights are little-endian\");\n\n",
-                "#pragma GCC diagnostic push\n#pragma GCC diagnostic ignored \"-Wmissing-field-initializers\"\n\n",
-                shared, "namespace ", name,
+                "#pragma GCC diagnostic push\n#pragma GCC diagnostic ignored \"-Wmissing-field-initializers\"\n",
+                "// Two plug-ins whose models have the same name would otherwise share these constants.\n",
+                "#ifdef __ELF__\n#pragma GCC visibility push(hidden)\n#endif\n\n", shared, "namespace ", name,
                 "_model::inline ZANT_TARGET {\n\nusing namespace zant;\nusing namespace zant::detail;\n\n", body,
-                "\n}  // namespace ", name, "_model::inline ZANT_TARGET\n\n#pragma GCC diagnostic pop\n");
+                "\n}  // namespace ", name,
+                "_model::inline ZANT_TARGET\n\n#ifdef __ELF__\n#pragma GCC visibility pop\n#endif\n#pragma GCC "
+                "diagnostic pop\n");
 }
 
 /// A plan's steps, and their list `Network`. Adds the `headers` of their kernels.

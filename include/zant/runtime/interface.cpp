@@ -99,6 +99,7 @@ public:
         const Target target = running_target(static_cast<LoadOptions::Precision>(precision));
         return {Introspection::for_target(model_, target), executor_};
     }
+    [[nodiscard]] const OnnxModel& model() const { return model_; }
     [[nodiscard]] const TensorList& inputs() const { return input_ports_; }
     [[nodiscard]] const TensorList& outputs() const { return output_ports_; }
 
@@ -165,7 +166,30 @@ private:
     std::vector<std::size_t> kept_;
 };
 
-// A zant_session is never defined: it is the C name of this.
+/// It points into itself, so it never moves.
+struct CStream {
+    explicit CStream(StreamSession given) : stream{std::move(given)} {
+        for (const std::vector<StreamPort>* side : {&stream.inputs(), &stream.outputs()}) {
+            for (const StreamPort& port : *side) ports.push_back({port.channels, port.frames, port.name.c_str()});
+        }
+        const std::size_t inputs = stream.inputs().size();
+        info = {stream.frame_multiple(), stream.latency(),     inputs, ports.data(),
+                stream.outputs().size(), ports.data() + inputs};
+    }
+
+    StreamSession stream;
+    std::vector<zant_stream_port> ports;
+    zant_stream_info info{};
+};
+
+// A zant_session and a zant_stream are never defined: they are the C names of these.
+zant_stream* handle_of(CStream* stream) { return reinterpret_cast<zant_stream*>(stream); }
+
+const CStream& stream_of(const zant_stream* handle) {
+    return *reinterpret_cast<const CStream*>(given(handle, "the stream"));
+}
+CStream& stream_of(zant_stream* handle) { return *reinterpret_cast<CStream*>(given(handle, "the stream")); }
+
 zant_session* handle_of(CSession* session) { return reinterpret_cast<zant_session*>(session); }
 
 const CSession& session_of(const zant_session* handle) {
@@ -238,6 +262,39 @@ zant_session* zant_reserve(zant_session* session, const char* const* names, cons
     return or_null([&] {
         session_of(session).reserve(names, maxima, count);
         return session;
+    });
+}
+
+zant_stream* zant_open_stream(const zant_session* session, const char* time, int32_t latency) {
+    return or_null([&] {
+        const zant::StreamOptions options{time != nullptr ? time : "", latency != 0};
+        return handle_of(new CStream{zant::StreamSession{session_of(session).model(), options}});
+    });
+}
+
+zant_stream* zant_copy_stream(const zant_stream* stream) {
+    return or_null([&] { return handle_of(new CStream{stream_of(stream).stream}); });
+}
+
+void zant_free_stream(zant_stream* stream) { delete reinterpret_cast<CStream*>(stream); }
+
+const zant_stream_info* zant_describe_stream(const zant_stream* stream) {
+    return or_null([&] { return &stream_of(stream).info; });
+}
+
+zant_stream* zant_process(zant_stream* stream, size_t frames, const float* const* inputs, float* const* outputs) {
+    return or_null([&] {
+        CStream& own = stream_of(stream);
+        own.stream.process(static_cast<zant::Index>(frames), {given(inputs, "inputs"), own.info.input_count},
+                           {given(outputs, "outputs"), own.info.output_count});
+        return stream;
+    });
+}
+
+zant_stream* zant_reset_stream(zant_stream* stream) {
+    return or_null([&] {
+        stream_of(stream).stream.reset();
+        return stream;
     });
 }
 

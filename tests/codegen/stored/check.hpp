@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdint>
 #include <cstdio>
+#include <cstring>
 #include <vector>
 #include <zant/core/buffer.hpp>
 #include <zant/kernels/pad.hpp>
@@ -40,6 +41,17 @@ inline bool is_right(const Output& output) {
         return false;
     }
     return true;
+}
+
+/// Makes a stream of 3 channels to 1 look like the other models. It takes 128 frames in two blocks.
+inline auto as_one_call(auto process, zant::Index state_bytes) {
+    return [=](void* arena, const float* x, const std::uint8_t* /*frame*/, float* y) {
+        constexpr std::size_t first = 6;
+        const zant::detail::Buffer state{state_bytes};
+        std::memset(state.data(), 0, state_bytes);
+        const int status = process(arena, state.data(), first, x, y);
+        return status | process(arena, state.data(), 128 - first, x + 3 * first, y + first);
+    };
 }
 
 /// Returns the program's exit status.

@@ -1,4 +1,4 @@
-"""A tiny model with a branch for each kernel that `zant compile` can write."""
+"""Tiny models, with a branch for each kernel that `zant compile` can write."""
 
 import numpy as np
 from onnx import TensorProto, checker, helper, numpy_helper, shape_inference
@@ -113,6 +113,8 @@ def sampling(net, rows):
     net.output("spectra", net("STFT", net("Reshape", rows, [1, 12, 1]), 4, net.floats(8), onesided=1))
     net.output("sampled", net("GridSample", image, net.floats(1, 2, 2, 2), padding_mode="border"))
     net.output("regions", net("RoiAlign", image, [[0.5, 0.5, 3.0, 2.5]], [0], output_width=2))
+    net("DynamicQuantizeLinear", rows, results=3)
+    net.output("dynamic_range", net.nodes[-1].output[0])
     net.output("bits", net("Xor", net("IsNaN", rows), net("Greater", rows, 0.0)))
 
 
@@ -165,7 +167,19 @@ def large(net):
     net.output("large_quantized", net("Tanh", net("Conv", pixels, weights, **PADDED)), 3001)
 
 
-def build():
+def finished(net, x_shape=X_SHAPE, has_frame=True):
+    inputs = [helper.make_tensor_value_info("x", TensorProto.FLOAT, x_shape)]
+    if has_frame:
+        inputs.append(helper.make_tensor_value_info("frame", TensorProto.UINT8, FRAME_SHAPE))
+    graph = helper.make_graph(net.nodes, "stored", inputs, net.outputs, net.constants, value_info=net.shapes)
+    opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
+    model = helper.make_model(graph, opset_imports=opsets, ir_version=8)
+    model = shape_inference.infer_shapes(model, strict_mode=True)
+    checker.check_model(model)
+    return model
+
+
+def every_kernel():
     net = Net()
     rows = net("Reshape", net.part("x", 1, 3, 1, 4), [3, 4])
     convolutions(net)
@@ -176,13 +190,74 @@ def build():
     quantized(net)
     narrow_weights(net, rows)
     large(net)
-    inputs = [
-        helper.make_tensor_value_info("x", TensorProto.FLOAT, X_SHAPE),
-        helper.make_tensor_value_info("frame", TensorProto.UINT8, FRAME_SHAPE),
-    ]
-    graph = helper.make_graph(net.nodes, "stored", inputs, net.outputs, net.constants, value_info=net.shapes)
-    opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
-    model = helper.make_model(graph, opset_imports=opsets, ir_version=8)
-    model = shape_inference.infer_shapes(model, strict_mode=True)
-    checker.check_model(model)
-    return model
+    return finished(net)
+
+
+def with_open_rows():
+    """Its sizes, and a constant that follows from them, change with each call."""
+    net = Net()
+    hidden = net("Tanh", net("MatMul", "x", net.floats(16, 5)))
+    positions = net("Slice", net.floats(9, 5), [0], net("Shape", "x", start=2, end=3))
+    net.output("rows", net("Softmax", net("Add", hidden, positions), axis=2), 7)
+    return finished(net, (1, 3, "rows", 16))
+
+
+def exact_in_bf16():
+    """Each factor has at most eight bits."""
+    net = Net()
+    net.output("product", net("Relu", net("MatMul", net("Reshape", "x", [6, 64]), net.floats(64, 40))), 7)
+    image = net("Reshape", "x", [1, 32, 3, 4])
+    net.output("conv", net("Conv", image, net.floats(34, 32, 2, 2), net.floats(34), **PADDED), 23)
+    return finished(net)
+
+
+def firmware():
+    """No scale is a power of two, since engines differ on results that lie halfway between two integers."""
+    net = Net()
+    zero = np.int8(-3)
+
+    def rounded(value, scale):
+        return net("DequantizeLinear", net("QuantizeLinear", value, scale, zero), scale, zero)
+
+    def weights(*shape):
+        scales = net.random.uniform(0.5, 1, shape[0]) / 80 / np.sqrt(np.prod(shape[1:]))
+        return net("DequantizeLinear", net.random.integers(-127, 128, shape, np.int8), scales, axis=0)
+
+    pixels = net("DequantizeLinear", net("Tile", "frame", [1, 1, 4, 3]), 0.0171, np.uint8(120))
+    conv = rounded(net("Relu", net("Conv", pixels, weights(19, 3, 3, 3), **PADDED)), 0.0213)
+    depthwise = rounded(net("Conv", conv, weights(19, 1, 3, 3), group=19, **PADDED), 0.0127)
+    pooled = rounded(net("MaxPool", depthwise, kernel_shape=[4, 3], strides=[4, 3]), 0.0127)
+    mixed = rounded(net("Tanh", rounded(net("Conv", pooled, weights(19, 19, 1, 1)), 0.0119)), 0.0083)
+    gated = rounded(net("Mul", rounded(net("Add", pooled, mixed), 0.0191), mixed), 0.0107)
+    mean = rounded(net("AveragePool", gated, kernel_shape=[3, 3], strides=[3, 3]), 0.0071)
+    logits = rounded(net("Gemm", net("Flatten", mean), weights(11, 76), transB=1), 0.0093)
+    net.output("logits", logits)
+    net.output("probabilities", rounded(net("Softmax", logits), 0.0037))
+    return finished(net)
+
+
+def causal():
+    net = Net()
+    signal = net("Abs", net("Transpose", "x", perm=[0, 2, 1]))
+    padded = net("Pad", signal, [0, 0, 4, 0, 0, 0], 0.25)
+    wide = net("Tanh", net("Conv", padded, net.floats(18, 3, 3), net.floats(18), dilations=[2]))
+    wide = net("Add", wide, net("Conv", wide, net.floats(18, 1, 2), group=18, pads=[1, 0]))
+    steps = net("Transpose", net("MaxPool", wide, kernel_shape=[2], strides=[2]), perm=[2, 0, 1])
+    depth = 18
+    for cell, gates, units, options in (
+        ("LSTM", 4, 50, {}),
+        ("GRU", 3, 5, {"linear_before_reset": 1}),
+        ("GRU", 3, 4, {}),
+        ("RNN", 1, 3, {}),
+    ):
+        weights = (
+            net.floats(1, gates * units, depth),
+            net.floats(1, gates * units, units) / 4,
+            net.floats(1, 2 * gates * units),
+        )
+        initial = ["", net.floats(1, 1, units)] if units == 5 else []
+        steps = net("Squeeze", net(cell, steps, *weights, *initial, hidden_size=units, **options), [1])
+        depth = units
+    frames = net("Transpose", net("Softmax", steps), perm=[1, 2, 0])
+    net.output("y", net("ConvTranspose", frames, net.floats(3, 1, 2), strides=[2]))
+    return finished(net, (1, "time", 3), has_frame=False)

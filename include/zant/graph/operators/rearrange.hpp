@@ -13,13 +13,17 @@ ZANT_COLD inline void import_tile(Import& in) {
     ValueId x = in.input(0);
     for (Index axis = shape.size() - 1; axis >= 0; --axis) {
         if (repeats[axis] == 1) continue;
-        const Index outer = shape.product(0, axis);
+        // The outer axes stay apart if the rank allows, since one of them may be a stream's time.
+        const Shape outer = axis + 2 <= max_rank ? part(shape, 0, axis) : Shape{shape.product(0, axis)};
         const Index inner = shape.product(axis, shape.size());
         if (repeats[axis] < 0 || __builtin_mul_overflow(shape[axis], repeats[axis], &shape[axis])) {
             fail("cannot repeat axis ", axis, " of ", in.shape(0), " ", repeats[axis], " times");
         }
         checked_bytes(in.type(0), shape);
-        x = reshape(in, expand(in, reshape(in, x, {outer, 1, inner}), {outer, repeats[axis], inner}), shape);
+        x = reshape(
+            in,
+            expand(in, reshape(in, x, concatenated(outer, {1, inner})), concatenated(outer, {repeats[axis], inner})),
+            shape);
     }
     in.output(x);
 }

@@ -106,7 +106,7 @@ struct StripKernel {
     template <MicroUnit Unit, MicroOps Ops>
     ZANT_NOINLINE void run_on(void* const* tensors) const {
         /// Where a layer's input lies, and which row comes first there. After the last layer's comes the result.
-        struct Buffer {
+        struct HeldRows {
             std::int8_t* bytes;
             Index first_row;
         } buffers[most_layers + 1]{{static_cast<std::int8_t*>(tensors[micro_tensor::x]), 0}};
@@ -125,7 +125,7 @@ struct StripKernel {
         };
         const auto keep = [&](Index i, Range rows) ZANT_LAMBDA_INLINE {
             const Index row = layers[i].input_row();
-            Buffer& buffer = buffers[i];
+            HeldRows& buffer = buffers[i];
             if (rows.end > rows.begin)
                 UnitOf<Unit>::copy(buffer.bytes, buffer.bytes + (rows.begin - buffer.first_row) * row,
                                    (rows.end - rows.begin) * row);
