@@ -38,7 +38,7 @@ if(native IN_LIST ZANT_TEST_VARIANTS)
     list(REMOVE_DUPLICATES folders)
     if(sanitized IN_LIST ZANT_TEST_VARIANTS)
         # That variant builds and runs these.
-        list(REMOVE_ITEM folders core fusion ops)
+        list(REMOVE_ITEM folders core fusion kernels ops simd)
     endif()
     foreach(folder IN LISTS folders)
         add_doctest(${folder} ${folder})

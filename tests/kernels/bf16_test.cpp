@@ -10,13 +10,12 @@
 
 #include "../support/reference.hpp"
 #include "../support/trial.hpp"
+#include "amx_model.hpp"
 
 namespace zant::test::fused {
 namespace {
 
 using detail::Bf16Block;
-
-float from_bf16(std::uint32_t bits) { return std::bit_cast<float>(bits << 16U); }
 
 TEST_CASE("floats are rounded to the nearest bfloat16, and nothing beyond them is written") {
     Random random{1};
@@ -44,56 +43,6 @@ TEST_CASE("floats are rounded to the nearest bfloat16, and nothing beyond them i
         for (const std::uint16_t bits : rounded) REQUIRE(bits == wanted);
     }
 }
-
-/// AMX as Intel's manual defines it, in the shapes that `TileShapes` gives to LDTILECFG.
-class AmxModel {
-public:
-    template <int Tile>
-    void zero() {
-        std::memset(words_[Tile], 0, sizeof words_[Tile]);
-    }
-
-    template <int Tile>
-    void load(const void* from, Index stride) {
-        for (Index row = 0; row < rows(Tile); ++row)
-            std::memcpy(words_[Tile][row], static_cast<const char*>(from) + row * stride, row_bytes(Tile));
-    }
-
-    template <int Tile>
-    void store(void* to, Index stride) const {
-        for (Index row = 0; row < rows(Tile); ++row)
-            std::memcpy(static_cast<char*>(to) + row * stride, words_[Tile][row], row_bytes(Tile));
-    }
-
-    template <int Sums, int Left, int Right>
-    void add_product() {
-        add_product(Sums, Left, Right);
-    }
-
-private:
-    [[nodiscard]] Index rows(int tile) const { return shapes_[48 + tile]; }
-    [[nodiscard]] Index row_bytes(int tile) const { return shapes_[16 + 2 * tile] + 256 * shapes_[17 + 2 * tile]; }
-
-    ZANT_NOINLINE void add_product(int sums, int left, int right) {
-        REQUIRE((shapes_[0] == 1 && sums != left && sums != right && left != right));
-        REQUIRE(
-            (rows(sums) == rows(left) && row_bytes(sums) == row_bytes(right) && row_bytes(left) == 4 * rows(right)));
-        for (Index m = 0; m < rows(sums); ++m) {
-            for (Index n = 0; n < row_bytes(sums) / 4; ++n) {
-                auto sum = std::bit_cast<float>(words_[sums][m][n]);
-                for (Index k = 0; k < rows(right); ++k) {
-                    const std::uint32_t a = words_[left][m][k];
-                    const std::uint32_t b = words_[right][k][n];
-                    sum += from_bf16(a) * from_bf16(b) + from_bf16(a >> 16U) * from_bf16(b >> 16U);
-                }
-                words_[sums][m][n] = std::bit_cast<std::uint32_t>(sum);
-            }
-        }
-    }
-
-    std::array<std::uint8_t, 64> shapes_ = std::bit_cast<std::array<std::uint8_t, 64>>(detail::TileShapes{});
-    std::uint32_t words_[8][16][16]{};
-};
 
 /// Every tensor has the least size that a block may assume, and ends at a guard page.
 void check_bf16_block(Trial& trial) {

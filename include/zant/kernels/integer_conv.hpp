@@ -17,6 +17,12 @@
 #include "integer_tile.hpp"
 #include "pack_bytes.hpp"
 
+// It has never run on a real processor, so the user must ask for it.
+#if defined(ZANT_SIMD_AMX) && defined(ZANT_AMX_INT8)
+#define ZANT_BYTES_ON_AMX 1
+#include "integer_amx.hpp"
+#endif
+
 namespace zant::inline ZANT_TARGET::detail {
 
 /// The product of two matrices as a pointwise convolution: each row of `a` is a pixel.
@@ -225,7 +231,18 @@ struct IntegerConvKernel {
             count % (3 * panel_width) == 0 && count % block_columns != 0 ? 3 * panel_width : block_columns;
         const bool is_small = load_as<std::uint32_t>(reinterpret_cast<const std::byte*>(packed), small_at()) != 0;
         // NOLINTNEXTLINE(misc-redundant-expression): the two differ only on some instruction sets.
-        const auto multiply_block = is_small ? multiply_bytes<SmallWeightArithmetic> : multiply_bytes<ByteArithmetic>;
+        const auto by_vectors = is_small ? multiply_bytes<SmallWeightArithmetic> : multiply_bytes<ByteArithmetic>;
+#if defined(ZANT_BYTES_ON_AMX)
+        const HeldTiles held;
+        const auto multiply_block = [&](const ByteMultiplication& product, Index column, Index own,
+                                        const SumTarget& target) {
+            AmxInstructions tiles;
+            held&& suits_amx(product) ? multiply_bytes_by_amx(product, column, own, target, tiles)
+                                      : by_vectors(product, column, own, target);
+        };
+#else
+        const auto multiply_block = by_vectors;
+#endif
         ByteMultiplication m{{}, indirection.segments, {}};
         const auto sum_inputs = [&](const InitialSums& start, const SumTarget& target) {
             multiply_block({m.left, m.segments, {packed + ones_at(), depth, 1}, start}, 0, 1, target);

@@ -20,20 +20,11 @@ using native::round_to_bf16;
 
 #if defined(ZANT_SIMD_AMX)
 
-/// Holds this thread's tiles for its lifetime. If the system refuses them, AVX-512 does their work.
+/// If the system refuses the tiles, AVX-512 does their work.
 class Bf16Multiplier {
 public:
-    Bf16Multiplier() {
-        if (has_tiles_) AmxInstructions::configure();
-    }
-    Bf16Multiplier(const Bf16Multiplier&) = delete;
-    Bf16Multiplier& operator=(const Bf16Multiplier&) = delete;
-    ~Bf16Multiplier() {
-        if (has_tiles_) AmxInstructions::release();
-    }
-
     void operator()(const Bf16Block& block) const {
-        if (has_tiles_) {
+        if (held_) {
             AmxInstructions tiles;
             multiply_by_amx(block, tiles);
         } else {
@@ -42,7 +33,7 @@ public:
     }
 
 private:
-    bool has_tiles_ = may_use_amx();
+    HeldTiles held_;
 };
 
 #else

@@ -21,7 +21,7 @@ public:
         for (Node& node : builder.graph().nodes) {
             if (!node.is_alive() || !is_byte(builder.type(node.output()))) continue;
             if (const auto* anchor = node.as<IntegerNode>()) {
-                layers.convert_weighted(node, *anchor);
+                layers.convert_weighted(node, static_cast<const IntegerAnchor&>(*anchor));
             } else if (const auto* pool = node.as<ByteMaxPoolNode>()) {
                 layers.convert_max_pool(node, pool->spatial);
             } else if (const auto* op = node.as<ElementwiseNode>(); op != nullptr && builder.options().fuse) {

@@ -244,7 +244,7 @@ public:
 
     /// Runs `body` on each frame of the operands, which are tensors of `types`. With an `initial` frame, it has one
     /// more input, which is its last result.
-    ZANT_COLD Flow each_frame(std::vector<Flow> operands, std::vector<TensorType> types, const Body& body,
+    ZANT_COLD Flow each_frame(std::vector<Flow> operands, const std::vector<TensorType>& types, const Body& body,
                               std::span<const std::byte> initial = {}) {
         if (std::ssize(operands) > max_operands) fail("it has more than ", max_operands, " operands");
         Graph graph;
@@ -293,6 +293,7 @@ public:
         plan_->state_bytes = (counters + state_floats_) * float_bytes;
 
         std::vector<Lifetime> lifetimes;
+        lifetimes.reserve(buffers_.size());
         for (const Memory& buffer : buffers_) lifetimes.push_back(buffer.is_constant ? Lifetime{} : buffer.memory);
         plan_->arena_bytes = plan_arena(lifetimes, std::ssize(plan_->steps));
         check_memory(plan_->arena_bytes / float_bytes);

@@ -89,7 +89,7 @@ ZANT_COLD inline void write_batch_matmul(Operation& op) {
 }
 
 ZANT_COLD inline void write_softmax(Operation& op) {
-    const float beta = op.options.number<float>(0);
+    const auto beta = op.options.number<float>(0);
     op.set(op.node("Softmax", {beta == 1 ? op.real(0) : op.node("Mul", {op.real(0), op.scalar(beta)})}));
 }
 

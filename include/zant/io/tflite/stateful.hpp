@@ -35,7 +35,7 @@ ZANT_COLD inline void write_lstm(Operation& op) {
     const Index units = op.input(recurrence, 2).shape[1];
     joined[2] = op.node("Pad", {joined[2], op.integers({0, 0, 0, 4 * units})});
 
-    float clip = op.options.number<float>(1);
+    auto clip = op.options.number<float>(1);
     if (const Known& memory = op.input(cell); memory.has_scale()) {
         const float largest = memory.scales[0] * INT16_MAX;
         clip = clip > 0 && clip < largest ? clip : largest;

@@ -46,7 +46,7 @@ struct StripKernel {
         const MicroLayer& last = layers[count - 1];
         return count < most_layers && last.batch == 1 && next.batch == 1 && next.height.input == last.height.output &&
                next.input_row() == last.output_row() && buffered_rows(next, strip_rows) < next.height.input &&
-               !(next.has_second() && (ops() & (only(MicroOp::add) | only(MicroOp::multiply))) != 0);
+               (!next.has_second() || (ops() & (only(MicroOp::add) | only(MicroOp::multiply))) == 0);
     }
 
     // Workspace: [the input of each layer after the first][the workspace of the layer that is running]

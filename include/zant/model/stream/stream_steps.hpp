@@ -116,7 +116,7 @@ private:
                                    Stage::needs.history > 0 ? ring_of(source) : stream::RingPlace{},
                                    Stage::dilation};
         wiring.is_anchored = Stage::anchored;
-        for (Index i = Index{Stage::anchored}; i < Stage::wiring.inputs.count; ++i)
+        for (Index i = Stage::anchored ? 1 : 0; i < Stage::wiring.inputs.count; ++i)
             wiring.operands[wiring.operand_count++] = rows_of(Stage::wiring.inputs.operands[i]);
         return stream::FrameStep<std::remove_const_t<decltype(Stage::kernel)>, typename Stage::Operators>{
             Stage::kernel, Stage::operators, wiring};
