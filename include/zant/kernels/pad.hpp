@@ -43,12 +43,47 @@ struct PadKernel {
         return lesser(phase, period - phase);
     }
 
+    /// The few padded elements of a dense line of 4-byte elements: where each goes, and which of the line it is.
+    struct ShortEnds {
+        static constexpr Index most = 16;
+        /// -1 for other lines.
+        Index count = -1;
+        Index to[most];
+        Index from[most];
+    };
+
+    [[nodiscard]] ShortEnds short_ends() const {
+        ShortEnds ends{};
+        const Index units = padded.back() - sizes.back();
+        if (element_bytes != float_bytes || strides.back() != unit || units * unit > ShortEnds::most) return ends;
+        ends.count = units * unit;
+        for (Index i = 0; i < ends.count; ++i) {
+            ends.to[i] = i < before.back() * unit ? i : i + sizes.back() * unit;
+            ends.from[i] = source(sizes.size() - 1, ends.to[i] / unit) * unit + i % unit;
+        }
+        return ends;
+    }
+
+    void write_float_lines(const float* from, const float* value, float* to, Index lines, const ShortEnds& ends) const {
+        const Index from_step = lines > 1 ? strides[sizes.size() - 2] : 0;
+        const Index to_step = padded.back() * unit;
+        const Index first = before.back() * unit;
+        const Index length = sizes.back() * unit;
+        const bool is_constant = mode == PadMode::constant;
+        for (; lines > 0; --lines, from += from_step, to += to_step) {
+            copy_row(from, to + first, length);
+            for (Index i = 0; i < ends.count; ++i)
+                __builtin_memcpy(to + ends.to[i], is_constant ? value : from + ends.from[i], float_bytes);
+        }
+    }
+
     void run(const Call& call, Range lines) const {
         const Index last = sizes.size() - 1;
         const Index line_bytes = padded.back() * unit * element_bytes;
         Dims position = padded;
         for (Index axis = last - 1, rest = lines.begin; axis >= 0; rest /= padded[axis--])
             position[axis] = rest % padded[axis];
+        const ShortEnds ends = short_ends();
         for (Index line = lines.begin; line < lines.end; ++line) {
             std::byte* to = call.output<std::byte>() + line * line_bytes;
             Index offset = 0;
@@ -60,6 +95,13 @@ struct PadKernel {
             }
             if (is_padding) {
                 fill_units(call.input<std::byte>(1), to, padded.back());
+            } else if (ends.count >= 0) {
+                // All lines up to the padding of the axis before, in one loop.
+                const Index inside = last > 0 ? before[last - 1] + sizes[last - 1] - position[last - 1] : 1;
+                const Index count = last > 0 && inside <= sizes[last - 1] ? clamped(inside, 1, lines.end - line) : 1;
+                write_float_lines(call.input(0) + offset, call.input(1), reinterpret_cast<float*>(to), count, ends);
+                line += count - 1;
+                if (last > 0) position[last - 1] += count - 1;
             } else {
                 write_line(call.input<std::byte>(0) + offset * element_bytes, call.input<std::byte>(1), to);
             }
