@@ -176,6 +176,28 @@ struct GatherKernel {
                               [&](const IndexedRuns& runs) { runs.copy<false>(element_bytes); });
     }
 
+    /// Gathers groups of a dense table's floats, up to the first with an index that is negative or too large. Returns
+    /// how many.
+    template <class T>
+    static Index gather_from_table(const std::byte* table, Index size, const std::byte* indices, std::byte* to,
+                                   Index count) {
+        constexpr Index group = 4;
+        // The processor's own prefetch loses its way where the indices jump, as they do from row to row of an image.
+        constexpr Index ahead = 96;
+        Index done = 0;
+        for (; done + group <= count; done += group) {
+            prefetch(reinterpret_cast<std::uintptr_t>(table) +
+                     static_cast<std::uintptr_t>(load_as<T>(indices, lesser(done + ahead, count - 1))) * float_bytes);
+            ZANT_UNROLL
+            for (Index i = done; i < done + group; ++i) {
+                const T index = load_as<T>(indices, i);
+                if (static_cast<std::uint64_t>(index) >= static_cast<std::uint64_t>(size)) return done;
+                store_as(to, i, load_as<std::uint32_t>(table, static_cast<Index>(index)));
+            }
+        }
+        return done;
+    }
+
     /// Floats that each have their own index take one loop, in which the loads of indices and of data overlap.
     template <class T>
     ZANT_NOINLINE void gather_singly(const Call& call, const Block block) const {
@@ -186,7 +208,13 @@ struct GatherKernel {
         const RawRect indices = raw_rect(call.epilogue, 2, sizeof(T), block);
         BadIndex& bad = *call.bad_index;
         for (Index row = 0; row < block.rows; ++row) {
-            for (Index column = 0; column < block.columns; ++column) {
+            Index column = 0;
+            if (to.column_stride == 1 && indices.column_stride == 1 && from.column_stride == 0 && stride == 1) {
+                column = gather_from_table<T>(from.data + from.position(row, 0) * float_bytes, size,
+                                              indices.data + indices.position(row, 0) * Index{sizeof(T)},
+                                              to.data + to.position(row, 0) * float_bytes, block.columns);
+            }
+            for (; column < block.columns; ++column) {
                 auto index = std::int64_t{load_as<T>(indices.data, indices.position(row, column))};
                 if (!resolve_index(index, size, bad)) return;
                 store_as(

@@ -86,10 +86,13 @@ struct ReduceKernel {
             }
             return;
         }
-        for (Index item = items.begin; item < items.end; ++item) {
+        for (Index item = items.begin, joined = 1; item < items.end; item += joined) {
+            // Neighbouring items are joined while their results fit in L1, since longer rows stream faster.
+            constexpr Index most_joined = 8;
+            joined = lesser(lesser(items.end - item, pieces() - item % pieces()), most_joined);
             float* y = call.output() + first_result(item);
             const Index first = item % pieces() * width;
-            const Index count = lesser(width, lines.inner - first);
+            const Index count = lesser(joined * width, lines.inner - first);
             const float* x = call.input(0) + item / pieces() * lines.outer_step + first;
             for (Index row = 0; row == 0 || row < lines.length; row += band) {
                 for (Index j = 0; j < count; j += lanes) {
