@@ -108,9 +108,26 @@ struct TypedMapKernel {
         const Index length = size_of(working) == 1 && computed() == types[0] ? 4 * piece : piece;
         const Range all = elements.of(items);
         TypedRun runs[4]{};
-        for (Index first = all.begin; first < all.end; first += length) {
+        for (Index first = cast_directly(call.epilogue, all); first < all.end; first += length) {
             run_piece(call, {first, lesser(first + length, all.end)}, runs);
         }
+    }
+
+    /// A cast of dense tensors that is one loop needs no buffers. Returns where in `range` it stopped.
+    [[nodiscard]] Index cast_directly(const Epilogue& step, Range range) const {
+        const ElementType from = types[1];
+        const ElementType to = types[0];
+        const bool is_one_loop = operation == Operation::identity && from != to && (working == from || working == to) &&
+                                 next_type(from, to) == to;
+        range.end -= (range.end - range.begin) % run_group;
+        if (!is_one_loop || in_place(step, 0, range) == nullptr || in_place(step, 1, range) == nullptr)
+            return range.begin;
+        const std::byte* const x = in_place(step, 1, range);
+        std::byte* const y = in_place(step, 0, range);
+        // Some casts read their input twice, so it must stay in L1.
+        for (Index done = 0, count = range.end - range.begin; done < count; done += 4 * piece)
+            convert_run(from, x + done * size_of(from), to, y + done * size_of(to), lesser(4 * piece, count - done));
+        return range.end;
     }
 
     /// The address of a piece that can be used in place, because it is dense and needs no padding; otherwise null.

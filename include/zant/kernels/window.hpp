@@ -80,6 +80,8 @@ struct Axis {
         const Index before = greater(low - first, 0);
         const Index room = greater(high - first, 0);
         if (dilation == 1) return {before, lesser(kernel, room)};
+        // Most windows lie inside, and are spared the divisions.
+        if (before == 0 && room > (kernel - 1) * dilation) return {0, kernel};
         return {ceil_div(before, dilation), lesser(kernel, ceil_div(room, dilation))};
     }
 };
