@@ -4,13 +4,14 @@ set(models ${CMAKE_CURRENT_BINARY_DIR}/models)
 
 add_executable(write_models codegen/write_models.cpp)
 target_link_libraries(write_models PRIVATE zant_strict test_support)
-set(files image sequence voice odd hostile double triple suppression)
+set(files image sequence voice odd halves hostile double triple suppression)
 list(TRANSFORM files REPLACE ".+" "${models}/\\0.onnx")
 add_custom_command(OUTPUT ${files} COMMAND write_models ${models} DEPENDS write_models VERBATIM)
 
 zant_add_model(codegen_test MODEL ${models}/image.onnx NAME image SHAPES batch=2)
 zant_add_model(codegen_test MODEL ${models}/sequence.onnx NAME sequence MAX batch=3 length=20)
 zant_add_model(codegen_test MODEL ${models}/voice.onnx NAME voice STREAM TIME samples LATENCY)
+zant_add_model(codegen_test MODEL ${models}/halves.onnx NAME halves)
 zant_add_model(codegen_test MODEL ${models}/hostile.onnx NAME hostile)
 
 zant_choose_program(program)

@@ -9,6 +9,7 @@
 #include "../support/guarded_tensor.hpp"
 #include "../support/recurrence.hpp"
 #include "../support/reference.hpp"
+#include "halves.h"
 #include "hostile.h"
 #include "image.h"
 #include "image_weights.hpp"
@@ -149,6 +150,14 @@ TEST_CASE("a generated stream gives the whole signal's result late, however the 
     CHECK(read(y.view()).values == whole.values);
     CHECK(process(0, 3) == 3);
     CHECK(voice_process(arena.view().data, nullptr, 2, input.view().data, knob.view().data, y.view().data) == 1);
+}
+
+TEST_CASE("generated code rounds to float16") {
+    alignas(64) std::byte arena[HALVES_ARENA_BYTES + 1];
+    const std::array<float, 2> x{2049, 0.1F};
+    std::array<float, 2> y{};
+    CHECK(halves_predict(arena, x.data(), y.data()) == 0);
+    CHECK(y == std::array<float, 2>{2048, 0x1.998p-4F});
 }
 
 TEST_CASE("a model with hostile names runs, and reports bad pointers and indices") {

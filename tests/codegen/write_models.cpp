@@ -108,6 +108,14 @@ OnnxBuilder voice() {
         .output("y");
 }
 
+OnnxBuilder halves() {
+    return OnnxBuilder{}
+        .input("x", {2})
+        .node("Cast", {"x"}, {"half"}, {{"to", 10}})
+        .node("Cast", {"half"}, {"y"}, {{"to", 1}})
+        .output("y");
+}
+
 OnnxBuilder times(float factor) {
     return OnnxBuilder{}
         .input("x", {1, 2})
@@ -145,6 +153,7 @@ int main(int argc, char** argv) try {
     write(folder / "sequence.onnx", sequence());
     write(folder / "voice.onnx", voice());
     write(folder / "odd.onnx", OddNetwork{}.model());
+    write(folder / "halves.onnx", halves());
     write(folder / "hostile.onnx", hostile());
     write(folder / "double.onnx", times(2));
     write(folder / "triple.onnx", times(3));

@@ -46,8 +46,11 @@ ZANT_COLD inline std::string unqualified(std::string spelled) {
 }
 
 ZANT_COLD inline std::string type_text(const Instance& instance) {
-    const std::string name = portable_name(instance.op->link.op);
-    return name.starts_with("zant::") ? unqualified(name) : "::" + name;
+    const std::string_view spelled = instance.op->link.op;
+    const std::string name = portable_name(spelled);
+    // GCC spells the operators of zant::detail without their namespaces.
+    const bool is_internal = spelled == qualified_name<CastFloat16>() || spelled == qualified_name<RoundToFloat16>();
+    return is_internal || name.starts_with("zant::") ? unqualified(name) : "::" + name;
 }
 
 ZANT_COLD inline std::string object_text(const Instance& instance) {
