@@ -41,8 +41,8 @@ inline std::string names_of(const detail::Plan& plan) {
 inline void check_nearest(const Expr& real, const Coded& to, const std::string& kernel) {
     const Array steps = fused::clip(real.value / to.scale.value + to.zero.value, lowest(to.type), highest(to.type));
     const Expr bytes = real.net->node("QuantizeLinear", {real, to.scale, to.zero}, steps);
-    const std::string steps = names_of(check_micro(*real.net, bytes, 0.502)->plan);
-    CHECK_MESSAGE(mentions(steps, kernel), steps);
+    const std::string planned = names_of(check_micro(*real.net, bytes, 0.502)->plan);
+    CHECK_MESSAGE(mentions(planned, kernel), planned);
 }
 
 inline Coded any_code(Net& net, double scale) {
