@@ -56,7 +56,8 @@ ZANT_NOINLINE void multiply_bytes_by_amx(const ByteMultiplication& m, Index colu
     constexpr Index staged_steps = 8;
     constexpr Index tile_floats = Bf16Block::row_step * AmxSteps::words;
     alignas(alignment) float left[staged_steps][2 * tile_floats];
-    alignas(alignment) float block[Bf16Block::most_rows * Bf16Block::most_columns];
+    constexpr Index stride = Bf16Block::most_columns;
+    alignas(alignment) float block[Bf16Block::most_rows * stride];
     const AmxSteps steps{m.right.depth};
     const Panels right = m.right;
     for (Index row = 0; row < m.left.count; row += Bf16Block::most_rows) {
@@ -86,7 +87,7 @@ ZANT_NOINLINE void multiply_bytes_by_amx(const ByteMultiplication& m, Index colu
                 sums.store(tiles, own);
             });
         }
-        write_sums<Words>(block, Bf16Block::most_columns, rows, count, target);
+        write_sums<Words>(block, stride, rows, count, target);
         target.data += rows * target.stride;
     }
 }
